@@ -1,0 +1,34 @@
+cmake_minimum_required(VERSION 3.25)
+project(rdmasan VERSION 0.1.0 DESCRIPTION "Leak and lifecycle sanitizer for RDMA" LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+option(RDMASAN_WERROR "Treat compiler warnings as errors" OFF)
+option(RDMASAN_TESTS "Build the tests" ON)
+
+# Designated initialisers leave fields at their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${RDMASAN_WERROR}>:-Werror>)
+
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+
+# One static library for the calling folder, from its sources, linked with the arguments.
+function(rdmasan_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_library(rdmasan_${name} STATIC ${sources})
+  target_include_directories(rdmasan_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(rdmasan_${name} PUBLIC ${ARGN})
+endfunction()
+
+foreach(part base lab)
+  add_subdirectory(src/${part})
+endforeach()
+
+if(RDMASAN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# The Debian 12 packages that the scripts need. Kernels and guest-only daemons are not here: the lab unpacks
+# those into its cache.
+# shellcheck disable=SC2034
+
+build_packages=(
+  g++ cmake ninja-build pkg-config clang bpftool libbpf-dev libelf-dev libdw-dev libmnl-dev libzstd-dev
+  libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev
+)
+lab_packages=(qemu-system-x86 kmod iproute2 make xz-utils)
+test_packages=(jq)
+lint_packages=(clang-format clang-tidy shellcheck git)
+
+install_missing() {
+  local package missing=() as_root=()
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian: install the equivalents of these yourself: $*" >&2
+    return
+  fi
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || {
+      echo "There is no sudo here. As root, run: apt-get install ${missing[*]}" >&2
+      return 1
+    }
+    as_root=(sudo)
+  fi
+  echo "Installing: ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${missing[@]}"
+}

@@ -1,0 +1,1 @@
+rdmasan_library(base fmt::fmt)

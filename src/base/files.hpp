@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace rdmasan {
+
+namespace fs = std::filesystem;
+
+// Nothing if it cannot be read; errno then says why.
+std::optional<std::string> try_read_file(const fs::path& path);
+std::string read_file(const fs::path& path);
+
+// False, with errno set, if not everything could be written.
+[[nodiscard]] bool write_all(int fd, std::string_view bytes);
+
+// Readers see the old contents or the new, never a part. A device or pipe is written in place.
+void replace_file(const fs::path& path, std::string_view contents);
+
+std::optional<fs::path> find_program(std::string_view name);
+fs::path own_executable();
+
+// A private folder that is removed with its contents.
+class TemporaryFolder {
+ public:
+  explicit TemporaryFolder(const fs::path& parent = fs::temp_directory_path());
+  TemporaryFolder(TemporaryFolder&& other) noexcept;
+  TemporaryFolder& operator=(TemporaryFolder other) noexcept;
+  ~TemporaryFolder();
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+}  // namespace rdmasan

@@ -1,0 +1,1 @@
+rdmasan_library(lab rdmasan_base)

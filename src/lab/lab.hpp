@@ -1,0 +1,60 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+
+// A throwaway virtual machine with a real kernel and Soft-RoCE.
+namespace rdmasan::lab {
+
+// Inside a guest this names a folder on the host. Whatever collects events saves a trace there too, so that
+// the host can judge it even if the guest dies.
+inline constexpr const char* traces_variable = "RDMASAN_LAB_TRACES";
+
+struct Request {
+  std::string kernel = "debian";  // or debian-6.1, debian-6.12, or a build tree
+  std::vector<fs::path> modules;  // each replaces the stock module of its name, or is added
+  std::string memory = "2G";      // a number of MiB, or with M or G
+  unsigned cpus = 2;
+  std::optional<std::chrono::milliseconds> timeout;  // counted from the start of the command
+  bool soft_roce = true;                             // false: no RDMA module is loaded
+  fs::path console_log;                              // empty: kept only if the guest ends badly
+
+  std::vector<std::string> command;  // empty, with no scenario: a shell
+  std::string scenario;              // run under `rdmasan watch`; a bug has a default one
+  std::string bug;
+  bool control = false;                      // the bug's twin, which differs only in the fix
+  std::vector<std::string> watch_arguments;  // for a scenario's `rdmasan watch`
+};
+
+enum class Ending { exited, crashed, hung, timed_out, interrupted };
+
+struct Outcome {
+  Ending ending = Ending::exited;
+  int exit_code = 0;   // exited: the command's; interrupted: 128 + the signal
+  std::string kernel;  // the guest's release
+  std::string crash;  // the console's first oops, BUG or panic after the command started, whatever the ending
+  fs::path console_log;  // where it was kept, if it was
+  std::vector<fs::path> traces;
+  TemporaryFolder folder;  // holds the traces
+};
+
+// Has told the user about any ending but `exited`. Throws if a download, a build or the boot fails.
+Outcome run(const Request& request);
+
+// The scenarios and bugs, as text for the user.
+std::string catalogue();
+
+struct Prerequisite {
+  std::string name;
+  bool met = false;
+  bool required = true;
+  std::string detail;  // what was found, or the remedy
+};
+
+std::vector<Prerequisite> prerequisites();
+
+}  // namespace rdmasan::lab

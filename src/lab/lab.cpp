@@ -1,0 +1,168 @@
+#include "lab/lab.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "lab/boot.hpp"
+#include "lab/guest_packages.hpp"
+#include "lab/initramfs.hpp"
+#include "lab/kernel_config.hpp"
+#include "lab/layout.hpp"
+#include "lab/module_tree.hpp"
+#include "lab/plan.hpp"
+#include "lab/rebuild.hpp"
+#include "lab/step.hpp"
+
+namespace rdmasan::lab {
+namespace {
+
+// What the cache and the host provide for a plan.
+struct Guest {
+  Kernel kernel;
+  fs::path busybox;
+  GuestSettings settings;
+};
+
+void require_programs(const Plan& plan) {
+  required_program(qemu_program, "qemu-system-x86");
+  required_program("depmod", "kmod");
+  if (plan.soft_roce || plan.scenario) required_program("rdma", "iproute2");
+}
+
+void require_options(const Kernel& kernel, const Plan& plan, const Request& request) {
+  std::vector<Purpose> purposes = lab_purposes(plan.soft_roce, plan.scenario.has_value());
+  if (plan.scenario)
+    purposes.push_back({"the scenario " + plan.scenario->name, plan.scenario->options, true});
+  if (!request.modules.empty()) purposes.push_back({"--module", {"MODULES"}, true});
+  check_config(KernelConfig(read_file(kernel.config)), purposes);
+}
+
+// Every guest gets the daemons of every scenario, so that any command can use the scenarios' library.
+fs::path daemons(const Plan& plan, const Kernel& kernel, const Cache& cache, Archive& archive) {
+  std::vector<std::string> packages = plan.scenario ? plan.scenario->packages : std::vector<std::string>();
+  const bool wanted = !packages.empty() || kernel.tree.empty();
+  for (const Scenario& scenario : all_scenarios()) {
+    packages.insert(packages.end(), scenario.packages.begin(), scenario.packages.end());
+  }
+  return package_layer(packages, wanted, cache, archive);
+}
+
+// Sharing one of these would hide the guest's own, or let its daemons write to the host's.
+fs::path shareable(const fs::path& folder) {
+  const std::string name = folder.string() + "/";
+  const bool kernel_files = name.starts_with("/proc/") || name.starts_with("/sys/") ||
+                            (name.starts_with("/dev/") && !name.starts_with("/dev/shm/"));
+  const std::vector<fs::path> system = {"/", "/etc", "/run", "/usr", "/usr/lib", "/var", "/var/lib"};
+  if (!kernel_files && std::find(system.begin(), system.end(), folder) == system.end()) return folder;
+  say(fmt::format("{} is a system folder, so what the guest writes there stays in the guest",
+                  folder.string()));
+  return {};
+}
+
+Guest prepare(const Request& request, const Plan& plan, const Cache& cache) {
+  Archive archive(cache);
+  const Kernel kernel = find_kernel(plan.kernel, cache, archive);
+  require_options(kernel, plan, request);
+  std::vector<fs::path> modules;
+  if (plan.bug) modules = rebuild_modules(*plan.bug, request.control, kernel, cache, archive);
+  modules.insert(modules.end(), request.modules.begin(), request.modules.end());
+  return {.kernel = kernel,
+          .busybox = static_busybox(cache, archive),
+          .settings = {.modules = module_tree(kernel, modules, cache),
+                       .shared_folder = shareable(plan.job.folder),
+                       .package_layer = daemons(plan, kernel, cache, archive),
+                       .needed_folders = {cache.folder(), kernel.modules, own_executable().parent_path(),
+                                          data_folder(), guest_programs_folder()},
+                       .soft_roce = plan.soft_roce}};
+}
+
+std::string headline(const Outcome& outcome, const Job& job) {
+  switch (outcome.ending) {
+    case Ending::exited: return "the guest's kernel reported a bug";
+    case Ending::crashed:
+      return outcome.crash.empty() ? "the guest reset or powered off before the command ended"
+                                   : "the guest's kernel crashed";
+    case Ending::hung:
+      return fmt::format("the guest hung: it gave no sign of life for {} s", hang_limit.count());
+    case Ending::timed_out:
+      return fmt::format(
+          "the command timed out after {:g} s",
+          std::chrono::duration<double>(job.timeout.value_or(std::chrono::seconds(0))).count());
+    case Ending::interrupted: return "interrupted, so the guest was stopped";
+  }
+  return {};
+}
+
+void tell_ending(const Outcome& outcome, const Job& job, std::string_view since_start) {
+  constexpr std::size_t shown = 20;
+  std::string message = headline(outcome, job);
+  if (!outcome.crash.empty()) {
+    // A crash says what happened in its first lines.
+    std::vector<std::string_view> lines = split(outcome.crash, '\n');
+    lines.resize(std::min(lines.size(), shown));
+    message += ":\n" + last_lines(join({lines.begin(), lines.end()}, "\n"), shown);
+  } else if (!trim(since_start).empty()) {
+    message += "; the console ends with:\n" + last_lines(since_start, shown);
+  }
+  say(message);
+  if (!outcome.console_log.empty()) say("the console log is in " + outcome.console_log.string());
+}
+
+Outcome run_guest(const Request& request, const Plan& plan, const Guest& guest, const Cache& cache) {
+  SignalQueue signals({SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGWINCH});
+  Outcome outcome;
+  outcome.kernel = guest.kernel.release;
+  outcome.console_log = request.console_log;
+  const fs::path folder = fs::absolute(outcome.folder.path());
+  Console console(folder / "console", request.console_log);
+  const Hardware hardware{.kernel = guest.kernel.image,
+                          .initramfs = folder / "initramfs",
+                          .serial_file = console.serial_file(),
+                          .traces_folder = folder / "traces",
+                          .shared_folder = guest.settings.shared_folder,
+                          .package_layer = guest.settings.package_layer,
+                          .memory_mib = plan.memory_mib,
+                          .cpus = request.cpus};
+  fs::create_directory(hardware.traces_folder);
+  replace_file(hardware.initramfs, make_initramfs(guest.busybox, guest.settings));
+
+  const Booted booted = boot(hardware, console, signals, cache);
+  fs::remove(hardware.initramfs);
+  const std::size_t start = console.text().size();
+  if (booted.machine && plan.job.terminal) {
+    say(fmt::format("a root shell on Linux {}; `exit` ends the guest", guest.kernel.release));
+  }
+  const JobEnd end = booted.machine ? run_job(plan.job, *booted.machine, console, signals)
+                                    : JobEnd{Ending::interrupted, exit_code::signal_base + booted.signal};
+  const std::string since_start = console.text().substr(start);
+  outcome.ending = end.ending;
+  outcome.exit_code = end.exit_code;
+  outcome.crash = first_crash(since_start);
+  for (const fs::directory_entry& file : fs::directory_iterator(hardware.traces_folder)) {
+    if (file.is_regular_file()) outcome.traces.push_back(file);
+  }
+  std::sort(outcome.traces.begin(), outcome.traces.end());
+  if (outcome.ending != Ending::exited || !outcome.crash.empty()) {
+    outcome.console_log = console.keep();
+    tell_ending(outcome, plan.job, since_start);
+  }
+  return outcome;
+}
+
+}  // namespace
+
+Outcome run(const Request& request) {
+  try {
+    const Plan plan = make_plan(request);
+    require_programs(plan);
+    const Cache cache;
+    return run_guest(request, plan, prepare(request, plan, cache), cache);
+  } catch (const fs::filesystem_error& error) {
+    throw Failure(error.what(), "check that folder's permissions and free space");
+  }
+}
+
+}  // namespace rdmasan::lab

@@ -1,0 +1,101 @@
+#include "lab/plan.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <map>
+
+#include "base/failure.hpp"
+#include "lab/layout.hpp"
+#include "lab/terminal.hpp"
+
+namespace rdmasan::lab {
+namespace {
+
+constexpr const char* guest_traces_folder = "/run/rdmasan/traces";  // lab/guest/init.sh mounts it
+
+[[noreturn]] void refuse(const std::string& cause, const std::string& remedy) {
+  throw Failure(cause, remedy, exit_code::usage);
+}
+
+void check_usage(const Request& request) {
+  if (!request.scenario.empty() && !request.command.empty()) {
+    refuse("a scenario and a command cannot both run", "give one of them");
+  }
+  if (request.control && request.bug.empty()) refuse("--control is the twin of a bug", "add --bug NAME");
+  if (request.cpus < 1 || request.cpus > 255) refuse("a guest has from 1 to 255 CPUs", "change --cpus");
+  for (const fs::path& module : request.modules) {
+    std::error_code ignored;
+    if (!fs::is_regular_file(module, ignored)) {
+      refuse("there is no module " + module.string(), "give --module the path of a .ko file");
+    }
+  }
+}
+
+std::string kernel_for(const Bug& bug, const std::string& asked) {
+  std::string own = "debian-" + bug.series;
+  if (asked == "debian" || asked == own) return own;
+  refuse(fmt::format("the bug {} is an edit to the source of {}, not of {}", bug.name, own, asked),
+         "leave out --kernel");
+}
+
+std::vector<std::string> guest_environment() {
+  std::map<std::string, std::string> variables = {{"PATH", "/usr/local/bin:/usr/bin:/bin"}};
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string setting = *entry;
+    const std::size_t equals = setting.find('=');
+    if (equals != std::string::npos) variables[setting.substr(0, equals)] = setting.substr(equals + 1);
+  }
+  // The command runs as root, whose tools an ordinary user's PATH lacks.
+  variables["PATH"] = fmt::format("{}:{}:/usr/sbin:/sbin:{}", own_executable().parent_path().string(),
+                                  variables["PATH"], guest_programs_folder().string());
+  variables["RDMASAN_LAB"] = data_folder();
+  variables[traces_variable] = guest_traces_folder;
+  std::vector<std::string> settings;
+  settings.reserve(variables.size());
+  for (const auto& [name, value] : variables) settings.push_back(fmt::format("{}={}", name, value));
+  return settings;
+}
+
+std::vector<std::string> guest_command(const Request& request, const std::optional<Scenario>& scenario) {
+  if (scenario) {
+    std::vector<std::string> argv = {own_executable(), "watch", "--quiet"};
+    argv.insert(argv.end(), request.watch_arguments.begin(), request.watch_arguments.end());
+    argv.insert(argv.end(), {"--", "bash", scenario->script});
+    return argv;
+  }
+  if (!request.command.empty()) return request.command;
+  const char* shell = std::getenv("SHELL");
+  return {shell != nullptr && ::access(shell, X_OK) == 0 ? shell : "bash"};
+}
+
+}  // namespace
+
+Plan make_plan(const Request& request) {
+  check_usage(request);
+  Plan plan{
+      .kernel = request.kernel, .memory_mib = parse_memory(request.memory), .soft_roce = request.soft_roce};
+  if (!request.scenario.empty()) plan.scenario = find_scenario(request.scenario);
+  if (!request.bug.empty()) {
+    const Bug bug = find_bug(request.bug);
+    plan.kernel = kernel_for(bug, request.kernel);
+    if (!plan.scenario && request.command.empty()) plan.scenario = find_scenario(bug.scenario);
+    plan.bug = bug;
+  }
+  plan.job = {.argv = guest_command(request, plan.scenario),
+              .environment = guest_environment(),
+              .folder = fs::current_path(),
+              .terminal = !plan.scenario && request.command.empty() && on_terminal(),
+              .timeout = request.timeout};
+  if (plan.scenario) {
+    if (plan.scenario->soft_roce && !request.soft_roce) {
+      refuse(fmt::format("the scenario {} needs Soft-RoCE", plan.scenario->name), "leave out --no-rxe");
+    }
+    plan.soft_roce = plan.scenario->soft_roce;
+    if (!request.timeout && plan.scenario->timeout.count() > 0) plan.job.timeout = plan.scenario->timeout;
+  }
+  return plan;
+}
+
+}  // namespace rdmasan::lab

@@ -69,7 +69,10 @@ std::optional<Archive::Names> Archive::lacking_for(const Names& names) const {
   constexpr std::string_view install = "Inst ";
   Names lacking;
   for (const std::string_view line : split(plan.output, '\n')) {
-    if (line.starts_with(install)) lacking.push_back(first_word(line.substr(install.size())));
+    if (!line.starts_with(install)) continue;
+    const std::string name = first_word(line.substr(install.size()));
+    // An upgrade has the installed version in square brackets here.
+    if (!line.substr(install.size() + name.size()).starts_with(" [")) lacking.push_back(name);
   }
   return lacking;
 }

@@ -74,8 +74,14 @@ void fetch(const std::string& name, const Cache& cache, Archive& archive) {
     throw Failure(fmt::format("this release of Debian has no kernel `{}`", name), choices, exit_code::usage);
   }
   if (!root) throw DownloadFailure(fmt::format("the kernel `{}`", name));
-  fs::remove(cache.folder() / name);
-  fs::create_directory_symlink(root->filename(), cache.folder() / name);
+  // `debian` is its series too, which a bug asks for.
+  const std::string series = series_of(root->filename().string().substr(image_prefix.size()));
+  for (const std::string& alias : {name, std::string(series_prefix) + series}) {
+    if (cache.has(alias)) continue;
+    const TemporaryFolder draft(cache.folder());
+    fs::create_directory_symlink(root->filename(), draft.path() / alias);
+    fs::rename(draft.path() / alias, cache.folder() / alias);
+  }
 }
 
 Kernel debian_kernel(const std::string& name, const Cache& cache, Archive& archive) {

@@ -61,6 +61,7 @@ bool kvm_is_offered() {
 
 std::vector<std::string> qemu_arguments(const Hardware& hardware, int channel_fd) {
   const std::vector<std::pair<const char*, std::string>> options = {
+      {"-machine", "q35,sata=off,smbus=off"},  // emulated, it boots a second sooner than the default
       {"-accel", hardware.kvm ? "kvm" : "tcg"},
       {"-cpu", hardware.kvm ? "host" : "max,la57=off"},
       {"-smp", std::to_string(hardware.cpus)},

@@ -1,0 +1,60 @@
+#include "lab/console.hpp"
+
+#include <fcntl.h>
+#include <gmock/gmock.h>
+
+#include "lab/silence.hpp"
+
+namespace rdmasan::lab {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST(FirstCrash, RunsFromItsOpeningToItsEndMarker) {
+  const std::string oops =
+      "[    2.0] BUG: kernel NULL pointer dereference, address: 0000000000000000\n"
+      "[    2.1] Oops: 0002 [#1] PREEMPT SMP\n"
+      "[    2.2] ---[ end trace 0000000000000000 ]---\n";
+  EXPECT_EQ(first_crash("[    1.0] hello\n" + oops + "[    2.3] Kernel panic - not syncing\n"), oops);
+}
+
+TEST(FirstCrash, KnowsEachKind) {
+  for (const std::string line : {"[ 1.0] Kernel panic - not syncing: sysrq triggered crash\n",
+                                 "[ 1.0][ T12] kernel BUG at mm/slub.c:1!\n",
+                                 "general protection fault, probably for non-canonical address\n",
+                                 "[ 1.0] BUG: KASAN: use-after-free\n"}) {
+    EXPECT_EQ(first_crash(line), line);
+  }
+}
+
+TEST(FirstCrash, SparesWarningsSlownessAndUserSpaceFaults) {
+  EXPECT_EQ(first_crash("[ 1.0] WARNING: CPU: 1 PID: 2 at drivers/infiniband/core/restrack.c:52\n"
+                        "[ 1.1] ---[ end trace 0000000000000000 ]---\n"
+                        "[ 2.0] watchdog: BUG: soft lockup - CPU#0 stuck for 23s!\n"
+                        "[ 2.1] BUG: workqueue lockup - pool cpus=0\n"
+                        "[ 3.0] traps: a.out[9] general protection fault ip:1\n"
+                        "[ 4.0] driver: DEBUG: hello\n[unclosed\n"),
+            "");
+}
+
+TEST(Console, CopiesWhatArrivesWithoutCarriageReturns) {
+  const TemporaryFolder folder;
+  Console console(folder.path() / "serial", folder.path() / "log");
+  const UniqueFd serial(::open(console.serial_file().c_str(), O_WRONLY));
+  ASSERT_TRUE(write_all(serial.get(), "one\r\n"));
+  EXPECT_EQ(console.text(), "one\n");
+  ASSERT_TRUE(write_all(serial.get(), "two\r\n"));
+  EXPECT_EQ(read_file(console.keep()), "one\ntwo\n");
+}
+
+TEST(Silence, DoesNotCountTimeInWhichWeWereSuspended) {
+  Silence silence;
+  const auto later = Silence::Clock::now() + 1h;
+  EXPECT_EQ(silence.tick(later), 1s);
+  EXPECT_EQ(silence.tick(later + 200ms), 1200ms);
+  silence.reset();
+  EXPECT_EQ(silence.tick(later + 400ms), 200ms);
+}
+
+}  // namespace
+}  // namespace rdmasan::lab

@@ -7,7 +7,7 @@ build_packages=(
   g++ cmake ninja-build pkg-config clang bpftool libbpf-dev libelf-dev libdw-dev libmnl-dev libzstd-dev
   libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev
 )
-lab_packages=(qemu-system-x86 kmod iproute2 make xz-utils)
+lab_packages=(qemu-system-x86 kmod iproute2 make gcc libelf1 xz-utils)
 test_packages=(jq)
 lint_packages=(clang-format clang-tidy shellcheck git)
 

@@ -24,9 +24,12 @@ function(rdmasan_library name)
   target_link_libraries(rdmasan_${name} PUBLIC ${ARGN})
 endfunction()
 
-foreach(part base lab)
+foreach(part base model trace ledger rules report symbols kernel lab cli)
   add_subdirectory(src/${part})
 endforeach()
+
+add_executable(rdmasan src/main.cpp)
+target_link_libraries(rdmasan PRIVATE rdmasan_cli)
 
 if(RDMASAN_TESTS)
   enable_testing()

@@ -17,6 +17,7 @@ SignalQueue::SignalQueue(std::initializer_list<int> signals) {
   }
   fd_ = UniqueFd(::signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!fd_) throw system_failure("cannot listen for signals");
+  sigaddset(&wanted, SIGPIPE);  // a reader that has left must not end a session
   ::sigprocmask(SIG_BLOCK, &wanted, &previous_);
 }
 

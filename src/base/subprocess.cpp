@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "base/failure.hpp"
+#include "base/text.hpp"
 
 namespace rdmasan {
 namespace {
@@ -34,6 +35,17 @@ void become(const Launch& launch) {
   for (const std::string& word : launch.argv) argv.push_back(const_cast<char*>(word.c_str()));
   argv.push_back(nullptr);
   ::execvp(argv[0], argv.data());
+}
+
+void kill_tree(pid_t root) {
+  ::kill(root, SIGSTOP);  // so that it starts no more children
+  std::error_code error;
+  for (fs::directory_iterator task(fmt::format("/proc/{}/task", root), error);
+       task != fs::directory_iterator(); task.increment(error)) {
+    const std::string children = try_read_file(task->path() / "children").value_or("");
+    for (const std::string_view child : split(children, ' ')) kill_tree(std::stoi(std::string(child)));
+  }
+  ::kill(root, SIGKILL);
 }
 
 }  // namespace
@@ -77,6 +89,11 @@ Subprocess::~Subprocess() {
 
 void Subprocess::send(int signal) const {
   if (!status_) ::kill(own_group_ ? -pid_ : pid_, signal);
+}
+
+void Subprocess::kill_and_abandon() {
+  if (!status_) kill_tree(pid_);
+  abandoned_ = true;
 }
 
 std::optional<ExitStatus> Subprocess::try_wait() {

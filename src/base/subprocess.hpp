@@ -44,8 +44,8 @@ class Subprocess {
   void send(int signal) const;             // to its whole group, if it has its own
   std::optional<ExitStatus> try_wait();
   ExitStatus wait();
-  // For a child that may be stuck in the kernel, where even SIGKILL does not end it.
-  void abandon() { abandoned_ = true; }
+  // Kills it and its descendants without waiting: a process that is stuck in the kernel outlasts SIGKILL.
+  void kill_and_abandon();
 
  private:
   pid_t pid_ = -1;

@@ -1,0 +1,188 @@
+#include "cli/arguments.hpp"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <bit>
+
+#include "base/failure.hpp"
+#include "base/version.hpp"
+#include "cli/commands.hpp"
+
+namespace rdmasan::cli {
+namespace {
+
+struct Parsed {
+  ReportOptions report;
+  SessionOptions session;
+  WatchOptions watch;
+  lab::Request lab;
+  bool list = false;
+  std::vector<fs::path> files;
+  std::string rule;
+};
+
+Failure bad_usage(const std::string& cause, std::string_view command) {
+  return {cause, fmt::format("see `rdmasan {}{}--help`", command, command.empty() ? "" : " "),
+          exit_code::usage};
+}
+
+CLI::Option* add_seconds(CLI::App& app, const std::string& name, auto& target, const std::string& help) {
+  const auto store = [&target, name](double value) {
+    if (!(value >= 0 && value <= 1e9))
+      throw CLI::ValidationError(name, "takes seconds, from 0 to 1000000000");
+    target = std::chrono::duration_cast<Time>(std::chrono::duration<double>(value));
+  };
+  return app.add_option_function<double>(name, store, help)->type_name("SECONDS");
+}
+
+// One value for each use, so that it cannot swallow the arguments after it.
+CLI::Option* add_repeatable(CLI::App& app, const std::string& name, auto& target, const std::string& help) {
+  return app.add_option(name, target, help + "; repeatable")->allow_extra_args(false);
+}
+
+void add_report_options(CLI::App& app, ReportOptions& options) {
+  add_repeatable(
+      app, "--report", options.reports,
+      "Write a report: text or json, by default from the extension. - is stdout. %h, %p and %r expand to "
+      "host, pid and rank")
+      ->type_name("[FORMAT:]FILE");
+  const auto store = [&options](const std::string& level) {
+    options.fail_on = level == "error" ? Severity::error : Severity::warning;
+    if (level == "never") options.fail_on.reset();
+  };
+  app.add_option_function<std::string>("--fail-on", store,
+                                       "The least finding that gives exit code 23 (default error)")
+      ->check(CLI::IsMember({"error", "warning", "never"}))
+      ->type_name("LEVEL");
+  app.add_flag("--allow-no-rdma", options.allow_no_rdma, "Seeing no RDMA activity is not a failure");
+  app.add_flag("--quiet", options.quiet, "Print no final text report, other than one named by --report");
+}
+
+void add_session_options(CLI::App& app, SessionOptions& options) {
+  app.add_option("--trace", options.trace, "Save the events for `rdmasan report`. %h, %p and %r expand")
+      ->type_name("FILE");
+  add_seconds(app, "--timeout", options.timeout, "Write every report and exit with 124 after this long");
+  app.add_option("COMMAND", options.command, "The command to run, after --");
+  app.positionals_at_end();
+}
+
+// A lab scenario passes these on to the `watch` in its guest.
+std::vector<CLI::Option*> add_watch_options(CLI::App& app, WatchOptions& options) {
+  const auto store_size = [&options](std::size_t bytes) {
+    options.collector.ring_bytes = std::bit_ceil(bytes);
+  };
+  return {add_seconds(app, "--settle", options.settle,
+                      "The longest wait for pending releases after the command ends (default 30)"),
+          app.add_option_function<std::size_t>("--buffer-size", store_size,
+                                               "The kernel's event buffer, from 16K to 1G (default 16M)")
+              ->transform(CLI::AsSizeValue(false).description(""))
+              ->check(CLI::Range(std::size_t{16} << 10, std::size_t{1} << 30).description(""))
+              ->type_name("SIZE"),
+          add_repeatable(app, "--debug-dir", options.collector.debug_folders,
+                         "Look here too for vmlinux and modules with debug information")
+              ->check(CLI::ExistingDirectory.description(""))
+              ->type_name("FOLDER")};
+}
+
+void add_lab_options(CLI::App& app, Parsed& parsed) {
+  lab::Request& request = parsed.lab;
+  app.add_option("--kernel", request.kernel,
+                 "debian (the default), debian-6.1, debian-6.12, or a kernel build tree")
+      ->type_name("KERNEL");
+  add_repeatable(app, "--module", request.modules, "Use this module in place of the stock one")
+      ->type_name("FILE.ko");
+  app.add_option("--memory", request.memory, "The guest's memory, in MiB or with M or G (default 2G)")
+      ->type_name("SIZE");
+  app.add_option("--cpus", request.cpus, "The guest's processors (default 2)")
+      ->check(CLI::Range(1, 255).description(""))
+      ->type_name("N");
+  app.add_flag("--no-rxe{false}", request.soft_roce, "Start with no RDMA module loaded");
+  app.add_option("--console-log", request.console_log, "Keep the kernel's console output here")
+      ->type_name("FILE");
+  app.add_option("--scenario", request.scenario, "Run a ready workload under `watch`")->type_name("NAME");
+  CLI::Option* bug =
+      app.add_option("--bug", request.bug, "Put a known bug back into its module")->type_name("NAME");
+  app.add_flag("--control", request.control, "Run the bug's twin, which differs only in the fix")->needs(bug);
+  app.add_flag("--list", parsed.list, "Show the scenarios and bugs");
+}
+
+std::function<int()> lab_action(const std::shared_ptr<Parsed>& parsed,
+                                const std::vector<CLI::Option*>& for_watch) {
+  if (parsed->list)
+    return [] { return std::fputs(lab::catalogue().c_str(), stdout) < 0 ? exit_code::own_failure : 0; };
+  lab::Request& request = parsed->lab;
+  request.command = parsed->session.command;
+  if (const auto timeout = parsed->session.timeout) {
+    request.timeout = std::chrono::duration_cast<std::chrono::milliseconds>(*timeout);
+  }
+  for (const CLI::Option* option : for_watch) {
+    for (const std::string& value : option->results())
+      request.watch_arguments.push_back(option->get_name() + "=" + value);
+  }
+  return [parsed] { return run_lab(parsed->lab, parsed->session.trace, parsed->report); };
+}
+
+}  // namespace
+
+std::function<int()> parse(std::vector<std::string> arguments) {
+  const auto parsed = std::make_shared<Parsed>();
+  CLI::App app(
+      "A leak and lifecycle sanitizer for RDMA: which resource, who made it, and where its release is "
+      "missing",
+      "rdmasan");
+  app.set_version_flag("--version", "rdmasan " + std::string(version));
+  app.require_subcommand(0, 1);
+
+  CLI::App& watcher =
+      *app.add_subcommand("watch", "Trace the kernel's RDMA users until COMMAND ends, or until Ctrl-C");
+  add_watch_options(watcher, parsed->watch);
+  add_session_options(watcher, parsed->session);
+
+  CLI::App& reporter = *app.add_subcommand("report", "Judge saved traces");
+  reporter.add_option("TRACE", parsed->files, "Files written with --trace")->required();
+
+  CLI::App& laboratory =
+      *app.add_subcommand("lab", "Run COMMAND, a scenario or a shell in a throwaway VM with Soft-RoCE");
+  add_lab_options(laboratory, *parsed);
+  const std::vector<CLI::Option*> for_watch = add_watch_options(laboratory, parsed->watch);
+  add_session_options(laboratory, parsed->session);
+
+  CLI::App& rules = *app.add_subcommand("rules", "Describe the rules");
+  rules.add_option("ID", parsed->rule, "One rule, in full");
+  const CLI::App& checkup =
+      *app.add_subcommand("doctor", "Say what this machine can do, and how to get the rest");
+  for (CLI::App* judging : {&watcher, &reporter, &laboratory}) add_report_options(*judging, parsed->report);
+
+  // The parser would read brackets and the like in COMMAND's words, so it never sees them.
+  const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
+  const std::vector<std::string> literal(dashes == arguments.end() ? dashes : dashes + 1, arguments.end());
+  const bool runs_command = !arguments.empty() && (arguments[0] == "watch" || arguments[0] == "lab");
+  if (runs_command) arguments.erase(dashes, arguments.end());
+  const auto chosen = [&] {
+    return app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name();
+  };
+  try {
+    app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return [] { return exit_code::ok; };
+  } catch (const CLI::ParseError& error) {
+    throw bad_usage(error.what(), chosen());
+  }
+  std::vector<std::string>& command = parsed->session.command;
+  if (!command.empty() && command[0].starts_with('-'))
+    throw bad_usage("unknown option " + command[0], chosen());
+  if (runs_command) command.insert(command.end(), literal.begin(), literal.end());
+
+  if (watcher) return [parsed] { return watch(parsed->watch, parsed->session, parsed->report); };
+  if (reporter) return [parsed] { return report(parsed->files, parsed->report); };
+  if (laboratory) return lab_action(parsed, for_watch);
+  if (rules) return [parsed] { return describe_rules(parsed->rule); };
+  if (checkup) return doctor;
+  std::fputs(app.help().c_str(), stderr);
+  return [] { return exit_code::usage; };
+}
+
+}  // namespace rdmasan::cli

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace rdmasan::cli {
+
+// What the arguments ask for, ready to run. Throws a Failure for bad usage.
+std::function<int()> parse(std::vector<std::string> arguments);
+
+}  // namespace rdmasan::cli

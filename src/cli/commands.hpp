@@ -1,0 +1,21 @@
+#pragma once
+
+#include "cli/options.hpp"
+#include "kernel/options.hpp"
+#include "lab/lab.hpp"
+
+// Each returns the exit code.
+namespace rdmasan::cli {
+
+struct WatchOptions {
+  Time settle = std::chrono::seconds(30);
+  kernel::CollectorOptions collector;
+};
+
+int watch(const WatchOptions& watch, const SessionOptions& session, const ReportOptions& report);
+int report(const std::vector<fs::path>& traces, const ReportOptions& options);
+int run_lab(const lab::Request& request, const std::string& trace, const ReportOptions& options);
+int describe_rules(const std::string& id);
+int doctor();
+
+}  // namespace rdmasan::cli

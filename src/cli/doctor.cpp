@@ -1,0 +1,54 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "kernel/probes.hpp"
+#include "kernel/requirements.hpp"
+
+namespace rdmasan::cli {
+namespace {
+
+bool is_ready(const auto& needs) {
+  return std::all_of(needs.begin(), needs.end(), [](const auto& need) { return need.met || !need.required; });
+}
+
+void print_section(std::string_view command, const auto& needs) {
+  fmt::print("{}: {}\n", command, is_ready(needs) ? "ready" : "not ready");
+  for (const auto& need : needs) {
+    fmt::print("  {:<9}{:<20}{}\n",
+               need.met        ? "ok"
+               : need.required ? "missing"
+                               : "optional",
+               need.name, printable(need.detail));
+  }
+}
+
+Prerequisite try_probes() {
+  try {
+    const kernel::Probes probes(64 << 10, [](const record&) {});
+    return {.name = "probes",
+            .met = probes.missing().empty(),
+            .required = false,
+            .detail = probes.missing().empty() ? "all attach"
+                                               : "this kernel lacks " + join(probes.missing(), ", ")};
+  } catch (const Failure& failure) {
+    return {.name = "probes",
+            .detail = fmt::format("{}; {}", split(failure.what(), '\n').front(), failure.remedy())};
+  }
+}
+
+}  // namespace
+
+int doctor() {
+  std::vector<Prerequisite> for_watch = kernel::prerequisites();
+  if (is_ready(for_watch) && kernel::core_is_loaded()) for_watch.push_back(try_probes());
+  print_section(fmt::format("watch, on Linux {}", kernel::running_release()), for_watch);
+  print_section("lab", lab::prerequisites());
+  fmt::print("report, rules: ready\n");
+  return exit_code::ok;
+}
+
+}  // namespace rdmasan::cli

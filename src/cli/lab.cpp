@@ -1,0 +1,65 @@
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/file_patterns.hpp"
+#include "cli/judge_traces.hpp"
+#include "cli/outputs.hpp"
+#include "trace/writer.hpp"
+
+namespace rdmasan::cli {
+namespace {
+
+Finding crash_finding(const std::string& crash) {
+  Finding finding{.rule = "log-crash",
+                  .message = "the guest's kernel crashed",
+                  .hint = "the console log has the whole report"};
+  for (const std::string_view line : split(crash, '\n')) finding.explanation.emplace_back(line);
+  return finding;
+}
+
+Report judge(const lab::Outcome& outcome, bool is_scenario) {
+  Report report = judge_traces(outcome.traces);
+  report.kernel = outcome.kernel;
+  report.timed_out |= outcome.ending == lab::Ending::timed_out || outcome.ending == lab::Ending::hung;
+  if (outcome.ending != lab::Ending::exited)
+    report.incomplete_reasons.emplace_back("the guest did not run to its end");
+  if (outcome.traces.empty()) report.not_observed = "nothing in the guest ran under rdmasan";
+  if (!is_scenario && outcome.ending == lab::Ending::exited)
+    report.command_end = CommandEnded{outcome.exit_code};
+  if (outcome.ending == lab::Ending::crashed || !outcome.crash.empty()) {
+    merge(report, Report{.not_observed = "", .findings = {crash_finding(outcome.crash)}});
+  }
+  return report;
+}
+
+}  // namespace
+
+int run_lab(const lab::Request& request, const std::string& trace, const ReportOptions& options) {
+  const bool is_scenario = request.command.empty() && !(request.scenario.empty() && request.bug.empty());
+  if (!is_scenario && (!trace.empty() || !request.watch_arguments.empty())) {
+    throw Failure("--trace and the options of `watch` apply only to a scenario",
+                  "give them to the rdmasan inside: rdmasan lab -- rdmasan watch OPTIONS -- COMMAND",
+                  exit_code::usage);
+  }
+  const Outputs outputs(options, stderr);
+  const fs::path trace_path = expand_pattern(trace);
+  if (!trace.empty()) const trace::Writer claims_the_file(trace_path);
+
+  const lab::Outcome outcome = lab::run(request);
+  const bool ended_well = outcome.ending == lab::Ending::exited && outcome.crash.empty();
+  // A command's own rdmasan has reported already. So has a scenario's `watch`, if it could not start.
+  const bool watch_failed =
+      outcome.exit_code == exit_code::usage || outcome.exit_code == exit_code::own_failure;
+  if (ended_well && (is_scenario ? watch_failed : options.reports.empty())) return outcome.exit_code;
+
+  if (!trace.empty() && !outcome.traces.empty()) {
+    fs::copy_file(outcome.traces.front(), trace_path, fs::copy_options::overwrite_existing);
+  }
+  const Report report = judge(outcome, is_scenario);
+  outputs.finish(report);
+  if (ended_well && !is_scenario) return outcome.exit_code;
+  const int code = exit_code_for(report, options, true);
+  return outcome.ending == lab::Ending::interrupted && code != exit_code::findings ? outcome.exit_code : code;
+}
+
+}  // namespace rdmasan::cli

@@ -1,0 +1,88 @@
+#include "cli/live_session.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "base/failure.hpp"
+#include "base/version.hpp"
+#include "cli/file_patterns.hpp"
+#include "kernel/requirements.hpp"
+#include "lab/lab.hpp"
+
+namespace rdmasan::cli {
+namespace {
+
+constexpr auto tick_period = std::chrono::milliseconds(500);
+// Judging looks at every live object, so with very many it is done less often.
+constexpr int rest_per_judgement = 50;
+
+}  // namespace
+
+LiveSession::LiveSession(Space space, const SessionOptions& session, const ReportOptions& report)
+    : options_(report), outputs_(report, stderr) {
+  if (!session.trace.empty()) traces_.emplace_back(expand_pattern(session.trace));
+  if (const char* folder = std::getenv(lab::traces_variable)) {
+    // In a guest, a process that has given up root may not be allowed there.
+    if (::access(folder, W_OK) == 0) {
+      traces_.emplace_back(fs::path(folder) /
+                           fmt::format("{:020}-{}.trace", origin_.time_since_epoch().count(), ::getpid()));
+    }
+  }
+  const auto wall_clock =
+      std::chrono::duration_cast<Time>(std::chrono::system_clock::now().time_since_epoch());
+  emitter_.emit(SessionStarted{.space = space,
+                               .version = std::string(version),
+                               .kernel = kernel::running_release(),
+                               .host = host_name(),
+                               .argv = session.command,
+                               .wall_clock = wall_clock.count()});
+  flush_traces();
+}
+
+void LiveSession::accept(const Event& event) {
+  for (trace::Writer& trace : traces_) trace.accept(event);
+  analysis_.accept(event);
+}
+
+void LiveSession::tick() {
+  emitter_.emit(Tick{});
+  flush_traces();
+  const Clock::time_point began = Clock::now();
+  next_tick_ = began + tick_period;
+  if (began < next_judgement_) return;
+  tell_new_errors();
+  next_judgement_ = began + (Clock::now() - began) * rest_per_judgement;
+}
+
+void LiveSession::flush_traces() {
+  for (trace::Writer& trace : traces_) {
+    trace.flush();
+    if (trace.failure() && told_.insert(*trace.failure()).second) {
+      say(*trace.failure() + "; the trace ends here, so free some space and run it again");
+      analysis_.accept({emitter_.now(), Unchecked{*trace.failure(), true}});
+    }
+  }
+}
+
+void LiveSession::tell_new_errors() {
+  const Report report = analysis_.report();
+  bool any = false;
+  for (const Finding& finding : report.findings) {
+    if (finding.severity != Severity::error || !told_.insert(finding.fingerprint).second) continue;
+    any = true;
+    if (!finding.caused_by) say("so far: " + headline(finding));
+  }
+  if (any) outputs_.update(report);
+}
+
+int LiveSession::finish(SessionEnd how) {
+  emitter_.emit(SessionEnded{how});
+  flush_traces();
+  const Report report = analysis_.report();
+  outputs_.finish(report);
+  return exit_code_for(report, options_, true);
+}
+
+}  // namespace rdmasan::cli

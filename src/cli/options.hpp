@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "model/finding.hpp"
+
+namespace rdmasan::cli {
+
+// Of every command that gives a verdict.
+struct ReportOptions {
+  std::vector<std::string> reports;                   // [FORMAT:]FILE
+  std::optional<Severity> fail_on = Severity::error;  // nothing: never
+  bool allow_no_rdma = false;
+  bool quiet = false;
+};
+
+// Of every command that collects events.
+struct SessionOptions {
+  std::vector<std::string> command;
+  std::string trace;
+  std::optional<Time> timeout;
+};
+
+}  // namespace rdmasan::cli

@@ -1,0 +1,133 @@
+#include "cli/outputs.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/failure.hpp"
+#include "base/subprocess.hpp"
+#include "base/text.hpp"
+#include "cli/file_patterns.hpp"
+
+namespace rdmasan::cli {
+namespace {
+
+void require_writable(const fs::path& path) {
+  std::error_code ignored;
+  const bool in_place = fs::exists(path, ignored) && !fs::is_regular_file(path, ignored);
+  // Only trying tells: root passes every permission check, even in /proc.
+  const fs::path trial = fmt::format("{}.{}.trial", path.string(), ::getpid());
+  int error = 0;
+  if (fs::is_directory(path, ignored)) {
+    error = EISDIR;
+  } else if (in_place) {
+    error = ::access(path.c_str(), W_OK) == 0 ? 0 : errno;
+  } else if (std::FILE* file = std::fopen(trial.c_str(), "wxe")) {
+    std::fclose(file);
+    fs::remove(trial, ignored);
+  } else {
+    error = errno;
+  }
+  if (error != 0) {
+    throw system_failure("cannot write the report " + path.string(), "name a file in a writable folder",
+                         error);
+  }
+}
+
+void print(std::FILE* stream, const std::string& text) {
+  std::fflush(stream);
+  if (!write_all(::fileno(stream), text))
+    throw system_failure("cannot print the report", "use --report FILE");
+}
+
+}  // namespace
+
+int exit_code_for(const Report& report, const ReportOptions& options, bool command_status) {
+  const auto fails = [&](const Finding& f) {
+    return !f.suppressed && options.fail_on && f.severity >= *options.fail_on;
+  };
+  if (std::any_of(report.findings.begin(), report.findings.end(), fails)) return exit_code::findings;
+  if (command_status && report.timed_out) return exit_code::timed_out;
+  if (command_status && report.command_end) {
+    const ExitStatus status{report.command_end->code, report.command_end->signal};
+    if (!status.ok()) return status.as_shell_code();
+  }
+  const bool saw_nothing = report.verdict() == Verdict::not_observed && !options.allow_no_rdma;
+  return !report.incomplete_reasons.empty() || saw_nothing ? exit_code::no_verdict : exit_code::ok;
+}
+
+Outputs::Outputs(const ReportOptions& options, std::FILE* text_stream)
+    : text_stream_(options.quiet ? nullptr : text_stream) {
+  for (const std::string& request : options.reports) {
+    const Target& target = targets_.emplace_back(parse(request));
+    if (!target.path.empty()) {
+      require_writable(target.path);
+    } else if (text_stream_ == stdout || target.format->name == "text") {
+      text_stream_ = nullptr;
+    }
+  }
+}
+
+Outputs::Target Outputs::parse(const std::string& request) {
+  const auto formats = all_formats();
+  std::string_view file = request;
+  auto format = std::find_if(formats.begin(), formats.end(),
+                             [&](const Format& f) { return file.starts_with(std::string(f.name) + ':'); });
+  if (format != formats.end()) {
+    file.remove_prefix(format->name.size() + 1);
+  } else if (file == "-" || file.ends_with(".log") || file.ends_with(".text")) {
+    format = formats.begin();
+  } else {
+    format = std::find_if(formats.begin(), formats.end(),
+                          [&](const Format& f) { return file.ends_with(f.extension); });
+  }
+  const std::size_t colon = request.find(':');
+  const bool unknown_prefix =
+      file == request && colon != std::string::npos &&
+      std::all_of(file.begin(), file.begin() + colon, [](char c) { return c >= 'a' && c <= 'z'; });
+  if (format == formats.end() || file.empty() || unknown_prefix) {
+    std::vector<std::string> known;
+    for (const Format& f : formats) known.push_back(fmt::format("{} ({})", f.name, f.extension));
+    throw Failure(fmt::format("--report {} names no known format and file", request),
+                  "write FORMAT:FILE, or use the extension of one of: " + join(known, ", "),
+                  exit_code::usage);
+  }
+  return {&*format, file == "-" ? fs::path() : expand_pattern(file)};
+}
+
+void Outputs::update(const Report& report) const {
+  for (const Target& target : targets_) {
+    std::error_code ignored;
+    if (target.path.empty() || fs::is_other(target.path, ignored) ||
+        target.path.native().starts_with("/dev/"))
+      continue;
+    try {
+      replace_file(target.path, target.format->render(report));
+    } catch (const Failure&) {
+      // The disk may have room again by the end.
+    }
+  }
+}
+
+void Outputs::finish(const Report& report) const {
+  std::exception_ptr first_failure;
+  const auto attempt = [&](const auto& write) {
+    try {
+      write();
+    } catch (const Failure&) {
+      if (!first_failure) first_failure = std::current_exception();
+    }
+  };
+  // Files first, in case a pipe blocks.
+  for (const Target& target : targets_) {
+    if (!target.path.empty()) attempt([&] { replace_file(target.path, target.format->render(report)); });
+  }
+  if (text_stream_ != nullptr) attempt([&] { print(text_stream_, text_report(report)); });
+  for (const Target& target : targets_) {
+    if (target.path.empty()) attempt([&] { print(stdout, target.format->render(report)); });
+  }
+  if (first_failure) std::rethrow_exception(first_failure);
+}
+
+}  // namespace rdmasan::cli

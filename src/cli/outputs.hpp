@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdio>
+#include <vector>
+
+#include "cli/options.hpp"
+#include "report/formats.hpp"
+
+namespace rdmasan::cli {
+
+// `command_status` is false for commands that run nothing themselves.
+int exit_code_for(const Report& report, const ReportOptions& options, bool command_status);
+
+// Where a command's reports go.
+class Outputs {
+ public:
+  // Throws if a report could not be written, so that this is known before a long workload and not after.
+  Outputs(const ReportOptions& options, std::FILE* text_stream);
+
+  // Rewrites the reports that are ordinary files. A failure is left for `finish` to tell.
+  void update(const Report& report) const;
+  void finish(const Report& report) const;
+
+ private:
+  struct Target {
+    const Format* format;
+    fs::path path;  // empty: stdout
+  };
+
+  static Target parse(const std::string& request);
+
+  std::vector<Target> targets_;
+  std::FILE* text_stream_;
+};
+
+}  // namespace rdmasan::cli

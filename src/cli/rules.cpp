@@ -1,0 +1,39 @@
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "rules/rule.hpp"
+
+namespace rdmasan::cli {
+namespace {
+
+void print_paragraph(std::string_view title, std::string_view text) {
+  constexpr std::size_t width = 96;
+  std::string line = " ";
+  fmt::print("\n{}:\n", title);
+  for (const std::string_view word : split(text, ' ')) {
+    if (line.size() + word.size() >= width) fmt::print("{}\n", std::exchange(line, " "));
+    line += fmt::format(" {}", word);
+  }
+  fmt::print("{}\n", line);
+}
+
+}  // namespace
+
+int describe_rules(const std::string& id) {
+  for (const RuleEntry* rule : all_rules()) {
+    if (id.empty()) fmt::print("{:<20}{:<14}{:<16}{}\n", rule->id, rule->where, rule->levels, rule->summary);
+    if (id != rule->id) continue;
+    fmt::print("{} ({}; {})\n  {}\n", rule->id, rule->where, rule->levels, rule->summary);
+    print_paragraph("Fires when", rule->fires);
+    print_paragraph("Stays silent for", rule->spares);
+    return exit_code::ok;
+  }
+  if (!id.empty()) throw Failure("there is no rule " + id, "`rdmasan rules` lists them", exit_code::usage);
+  return exit_code::ok;
+}
+
+}  // namespace rdmasan::cli

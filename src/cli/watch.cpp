@@ -1,0 +1,138 @@
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <array>
+#include <utility>
+
+#include "base/failure.hpp"
+#include "base/signals.hpp"
+#include "base/subprocess.hpp"
+#include "cli/commands.hpp"
+#include "cli/live_session.hpp"
+#include "kernel/collector.hpp"
+#include "kernel/requirements.hpp"
+#include "rules/fate.hpp"
+
+namespace rdmasan::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto poll_period = 100ms;
+// Even with nothing left alive, the command may have set off work that has not begun yet.
+constexpr Time shortest_quiet = 300ms;
+
+class Watch {
+ public:
+  Watch(const WatchOptions& watch, const SessionOptions& session, const ReportOptions& report)
+      : options_(watch),
+        session_options_(session),
+        session_(Space::kernel, session, report),
+        collector_(watch.collector, session_.origin(), session_.emitter()) {}
+
+  int run() {
+    collector_.poll();
+    if (session_options_.timeout) deadline_ = now() + *session_options_.timeout;
+    std::optional<SessionEnd> early = session_options_.command.empty() ? wait_for_signal() : run_command();
+    if (!early) early = settle();
+    collector_.poll();
+    if (!early) compare_with_netlink();
+    collector_.count_skipped_calls();
+    // Only now, so that the report shows what the command was stuck in.
+    if (command_) command_->kill_and_abandon();
+    return session_.finish(early.value_or(SessionEnd::finished));
+  }
+
+ private:
+  const Ledger& ledger() const { return session_.analysis().ledger(); }
+  Time now() { return session_.emitter().now(); }
+  bool timed_out() { return deadline_ && now() >= *deadline_; }
+
+  // Waits a moment, and takes in what has happened.
+  std::optional<CaughtSignal> step() {
+    std::array<pollfd, 2> events{{{signals_.fd(), POLLIN, 0}, {command_ ? command_->fd() : -1, POLLIN, 0}}};
+    ::poll(events.data(), events.size(), poll_period.count());
+    collector_.poll();
+    if (session_.tick_is_due()) {
+      collector_.count_skipped_calls();
+      session_.tick();
+    }
+    const auto signal = signals_.take();
+    if (signal) session_.save_reports();
+    return signal;
+  }
+
+  std::optional<SessionEnd> wait_for_signal() {
+    say("watching; press Ctrl-C to end");
+    while (!step()) {
+      if (timed_out()) return SessionEnd::timed_out;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<SessionEnd> run_command() {
+    command_.emplace(Launch{.argv = session_options_.command});
+    bool signalled = false;
+    while (!command_->try_wait()) {
+      if (timed_out()) return SessionEnd::timed_out;
+      const auto signal = step();
+      if (!signal) continue;
+      if (std::exchange(signalled, true)) return SessionEnd::interrupted;
+      if (!signal->from_terminal) command_->send(signal->number);
+    }
+    const ExitStatus status = command_->wait();
+    command_.reset();
+    collector_.poll();
+    session_.emitter().emit(CommandEnded{status.code, status.signal});
+    // What a command leaves behind when it is cut short says nothing about the kernel.
+    signalled |= signals_.take().has_value();
+    return signalled && !status.ok() ? std::optional(SessionEnd::interrupted) : std::nullopt;
+  }
+
+  std::optional<SessionEnd> settle() {
+    const Time began = now();
+    bool told = false;
+    while (now() - began < options_.settle) {
+      const Wait wait = wait_needed(ledger());
+      const Time quiet = now() - std::max(ledger().last_change(), wait == Wait::no_longer ? Time() : began);
+      if (wait != Wait::as_long_as_allowed &&
+          quiet >= (wait == Wait::no_longer ? shortest_quiet : quiet_period))
+        break;
+      if (now() - began > quiet_period && !std::exchange(told, true)) {
+        say(fmt::format("waiting up to {} for pending releases (--settle); Ctrl-C ends the wait",
+                        duration_text(options_.settle)));
+      }
+      if (timed_out()) return SessionEnd::timed_out;
+      if (step()) break;
+    }
+    if (wait_needed(ledger()) == Wait::as_long_as_allowed) collector_.sample_workers();
+    session_.emitter().emit(Settled{});
+    return std::nullopt;
+  }
+
+  void compare_with_netlink() {
+    collector_.take_census();
+    while (session_.analysis().coverage().wants_another_census()) {
+      step();
+      collector_.take_census();
+    }
+  }
+
+  const WatchOptions& options_;
+  const SessionOptions& session_options_;
+  SignalQueue signals_;
+  LiveSession session_;
+  kernel::Collector collector_;
+  std::optional<Subprocess> command_;
+  std::optional<Time> deadline_;
+};
+
+}  // namespace
+
+int watch(const WatchOptions& watch, const SessionOptions& session, const ReportOptions& report) {
+  const Outputs checked_before_anything_is_loaded(report, stderr);
+  kernel::prepare();
+  return Watch(watch, session, report).run();
+}
+
+}  // namespace rdmasan::cli

@@ -1,0 +1,62 @@
+// RDMA netlink prints an object's owner from a string inside the owner's module. If the module has leaked the
+// object and gone, listing it crashes the kernel. So before each listing this reads every such name, safely.
+#pragma once
+
+#include "objects.bpf.h"
+
+enum { XARRAY_SLOTS = 64, XARRAY_LEVELS = 8, MOST_STEPS = 1 << 23 };
+
+__u32 dangling_check_wanted;
+__u32 dangling_kinds;  // a bit for each object_kind
+
+struct {
+  __u64 nodes[XARRAY_LEVELS];
+  __u32 next_slots[XARRAY_LEVELS];
+  __u32 depth;
+} walk;
+
+static __always_inline void visit(__u64 entry) {
+  const int is_internal = (entry & 3) == 2;
+  if (is_internal && entry > 4096) {
+    const __u32 level = walk.depth++ % XARRAY_LEVELS;
+    walk.nodes[level] = entry - 2;
+    walk.next_slots[level] = 0;
+  } else if (entry && !is_internal) {
+    const char* name = FIELD(rdma_restrack_entry, entry, kern_name);
+    char first;
+    if (name && bpf_probe_read_kernel(&first, 1, name)) dangling_kinds |= 1U << kind_of_restrack(entry);
+  }
+}
+
+static long step(__u32 index __attribute__((unused)), void* context __attribute__((unused))) {
+  if (walk.depth == 0) return 1;
+  const __u32 level = (walk.depth - 1) % XARRAY_LEVELS;
+  const __u64 slot = walk.next_slots[level]++;
+  if (slot == XARRAY_SLOTS) {
+    walk.depth--;
+    return 0;
+  }
+  __u64 entry = 0;
+  const __u64 slots =
+      walk.nodes[level] + __builtin_preserve_field_info(((struct xa_node*)0)->slots, BPF_FIELD_BYTE_OFFSET);
+  bpf_probe_read_kernel(&entry, sizeof entry, (void*)(slots + slot * sizeof entry));
+  visit(entry);
+  return 0;
+}
+
+static long walk_kind(__u32 type, const __u64* roots) {
+  walk.depth = 0;
+  visit(POINTER(rdma_restrack_root, *roots + (__u64)type * bpf_core_type_size(struct rdma_restrack_root),
+                xa.xa_head));
+  bpf_loop(MOST_STEPS, step, 0, 0);
+  return 0;
+}
+
+// This also introduces the device, with its driver, before any of its objects is seen.
+ON_RETURN(needed, ib_device_get_by_index) {
+  const __u64 device = result(ctx);
+  if (!dangling_check_wanted || !device) return 0;
+  __u64 roots = POINTER(ib_device, introduced(device), res);
+  bpf_loop(RDMA_RESTRACK_SRQ + 1, walk_kind, &roots, 0);
+  return 0;
+}

@@ -1,0 +1,98 @@
+// What the BPF programs write to the ring. Objects go by their kernel address, which the translator turns
+// into ledger ids.
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+  MAX_FRAMES = 40,
+  FRAME_TEXT_SIZE = 128,
+  NAME_SIZE = 64,
+  TASK_NAME_SIZE = 16,
+  MAX_PARENTS = 4,
+};
+
+enum record_type {
+  RECORD_STACK,   // struct stack_record
+  RECORD_DEVICE,  // struct device_record
+  RECORD_DEVICE_FREED,
+  RECORD_MODULE_LOADED,  // struct module_record
+  RECORD_MODULE_FREED,   // struct module_record
+  RECORD_CREATED,        // struct created_record; for a cm_id also when it gets its device
+  RECORD_UNLISTED,       // restrack let go of it, so it is about to be freed
+  RECORD_ENTERED,
+  RECORD_RETURNED,     // value: the result
+  RECORD_SHARE_TAKEN,  // subject: the pool CQ; value: entries
+  RECORD_SHARE_RETURNED,
+  RECORD_LISTENING,
+  RECORD_ESTABLISHED,
+  RECORD_DISCONNECTED,
+};
+
+enum object_kind {
+  KIND_NONE,
+  KIND_CONTEXT,
+  KIND_PD,
+  KIND_CQ,
+  KIND_QP,
+  KIND_MR,
+  KIND_SRQ,
+  KIND_AH,
+  KIND_XRCD,
+  KIND_WQ,
+  KIND_CM_ID,
+  KIND_COUNT,
+};
+
+// The calls whose entry and return are both recorded.
+enum scope_kind {
+  SCOPE_DESTROY,
+  SCOPE_FREE_CQ,  // has no result, so only RECORD_UNLISTED shows that it worked
+  SCOPE_DISCONNECT,
+  SCOPE_REMOVE_DEVICE,
+  SCOPE_ADD_CLIENT,
+  SCOPE_CREATE_QP,     // subject: the cm_id
+  SCOPE_FILL_MR_POOL,  // subject: the QP
+};
+
+struct object_ref {
+  __u64 address;
+  __u32 number;  // the restrack id, by which objects older than the watch are known
+  __u8 kind;
+  __u8 listed;  // whether `number` holds
+};
+
+struct record {
+  __u64 time;
+  __u64 stack;  // the key of an earlier stack_record, or 0
+  __u64 device;
+  __s64 value;
+  struct object_ref subject;
+  __u32 thread;
+  __u8 type;
+  __u8 scope;
+};
+
+struct created_record {
+  struct record head;
+  struct object_ref parents[MAX_PARENTS];
+  char owner[NAME_SIZE];
+  char task[TASK_NAME_SIZE];
+  __u8 of_process;
+};
+
+struct stack_record {
+  struct record head;  // value: the number of frames
+  char frames[MAX_FRAMES][FRAME_TEXT_SIZE];
+};
+
+struct device_record {
+  struct record head;  // value: the device's netlink index
+  char name[NAME_SIZE];
+  char driver[NAME_SIZE];
+};
+
+struct module_record {
+  struct record head;
+  char name[NAME_SIZE];
+};

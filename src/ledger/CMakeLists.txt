@@ -1,0 +1,1 @@
+rdmasan_library(ledger rdmasan_model)

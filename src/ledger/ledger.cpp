@@ -1,0 +1,154 @@
+#include "ledger/ledger.hpp"
+
+#include <algorithm>
+
+#include "ledger/ownership.hpp"
+
+namespace rdmasan {
+
+void Ledger::apply(const Event& event) {
+  now_ = event.time;
+  std::visit([this](const auto& what) { on(what); }, event.what);
+}
+
+const Object* Ledger::find(ObjectId id) const {
+  if (id == ObjectId::none) return nullptr;
+  const auto entry = objects_.find(id);
+  return entry == objects_.end() ? nullptr : &entry->second;
+}
+
+const Object* Ledger::parent(const Object& object, Resource resource) const {
+  for (const ObjectId id : object.parents) {
+    if (const Object* found = find(id); found != nullptr && found->resource == resource) return found;
+  }
+  return nullptr;
+}
+
+std::vector<const Object*> Ledger::children(ObjectId id) const {
+  std::vector<const Object*> found;
+  for (const auto& [key, object] : objects_) {
+    if (std::find(object.parents.begin(), object.parents.end(), id) != object.parents.end())
+      found.push_back(&object);
+  }
+  std::sort(found.begin(), found.end(), [](const Object* a, const Object* b) { return a->id < b->id; });
+  return found;
+}
+
+const Device& Ledger::device(DeviceId id) const {
+  static const Device none;
+  const auto entry = devices_.find(id);
+  return entry == devices_.end() ? none : entry->second;
+}
+
+std::optional<Time> Ledger::owner_unloaded(const Object& object) const {
+  const auto entry = unloads_.find(object.owner);
+  if (entry == unloads_.end() || object.has(trait::of_process)) return std::nullopt;
+  const auto unload = std::upper_bound(entry->second.begin(), entry->second.end(), object.created);
+  return unload == entry->second.end() ? std::nullopt : std::optional(*unload);
+}
+
+bool Ledger::lost_events_between(Time from, Time to) const {
+  return std::any_of(losses_.begin(), losses_.end(),
+                     [&](auto loss) { return loss.first <= to && from <= loss.second; });
+}
+
+void Ledger::on(const CommandEnded& event) {
+  session_.command_end = event;
+  session_.command_ended = now_;
+}
+
+void Ledger::on(const DeviceDescribed& event) {
+  Device& device = devices_[event.device];
+  if (event.name != NameId::none) device.name = names_.own(event.name);
+  if (event.driver != NameId::none) device.driver = names_.own(event.driver);
+}
+
+void Ledger::on(const DeviceFreed& event) {
+  if (event.device == DeviceId::none) return;
+  Device& device = devices_[event.device];
+  device.freed = last_change_ = now_;
+  device.freed_stack = event.stack;
+}
+
+void Ledger::on(const ModuleUnloaded& event) {
+  if (const NameId module = names_.own(event.module); module != NameId::none)
+    unloads_[module].push_back(now_);
+}
+
+void Ledger::on(const Created& event) {
+  Connections::LiveParents parents{};
+  std::transform(event.parents.begin(), event.parents.end(), parents.begin(),
+                 [&](ObjectId id) { return id < event.object ? find_mutable(id) : nullptr; });
+  const Object made{.id = event.object,
+                    .parents = event.parents,
+                    .created = now_,
+                    .bytes = event.bytes,
+                    .device = event.device,
+                    .stack = event.stack,
+                    .owner = owner_of(event, parents, names_),
+                    .task = names_.own(event.task),
+                    .number = event.number,
+                    .traits = event.traits,
+                    .resource = event.resource};
+  if (event.object == ObjectId::none) return;
+  const auto [entry, is_new] = objects_.emplace(event.object, made);
+  if (!is_new) return;
+  connections_.add(entry->second, parents);
+  ++(made.has(trait::preexisting) ? observed_.preexisting : observed_.created);
+  last_change_ = now_;
+}
+
+void Ledger::on(const Bound& event) {
+  Object* object = find_mutable(event.object);
+  if (object == nullptr || object->resource != Resource::cm_id) return;
+  object->number = event.number;
+  object->traits |= trait::listed;
+  connections_.bind(*object, event.device);
+}
+
+void Ledger::on(const CmStateChanged& event) {
+  if (Object* object = find_mutable(event.object)) connections_.change_state(*object, event.state, now_);
+}
+
+void Ledger::on(const Released& event) {
+  const auto entry = objects_.find(event.object);
+  if (entry == objects_.end()) return;
+  connections_.remove(entry->second, event.stack, now_);
+  objects_.erase(entry);
+  refusals_.erase(event.object);
+  ++observed_.destroyed;
+  last_change_ = now_;
+}
+
+void Ledger::on(const DestroyRefused& event) {
+  if (find(event.object) == nullptr) return;
+  const auto [entry, is_first] = refusals_.try_emplace(event.object);
+  Refusal& refusal = entry->second;
+  // A retry loop must not cost a search of the whole ledger each time round.
+  if (is_first || refusal.time < last_change_) {
+    refusal.holders.clear();
+    for (const Object* child : children(event.object)) refusal.holders.push_back(*child);
+  }
+  refusal.time = now_;
+  refusal.stack = event.stack;
+  refusal.error = event.error;
+}
+
+void Ledger::on(const CallReturned& event) {
+  const auto entry = open_calls_.find(event.thread);
+  if (entry == open_calls_.end()) return;
+  entry->second.pop_back();
+  if (entry->second.empty()) open_calls_.erase(entry);
+}
+
+void Ledger::on(const Lost& event) {
+  observed_.lost_events += event.count;
+  if (!losses_.empty() && event.since <= losses_.back().second) {
+    losses_.back().second = now_;
+  } else {
+    losses_.emplace_back(event.since, now_);
+  }
+  open_calls_.clear();  // their returns may be among the lost
+}
+
+}  // namespace rdmasan

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "ledger/connections.hpp"
+#include "ledger/names.hpp"
+#include "ledger/object.hpp"
+#include "model/report.hpp"
+
+namespace rdmasan {
+
+struct Device {
+  NameId name{};
+  NameId driver{};
+  std::optional<Time> freed;
+  StackId freed_stack{};
+};
+
+struct Refusal {
+  Time time{};
+  StackId stack{};
+  int error = 0;
+  std::vector<Object> holders;  // its children as they were then; they may have gone since
+};
+
+struct Session {
+  SessionStarted start;
+  std::optional<CommandEnded> command_end;
+  std::optional<Time> command_ended;
+  std::optional<Time> settled;
+  std::optional<SessionEnd> end;
+};
+
+// The graph of live objects, and the state of the session around it. It records and never judges. Events that
+// name unknown objects are ignored: those are older than the session, or their birth was lost.
+class Ledger {
+ public:
+  void apply(const Event& event);
+
+  Time now() const { return now_; }
+  Time last_change() const { return last_change_; }
+  const Session& session() const { return session_; }
+  const Observed& observed() const { return observed_; }
+  const Names& names() const { return names_; }
+  const Connections& connections() const { return connections_; }
+
+  const std::unordered_map<ObjectId, Object>& objects() const { return objects_; }
+  const Object* find(ObjectId id) const;
+  const Object* parent(const Object& object, Resource resource) const;
+  std::vector<const Object*> children(ObjectId id) const;  // oldest first; looks at every object
+  const std::map<ObjectId, Refusal>& refusals() const { return refusals_; }
+  const std::unordered_map<ThreadId, std::vector<CallEntered>>& open_calls() const { return open_calls_; }
+  const std::vector<TaskSample>& busy_workers() const { return busy_workers_; }
+
+  const Device& device(DeviceId id) const;
+  // When its owner's module went, if that was after its birth.
+  std::optional<Time> owner_unloaded(const Object& object) const;
+  bool lost_events_between(Time from, Time to) const;
+
+ private:
+  void on(const SessionStarted& event) { session_.start = event; }
+  void on(const CommandEnded& event);
+  void on(const Settled&) { session_.settled = now_; }
+  void on(const SessionEnded& event) { session_.end = event.how; }
+  void on(const NameDefined& event) { names_.define(event); }
+  void on(const StackDefined& event) { names_.define(event); }
+  void on(const DeviceDescribed& event);
+  void on(const DeviceFreed& event);
+  void on(const ModuleUnloaded& event);
+  void on(const Created& event);
+  void on(const Bound& event);
+  void on(const CmStateChanged& event);
+  void on(const Released& event);
+  void on(const DestroyRefused& event);
+  void on(const CallEntered& event) { open_calls_[event.thread].push_back(event); }
+  void on(const CallReturned& event);
+  void on(const WorkersSampled& event) { busy_workers_ = event.workers; }
+  void on(const Lost& event);
+  void on(const auto&) {}
+
+  Object* find_mutable(ObjectId id) { return const_cast<Object*>(find(id)); }
+
+  Time now_{};
+  Time last_change_{};
+  Session session_;
+  Observed observed_;
+  Names names_;
+  Connections connections_;
+  std::unordered_map<ObjectId, Object> objects_;
+  std::map<ObjectId, Refusal> refusals_;
+  std::map<DeviceId, Device> devices_;
+  std::map<NameId, std::vector<Time>> unloads_;
+  std::unordered_map<ThreadId, std::vector<CallEntered>> open_calls_;
+  std::vector<TaskSample> busy_workers_;
+  std::vector<std::pair<Time, Time>> losses_;
+};
+
+}  // namespace rdmasan

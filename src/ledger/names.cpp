@@ -1,0 +1,27 @@
+#include "ledger/names.hpp"
+
+#include <algorithm>
+
+namespace rdmasan {
+
+Names::Names() {
+  define(NameDefined{});
+  define(StackDefined{});
+}
+
+void Names::define(const StackDefined& event) {
+  const Stack& stack = stacks_.emplace_back(event.frames);
+  const auto caller =
+      std::find_if(stack.begin(), stack.end(), [](const Frame& f) { return f.module != "ib_core"; });
+  verbs_callers_.push_back(caller == stack.end() || caller->module == kernel_image ? NameId::none
+                                                                                   : intern(caller->module));
+}
+
+NameId Names::intern(std::string_view text) {
+  if (const auto known = ids_.find(text); known != ids_.end()) return known->second;
+  const auto id = static_cast<NameId>(texts_.size());
+  ids_.emplace(texts_.emplace_back(text), id);
+  return id;
+}
+
+}  // namespace rdmasan

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/event.hpp"
+
+namespace rdmasan {
+
+// The names and stacks that a session has defined. An unknown id reads as empty.
+class Names {
+ public:
+  Names();
+
+  void define(const NameDefined& event) { defined_.push_back(intern(event.text)); }
+  void define(const StackDefined& event);
+
+  // The ledger also takes names from frames, so it numbers them itself: one id for one text.
+  NameId own(NameId from_event) const { return at(defined_, from_event); }
+  NameId intern(std::string_view text);
+
+  const std::string& text(NameId id) const { return at(texts_, id); }
+  const Stack& stack(StackId id) const { return at(stacks_, id); }
+
+  // The module that called into the kernel's verbs layer, or none if that is built-in code.
+  NameId verbs_caller(StackId id) const { return at(verbs_callers_, id); }
+
+ private:
+  template <class Items, class Id>
+  static const typename Items::value_type& at(const Items& items, Id id) {
+    const auto index = static_cast<std::size_t>(id);
+    return items[index < items.size() ? index : 0];
+  }
+
+  std::deque<std::string> texts_;
+  std::map<std::string_view, NameId> ids_;
+  std::vector<NameId> defined_;
+  std::deque<Stack> stacks_;
+  std::vector<NameId> verbs_callers_;
+};
+
+}  // namespace rdmasan

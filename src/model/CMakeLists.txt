@@ -1,0 +1,1 @@
+rdmasan_library(model rdmasan_base)

@@ -1,0 +1,19 @@
+#include "model/emitter.hpp"
+
+namespace rdmasan {
+
+NameId Emitter::name(std::string_view text) {
+  if (text.empty()) return NameId::none;
+  if (const auto known = names_.find(text); known != names_.end()) return known->second;
+  emit(NameDefined{std::string(text)});
+  return names_.emplace(text, static_cast<NameId>(names_.size() + 1)).first->second;
+}
+
+StackId Emitter::stack(const Stack& frames) {
+  if (frames.empty()) return StackId::none;
+  const auto [entry, is_new] = stacks_.try_emplace(frames, static_cast<StackId>(stacks_.size() + 1));
+  if (is_new) emit(StackDefined{frames});
+  return entry->second;
+}
+
+}  // namespace rdmasan

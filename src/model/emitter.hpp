@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "model/event.hpp"
+
+namespace rdmasan {
+
+// A collector's end of the event stream. It hands out ids, defines each name and stack once, and keeps time
+// from running backwards where events come from several CPUs.
+class Emitter {
+ public:
+  explicit Emitter(EventSink& sink) : sink_(sink) {}
+
+  void advance(Time time) { now_ = std::max(now_, time); }
+  Time now() const { return now_; }
+  void emit(Happening what) { sink_.accept({now_, std::move(what)}); }
+
+  ObjectId new_object() { return ObjectId{++objects_}; }
+  DeviceId new_device() { return DeviceId{++devices_}; }
+  NameId name(std::string_view text);
+  StackId stack(const Stack& frames);
+
+ private:
+  EventSink& sink_;
+  Time now_{};
+  std::uint64_t objects_ = 0;
+  std::uint32_t devices_ = 0;
+  std::map<std::string, NameId, std::less<>> names_;
+  std::map<Stack, StackId> stacks_;
+};
+
+}  // namespace rdmasan

@@ -1,0 +1,220 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <tuple>
+#include <variant>
+#include <vector>
+
+#include "model/ids.hpp"
+#include "model/resource.hpp"
+#include "model/stack.hpp"
+
+// What collectors can say. This file is also the trace format: a record holds the position of its type in
+// `Happening`, then its `fields`. So types, fields and enumerators are only ever added at the end.
+namespace rdmasan {
+
+enum class Space : std::uint8_t { kernel, user };
+
+struct SessionStarted {
+  Space space = Space::kernel;
+  std::string version;
+  std::string kernel;
+  std::string host;
+  std::vector<std::string> argv;  // empty: there is no command
+  std::int64_t wall_clock = 0;    // microseconds since 1970
+  static auto fields(auto& e) { return std::tie(e.space, e.version, e.kernel, e.host, e.argv, e.wall_clock); }
+};
+
+struct CommandEnded {
+  std::int32_t code = 0;
+  std::int32_t signal = 0;
+  static auto fields(auto& e) { return std::tie(e.code, e.signal); }
+};
+
+// The wait for pending releases is over.
+struct Settled {
+  static auto fields(auto&) { return std::tie(); }
+};
+
+enum class SessionEnd : std::uint8_t { finished, timed_out, interrupted };
+
+struct SessionEnded {
+  SessionEnd how = SessionEnd::finished;
+  static auto fields(auto& e) { return std::tie(e.how); }
+};
+
+// Nothing happened but time.
+struct Tick {
+  static auto fields(auto&) { return std::tie(); }
+};
+
+// The n-th of these defines NameId n, and likewise for stacks.
+struct NameDefined {
+  std::string text;
+  static auto fields(auto& e) { return std::tie(e.text); }
+};
+
+struct StackDefined {
+  Stack frames;
+  static auto fields(auto& e) { return std::tie(e.frames); }
+};
+
+// At first sight, and again when more is known.
+struct DeviceDescribed {
+  DeviceId device{};
+  NameId name{};
+  NameId driver{};
+  static auto fields(auto& e) { return std::tie(e.device, e.name, e.driver); }
+};
+
+struct DeviceFreed {
+  DeviceId device{};
+  StackId stack{};
+  static auto fields(auto& e) { return std::tie(e.device, e.stack); }
+};
+
+struct ModuleLoaded {
+  NameId module{};
+  static auto fields(auto& e) { return std::tie(e.module); }
+};
+
+struct ModuleUnloaded {
+  NameId module{};
+  static auto fields(auto& e) { return std::tie(e.module); }
+};
+
+// Bits of Created::traits.
+namespace trait {
+inline constexpr std::uint16_t preexisting = 1 << 0;  // older than the session
+inline constexpr std::uint16_t of_process = 1 << 1;   // seen from the kernel, made for a user process
+inline constexpr std::uint16_t per_device = 1 << 2;   // made while a client took up a device
+inline constexpr std::uint16_t listed = 1 << 3;       // RDMA netlink shows it, as `number`
+}  // namespace trait
+
+using Parents = std::array<ObjectId, 6>;  // unused places hold `none`
+
+struct Created {
+  ObjectId object{};
+  Resource resource{};
+  std::uint16_t traits = 0;
+  DeviceId device{};
+  StackId stack{};
+  NameId declared_owner{};  // the name that the creating call gave, if it takes one
+  NameId task{};
+  std::uint32_t number = 0;
+  std::uint64_t bytes = 0;
+  Parents parents{};
+  static auto fields(auto& e) {
+    return std::tie(e.object, e.resource, e.traits, e.device, e.stack, e.declared_owner, e.task, e.number,
+                    e.bytes, e.parents);
+  }
+};
+
+// A cm_id gets its device later than its birth.
+struct Bound {
+  ObjectId object{};
+  DeviceId device{};
+  std::uint32_t number = 0;
+  static auto fields(auto& e) { return std::tie(e.object, e.device, e.number); }
+};
+
+enum class CmState : std::uint8_t { idle, listening, established, disconnected };
+
+struct CmStateChanged {
+  ObjectId object{};
+  CmState state{};
+  static auto fields(auto& e) { return std::tie(e.object, e.state); }
+};
+
+struct Released {
+  ObjectId object{};
+  StackId stack{};
+  static auto fields(auto& e) { return std::tie(e.object, e.stack); }
+};
+
+struct DestroyRefused {
+  ObjectId object{};
+  StackId stack{};
+  std::int32_t error = 0;  // a positive errno
+  static auto fields(auto& e) { return std::tie(e.object, e.stack, e.error); }
+};
+
+enum class Call : std::uint8_t { destroy, disconnect, drain, remove_device, unload_module };
+
+// A thread is inside a teardown call. Calls that return at once are not told of. Those of one thread nest.
+struct CallEntered {
+  ThreadId thread = 0;
+  Call call{};
+  ObjectId object{};
+  DeviceId device{};
+  NameId module{};
+  StackId stack{};
+  Time since{};
+  static auto fields(auto& e) {
+    return std::tie(e.thread, e.call, e.object, e.device, e.module, e.stack, e.since);
+  }
+};
+
+struct CallReturned {
+  ThreadId thread = 0;
+  static auto fields(auto& e) { return std::tie(e.thread); }
+};
+
+struct TaskSample {
+  ThreadId thread = 0;
+  NameId task{};
+  StackId stack{};
+  static auto fields(auto& e) { return std::tie(e.thread, e.task, e.stack); }
+};
+
+// Every kernel worker that is inside a work item now.
+struct WorkersSampled {
+  std::vector<TaskSample> workers;
+  static auto fields(auto& e) { return std::tie(e.workers); }
+};
+
+// All that RDMA netlink lists of one kind on one device, by number.
+struct Listing {
+  DeviceId device{};
+  Resource resource{};
+  std::vector<std::uint32_t> numbers;
+  static auto fields(auto& e) { return std::tie(e.device, e.resource, e.numbers); }
+};
+
+struct Census {
+  std::vector<Listing> listings;
+  static auto fields(auto& e) { return std::tie(e.listings); }
+};
+
+struct Lost {
+  std::uint64_t count = 0;
+  Time since{};        // between then and now
+  std::string reason;  // with the remedy
+  static auto fields(auto& e) { return std::tie(e.count, e.since, e.reason); }
+};
+
+// Something that this session cannot see.
+struct Unchecked {
+  std::string what;
+  bool spoils_verdict = false;
+  static auto fields(auto& e) { return std::tie(e.what, e.spoils_verdict); }
+};
+
+using Happening = std::variant<Tick, SessionStarted, CommandEnded, Settled, SessionEnded, NameDefined,
+                               StackDefined, DeviceDescribed, DeviceFreed, ModuleLoaded, ModuleUnloaded,
+                               Created, Bound, CmStateChanged, Released, DestroyRefused, CallEntered,
+                               CallReturned, WorkersSampled, Census, Lost, Unchecked>;
+
+struct Event {
+  Time time{};  // never less than that of the event before
+  Happening what;
+};
+
+class EventSink {
+ public:
+  virtual ~EventSink() = default;
+  virtual void accept(const Event& event) = 0;
+};
+
+}  // namespace rdmasan

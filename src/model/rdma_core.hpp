@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+
+#include "model/stack.hpp"
+
+// What is known of the kernel's own code, as opposed to the code that uses it.
+namespace rdmasan {
+
+bool is_core_module(std::string_view module);
+
+// Built-in code has no module, so there the source file decides, or else the function's name.
+bool is_core_frame(const Frame& frame);
+
+// The outermost frames of every worker, kernel thread and system call.
+bool is_thread_entry(std::string_view function);
+
+}  // namespace rdmasan

@@ -1,0 +1,15 @@
+#include "report/formats.hpp"
+
+#include <array>
+
+namespace rdmasan {
+
+std::span<const Format> all_formats() {
+  static constexpr auto formats = std::to_array<Format>({
+      {"text", ".txt", text_report},
+      {"json", ".json", json_report},
+  });
+  return formats;
+}
+
+}  // namespace rdmasan

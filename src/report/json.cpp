@@ -1,0 +1,94 @@
+#include <nlohmann/json.hpp>
+
+#include "base/version.hpp"
+#include "report/formats.hpp"
+
+namespace rdmasan {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int schema_version = 1;
+
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json to_json(const Figures& figures) {
+  Json object = Json::object();
+  for (const auto& [name, figure] : figures)
+    object[name] = std::visit([](const auto& v) { return Json(v); }, figure);
+  return object;
+}
+
+Json to_json(const Stack& stack) {
+  Json frames = Json::array();
+  for (const Frame& frame : stack) {
+    frames.push_back({{"function", or_null(frame.function)},
+                      {"module", or_null(frame.module)},
+                      {"file", or_null(frame.file)},
+                      {"line", frame.line == 0 ? Json() : Json(frame.line)},
+                      {"offset", frame.offset},
+                      {"inlined", frame.inlined}});
+  }
+  return frames;
+}
+
+Json to_json(const Finding& finding) {
+  Json details = to_json(finding.figures);
+  for (const Table& table : finding.tables) {
+    Json& rows = details[table.name] = Json::array();
+    for (const Figures& row : table.rows) rows.push_back(to_json(row));
+  }
+  Json stacks = Json::object();
+  for (const Exhibit& exhibit : finding.stacks) stacks[exhibit.role] = to_json(exhibit.stack);
+  return {{"id", finding.id},
+          {"rule", finding.rule},
+          {"severity", to_string(finding.severity)},
+          {"resource", info(finding.resource).id},
+          {"count", finding.count},
+          {"bytes", or_null(finding.bytes)},
+          {"owner", or_null(finding.owner)},
+          {"devices", finding.devices},
+          {"ranks", finding.ranks},
+          {"message", finding.message},
+          {"explanation", finding.explanation},
+          {"hint", finding.hint},
+          {"fingerprint", finding.fingerprint},
+          {"caused_by", or_null(finding.caused_by)},
+          {"suppressed", finding.suppressed},
+          {"details", std::move(details)},
+          {"stacks", std::move(stacks)}};
+}
+
+}  // namespace
+
+std::string json_report(const Report& report) {
+  Json findings = Json::array();
+  for (const Finding& finding : report.findings) findings.push_back(to_json(finding));
+  const auto& end = report.command_end;
+  const Json document{{"schema", schema_version},
+                      {"version", version},
+                      {"kernel", or_null(report.kernel)},
+                      {"command",
+                       {{"argv", report.argv},
+                        {"exit_code", end && end->signal == 0 ? Json(end->code) : Json()},
+                        {"signal", end && end->signal != 0 ? Json(end->signal) : Json()}}},
+                      {"verdict", to_string(report.verdict())},
+                      {"complete", report.incomplete_reasons.empty()},
+                      {"incomplete_reasons", report.incomplete_reasons},
+                      {"not_observed_reason", or_null(report.not_observed)},
+                      {"observed",
+                       {{"created", report.observed.created},
+                        {"destroyed", report.observed.destroyed},
+                        {"preexisting", report.observed.preexisting},
+                        {"lost_events", report.observed.lost_events},
+                        {"unchecked", report.observed.unchecked}}},
+                      {"findings", std::move(findings)}};
+  return document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace rdmasan

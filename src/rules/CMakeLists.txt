@@ -1,0 +1,1 @@
+rdmasan_library(rules rdmasan_ledger)

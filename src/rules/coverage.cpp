@@ -1,0 +1,74 @@
+#include "rules/coverage.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+
+namespace rdmasan {
+
+void Coverage::observe(const Event& event, const Ledger& ledger) {
+  if (const auto* census = std::get_if<Census>(&event.what)) compare(*census, ledger);
+  if (const auto* lost = std::get_if<Lost>(&event.what)) losses_[lost->reason] += lost->count;
+  if (const auto* gap = std::get_if<Unchecked>(&event.what)) unchecked_[gap->what] |= gap->spoils_verdict;
+}
+
+void Coverage::compare(const Census& census, const Ledger& ledger) {
+  std::set<std::pair<DeviceId, Resource>> listed_kinds;
+  std::set<Difference> found;
+  for (const Listing& listing : census.listings) {
+    listed_kinds.emplace(listing.device, listing.resource);
+    for (const std::uint32_t number : listing.numbers)
+      found.insert({listing.device, listing.resource, false, number});
+  }
+  for (const auto& [id, object] : ledger.objects()) {
+    if (!object.has(trait::listed) || !listed_kinds.contains({object.device, object.resource})) continue;
+    const bool agreed = found.erase({object.device, object.resource, false, object.number}) > 0;
+    // The kernel unlists an MR before the driver can refuse to destroy it.
+    if (!agreed && !ledger.refusals().contains(id))
+      found.insert({object.device, object.resource, true, object.number});
+  }
+  if (differences_.empty()) {
+    rounds_ = 0;
+  } else {
+    std::erase_if(found, [&](const Difference& difference) { return !differences_.contains(difference); });
+  }
+  differences_ = std::move(found);
+  ++rounds_;
+}
+
+void Coverage::conclude(const Ledger& ledger, Report& report) const {
+  std::vector<std::string>& reasons = report.incomplete_reasons;
+  for (const auto& [reason, count] : losses_)
+    reasons.push_back(fmt::format("lost {}: {}", counted(count, "event"), reason));
+  for (const auto& [what, spoils_verdict] : unchecked_) {
+    report.observed.unchecked.push_back(what);
+    if (spoils_verdict) reasons.push_back("unchecked: " + what);
+  }
+
+  std::map<std::tuple<DeviceId, Resource, bool>, std::uint64_t> counts;
+  if (rounds_ >= census_rounds) {
+    for (const Difference& d : differences_) ++counts[{d.device, d.resource, d.only_in_ledger}];
+  }
+  for (const auto& [key, count] : counts) {
+    const auto [device, resource, only_in_ledger] = key;
+    reasons.push_back(fmt::format(
+        "{} {} on {} that {}", only_in_ledger ? "rdmasan counts" : "RDMA netlink lists",
+        counted(count, info(resource).short_noun), ledger.names().text(ledger.device(device).name),
+        only_in_ledger ? "RDMA netlink does not list" : "rdmasan never saw"));
+  }
+
+  const Session& session = ledger.session();
+  if (!session.end) {
+    reasons.emplace_back(
+        "the session has no end: it is still running, or rdmasan or the machine was stopped");
+  } else if (*session.end == SessionEnd::timed_out) {
+    reasons.emplace_back("the session timed out; a longer --timeout lets it finish");
+  } else if (*session.end == SessionEnd::interrupted) {
+    reasons.emplace_back("the session was interrupted before pending releases had settled");
+  }
+  if (report.observed.created + report.observed.destroyed == 0) {
+    report.not_observed = "no RDMA resource was created or released; check that the workload uses RDMA";
+  }
+}
+
+}  // namespace rdmasan

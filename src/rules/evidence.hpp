@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ledger/ledger.hpp"
+#include "model/finding.hpp"
+
+// What rules share in turning objects into findings.
+namespace rdmasan {
+
+using Group = std::vector<const Object*>;  // oldest first, never empty
+
+// One group for each kind, creation stack and owner, in the order of their oldest objects.
+std::vector<Group> group_by_site(std::vector<const Object*> objects);
+
+// Fills in what the objects themselves say: kind, count, bytes, owner, devices, age and creation stack.
+Finding finding_about(std::string_view rule, Severity severity, const Group& group, const Ledger& ledger);
+
+void add_stack(Finding& finding, std::string role, std::string caption, StackId stack, const Ledger& ledger);
+void add_creation_stack(Finding& finding, const Object& object, std::string role, std::string_view subject,
+                        const Ledger& ledger);
+
+// Where the rest of a connection was released, which is where the missing release belongs. False if unknown.
+bool add_siblings(Finding& finding, const Group& group, const Ledger& ledger);
+
+// A table of the objects that keep another alive, with the creation stacks of the first few sites. Returns
+// words for them, such as "2 MRs and 1 QP".
+std::string add_holders(Finding& finding, const std::vector<const Object*>& holders, const Ledger& ledger);
+
+// "rpcrdma", or "an unknown owner".
+std::string owner_text(const Finding& finding);
+// "2 completion queues on rxe0".
+std::string objects_text(const Finding& finding);
+// "1 QP, 2 CQs and 1 cm_id".
+std::string tally_text(const std::map<Resource, std::uint64_t>& counts);
+
+}  // namespace rdmasan

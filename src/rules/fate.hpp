@@ -1,0 +1,32 @@
+#pragma once
+
+#include "ledger/ledger.hpp"
+
+// What the evidence says of a kernel object that is still alive. `leak` and `still-live` divide these between
+// them, and the wait for pending releases asks the same question.
+namespace rdmasan {
+
+// An owner that released something more recently than this may be in the middle of a teardown.
+inline constexpr Time quiet_period = std::chrono::seconds(2);
+
+enum class Fate : std::uint8_t {
+  not_judged,  // it rightly stays, another rule has it, or its release may be among lost events
+  outlived_device,
+  outlived_module,
+  outlived_cm_id,
+  outlived_connections,
+  release_pending,
+  in_use,  // by a connection that is still up
+  unproven,
+};
+
+// As if the wait for pending releases ended now.
+Fate fate_of(const Object& object, const Ledger& ledger);
+
+enum class Wait : std::uint8_t { no_longer, until_quiet, as_long_as_allowed };
+
+// Whether more waiting could still change the verdict. Elapsed time is no proof, so whatever would be called
+// a leak of an ended connection gets all the time that the user allows.
+Wait wait_needed(const Ledger& ledger);
+
+}  // namespace rdmasan

@@ -1,0 +1,89 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "rules/evidence.hpp"
+#include "rules/fate.hpp"
+#include "rules/rule.hpp"
+
+namespace rdmasan {
+namespace {
+
+class Leak : public Rule {
+ public:
+  void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
+    std::vector<const Object*> leaked;
+    for (const auto& [id, object] : ledger.objects()) {
+      if (is_proof(fate_of(object, ledger), ledger)) leaked.push_back(&object);
+    }
+    for (const Group& group : group_by_site(leaked)) findings.push_back(describe(group, ledger));
+  }
+
+ private:
+  static bool is_proof(Fate fate, const Ledger& ledger) {
+    if (fate == Fate::outlived_device || fate == Fate::outlived_module) return true;
+    return ledger.session().settled && (fate == Fate::outlived_cm_id || fate == Fate::outlived_connections);
+  }
+
+  static Finding describe(const Group& group, const Ledger& ledger) {
+    Finding finding = finding_about("leak", Severity::error, group, ledger);
+    finding.message = fmt::format("{} never freed {}", owner_text(finding), objects_text(finding));
+
+    const Object& object = *group.front();
+    const std::string_view it = group.size() == 1 ? "it" : "the first";
+    const auto after_birth = [&](Time time) {
+      if (object.has(trait::preexisting)) return std::string();
+      return fmt::format(", {} after it was made", duration_text(time - object.created));
+    };
+    const auto prove = [&](std::string_view proof, std::string text) {
+      finding.figures.emplace_back("proof", std::string(proof));
+      finding.explanation.push_back(std::move(text));
+    };
+    const Fate fate = fate_of(object, ledger);
+    if (const auto freed = ledger.device(object.device).freed) {
+      prove("device-removed",
+            fmt::format("{} was still alive when the device was removed{}", it, after_birth(*freed)));
+    } else if (const auto unloaded = ledger.owner_unloaded(object)) {
+      prove("module-unloaded", fmt::format("{} was still alive when {} was unloaded{}", it, finding.owner,
+                                           after_birth(*unloaded)));
+    } else {
+      const std::string idle = duration_text(ledger.session().settled.value_or(ledger.now()) -
+                                             ledger.connections().tenancy(object).last_release);
+      if (fate == Fate::outlived_cm_id) {
+        prove("cm-id-destroyed",
+              fmt::format("its connection's cm_id is gone, and {} has released nothing for {}", finding.owner,
+                          idle));
+      } else {
+        prove("no-connection-left",
+              fmt::format("{} has no connection left on that device, and has released nothing for {}",
+                          finding.owner, idle));
+      }
+    }
+
+    const std::string_view release = info(object.resource).kernel_release;
+    finding.hint = add_siblings(finding, group, ledger)
+                       ? fmt::format("that path does not call {} for it", release)
+                       : fmt::format("look for the path of {} that misses {}", owner_text(finding), release);
+    return finding;
+  }
+};
+
+}  // namespace
+
+extern const RuleEntry leak_rule{.id = "leak",
+                                 .where = "kernel",
+                                 .levels = "error",
+                                 .summary = "A resource was never released",
+                                 .fires =
+                                     "An object outlives its device or its owner's module. Or, after "
+                                     "settling and with no release pending, it is "
+                                     "a QP whose cm_id is gone, or it was made for a connection and its "
+                                     "owner has none left on that device.",
+                                 .spares =
+                                     "Pool CQs, per-device objects and listeners until their device or "
+                                     "module goes; a PD or CQ that is kept from "
+                                     "one connection to the next; objects of user processes; any object "
+                                     "whose release may be among lost events.",
+                                 .make = make_rule<Leak>};
+
+}  // namespace rdmasan

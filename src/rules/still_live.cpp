@@ -1,0 +1,68 @@
+#include <fmt/core.h>
+
+#include "rules/evidence.hpp"
+#include "rules/fate.hpp"
+#include "rules/rule.hpp"
+
+namespace rdmasan {
+namespace {
+
+class StillLive : public Rule {
+ public:
+  void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
+    const Session& session = ledger.session();
+    if (!session.settled) return;
+    std::vector<const Object*> alive;
+    for (const auto& [id, object] : ledger.objects()) {
+      if (object.created > session.command_ended.value_or(*session.settled)) continue;
+      const Fate fate = fate_of(object, ledger);
+      // With no command, nobody promised that the machine's connections would end with the watch.
+      const bool should_have_ended = fate == Fate::in_use && !session.start.argv.empty();
+      if (should_have_ended || fate == Fate::release_pending || fate == Fate::unproven)
+        alive.push_back(&object);
+    }
+    for (const Group& group : group_by_site(alive)) findings.push_back(describe(group, ledger));
+  }
+
+ private:
+  static Finding describe(const Group& group, const Ledger& ledger) {
+    Finding finding = finding_about("still-live", Severity::warning, group, ledger);
+    finding.message = fmt::format("{} still holds {}", owner_text(finding), objects_text(finding));
+    const Object& object = *group.front();
+    const Fate fate = fate_of(object, ledger);
+    const Connection* connection = ledger.connections().of(object);
+    if (fate == Fate::in_use) {
+      finding.explanation.emplace_back("a connection that may use it is still up");
+      finding.hint = "to get a verdict, disconnect inside the watched command";
+    } else if (fate == Fate::release_pending) {
+      finding.explanation.push_back(
+          connection != nullptr && connection->cm_id_alive && connection->disconnected
+              ? fmt::format("its connection was closed {} ago, and has not been released since",
+                            duration_text(ledger.now() - *connection->disconnected))
+              : "its connection is gone, but releases were still going on when the watch ended");
+      finding.hint = "a longer --settle tells slow from lost; removing the device or the module is proof";
+    } else {
+      finding.explanation.emplace_back("nothing shows whether it is kept on purpose");
+      finding.hint = "to get a verdict, remove the device or unload the module inside the watched command";
+    }
+    add_siblings(finding, group, ledger);
+    return finding;
+  }
+};
+
+}  // namespace
+
+extern const RuleEntry still_live_rule{
+    .id = "still-live",
+    .where = "kernel",
+    .levels = "warning",
+    .summary = "A resource is left over, with no proof either way",
+    .fires =
+        "An object that was made during the command is alive after settling, and nothing proves it a leak.",
+    .spares =
+        "Pool CQs, per-device objects, listeners, and what the RDMA core and drivers made for themselves. In "
+        "a watch "
+        "with no command, connections that are still up.",
+    .make = make_rule<StillLive>};
+
+}  // namespace rdmasan

@@ -1,0 +1,163 @@
+#include "symbols/kernel_symbols.hpp"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <utility>
+
+#include "base/text.hpp"
+
+namespace rdmasan {
+namespace {
+
+// "nvme-rdma.ko.xz" is the module nvme_rdma. Empty for any other file.
+std::string module_of_file(std::string_view path) {
+  const std::string_view file = path.substr(path.rfind('/') + 1);
+  if (file == kernel_image) return std::string(file);
+  const std::size_t dot = file.find('.');
+  if (dot == std::string_view::npos || !(file.substr(dot) == ".ko" || file.substr(dot).starts_with(".ko.")))
+    return {};
+  std::string name(file.substr(0, dot));
+  std::replace(name.begin(), name.end(), '-', '_');
+  return name;
+}
+
+std::string running_build_id(const std::string& module) {
+  const auto notes =
+      try_read_file(module == kernel_image ? fs::path("/sys/kernel/notes")
+                                           : fs::path("/sys/module") / module / "notes/.note.gnu.build-id");
+  const auto padded = [](std::size_t size) { return (size + 3) / 4 * 4; };
+  for (std::size_t at = 0; notes && at + sizeof(Elf64_Nhdr) <= notes->size();) {
+    Elf64_Nhdr note;
+    std::memcpy(&note, notes->data() + at, sizeof note);
+    const std::size_t name = at + sizeof note;
+    const std::size_t contents = name + padded(note.n_namesz);
+    if (contents > notes->size()) break;
+    if (note.n_type == NT_GNU_BUILD_ID && notes->compare(name, 3, "GNU") == 0)
+      return notes->substr(contents, note.n_descsz);
+    at = contents + padded(note.n_descsz);
+  }
+  return {};
+}
+
+}  // namespace
+
+std::optional<KernelFrame> KernelFrame::parse(std::string_view text) {
+  const std::size_t plus = text.find("+0x");
+  const std::size_t slash = text.find("/0x", plus);
+  if (plus == 0 || slash == std::string_view::npos) return std::nullopt;
+  KernelFrame frame{std::string(text.substr(0, plus)), std::string(kernel_image)};
+  std::from_chars(text.data() + plus + 3, text.data() + slash, frame.offset, 16);
+  std::from_chars(text.data() + slash + 3, text.data() + text.size(), frame.size, 16);
+  if (const std::size_t open = text.find('[', slash); open != std::string_view::npos) {
+    frame.module = text.substr(open + 1, text.find_first_of("] ", open) - open - 1);
+  }
+  return frame;
+}
+
+std::vector<KernelFrame> without_tracing(const std::vector<std::string_view>& printed) {
+  std::vector<KernelFrame> frames;
+  bool after_trampoline = false;
+  for (const std::string_view text : printed) {
+    auto frame = KernelFrame::parse(text);
+    // Trampolines have no name where net.core.bpf_jit_kallsyms is off.
+    const bool is_tracing = !frame || frame->function.starts_with("bpf_") ||
+                            frame->function.starts_with("__bpf_") ||
+                            frame->function.find("rethook") != std::string::npos;
+    if (is_tracing) {
+      after_trampoline = true;
+      continue;
+    }
+    // A function with an exit probe is called by its own trampoline, so it shows twice.
+    const bool repeated = std::exchange(after_trampoline, false) && !frames.empty() &&
+                          frames.back().function == frame->function;
+    if (repeated || (frames.empty() && frame->function.starts_with("rdma_restrack_"))) continue;
+    frames.push_back(std::move(*frame));
+  }
+  return frames;
+}
+
+KernelSymbols::KernelSymbols(std::string release, std::vector<fs::path> debug_folders)
+    : release_(std::move(release)) {
+  const auto index = [&](auto entries) {
+    std::error_code error;
+    for (; entries != decltype(entries)(); entries.increment(error)) {
+      const std::string module = module_of_file(entries->path().native());
+      if (!module.empty()) users_files_.emplace(module, entries->path());
+    }
+  };
+  std::error_code ignored;
+  for (const fs::path& folder : debug_folders) {
+    index(fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied, ignored));
+  }
+  index(fs::directory_iterator(".", ignored));  // for `insmod ./mine.ko`
+}
+
+Stack KernelSymbols::resolve(const std::vector<KernelFrame>& frames) {
+  Stack stack;
+  for (const KernelFrame& printed : frames) {
+    const Frame frame{.function = printed.function, .module = printed.module, .offset = printed.offset};
+    ElfFile* file = debug_file(printed.module);
+    const auto start = file != nullptr ? file->address_of(printed.function, printed.size) : std::nullopt;
+    // A return address lies just after its call.
+    const Stack expanded =
+        start && printed.offset > 0 ? file->expand(frame, *start + printed.offset - 1) : Stack{frame};
+    stack.insert(stack.end(), expanded.begin(), expanded.end());
+  }
+  return stack;
+}
+
+void KernelSymbols::module_loaded(const std::string& module) {
+  const auto known = modules_.find(module);
+  if (known == modules_.end()) return;
+  const std::string build_id = running_build_id(module);
+  if (!build_id.empty() && build_id != known->second.build_id) modules_.erase(known);
+}
+
+ElfFile* KernelSymbols::debug_file(const std::string& module) {
+  Module& entry = modules_[module];
+  if (!std::exchange(entry.searched, true)) {
+    entry.build_id = running_build_id(module);  // empty if it is gone again; then function sizes must agree
+    for (const fs::path& path : candidates(module)) {
+      auto file = ElfFile::open(path);
+      if (!file || !(entry.build_id.empty() || file->build_id() == entry.build_id) || !file->has_lines())
+        continue;
+      entry.file = std::move(file);
+      break;
+    }
+  }
+  return entry.file ? &*entry.file : nullptr;
+}
+
+std::vector<fs::path> KernelSymbols::candidates(const std::string& module) {
+  std::vector<fs::path> paths;
+  for (auto [entry, end] = users_files_.equal_range(module); entry != end; ++entry)
+    paths.push_back(entry->second);
+  const fs::path installed = "/lib/modules/" + release_;
+  const fs::path debug = "/usr/lib/debug/lib/modules/" + release_;
+  if (module == kernel_image) {
+    paths.insert(paths.end(), {debug / kernel_image, "/usr/lib/debug/boot/vmlinux-" + release_,
+                               installed / "build" / kernel_image});
+    return paths;
+  }
+  if (!installed_) {
+    installed_.emplace();
+    const std::string dependencies = try_read_file(installed / "modules.dep").value_or("");
+    for (const std::string_view line : split(dependencies, '\n')) {
+      const std::string_view path = line.substr(0, line.find(':'));
+      installed_->emplace(module_of_file(path), path);
+    }
+  }
+  if (const auto entry = installed_->find(module); entry != installed_->end()) {
+    // A compressed module is a distribution's, so it is stripped and not worth unpacking.
+    const std::string plain = entry->second.substr(0, entry->second.rfind(".ko")) + ".ko";
+    paths.insert(paths.end(), {debug / plain, debug / (plain + ".debug"), installed / plain});
+    if (plain.starts_with("kernel/"))
+      paths.push_back(installed / "build" / plain.substr(plain.find('/') + 1));
+  }
+  return paths;
+}
+
+}  // namespace rdmasan

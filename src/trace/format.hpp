@@ -1,0 +1,24 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <string_view>
+
+// The container around the records. docs/formats.md describes it.
+namespace rdmasan::trace {
+
+static_assert(std::endian::native == std::endian::little, "headers are stored as they lie in memory");
+
+inline constexpr std::string_view magic = "\x89rdmasan\r\n\x1a\n";
+inline constexpr std::uint32_t format_version = 1;
+
+// The complement tells a damaged size from a file that was cut short.
+struct BlockHeader {
+  std::uint32_t size;
+  std::uint32_t size_complement;
+};
+
+inline constexpr std::size_t usual_block_size = 1 << 20;
+inline constexpr std::size_t max_block_size = 64 << 20;  // packed or not
+
+}  // namespace rdmasan::trace

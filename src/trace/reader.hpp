@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "model/event.hpp"
+
+namespace rdmasan::trace {
+
+// Passes on the events of every complete block, so a trace that was cut short or is still growing can be
+// read. Throws if the file is no trace, is damaged, or comes from a newer release.
+void read(const fs::path& path, EventSink& sink);
+
+}  // namespace rdmasan::trace

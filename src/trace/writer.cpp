@@ -1,0 +1,67 @@
+#include "trace/writer.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <zstd.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "base/failure.hpp"
+#include "trace/format.hpp"
+
+namespace rdmasan::trace {
+namespace {
+
+// Best effort: a file system without owners, such as a shared folder, still takes the trace.
+void make_private(int fd) {
+  struct stat status {};
+  if (::fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) return;
+  ::fchmod(fd, S_IRUSR | S_IWUSR);
+  const char* user = std::getenv("SUDO_UID");
+  const char* group = std::getenv("SUDO_GID");
+  if (::geteuid() == 0 && user != nullptr && group != nullptr) {
+    std::ignore = ::fchown(fd, std::strtoul(user, nullptr, 10), std::strtoul(group, nullptr, 10));
+  }
+}
+
+}  // namespace
+
+Writer::Writer(const fs::path& path)
+    : path_(path),
+      file_(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR)),
+      compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
+  std::string header(magic);
+  header.append(reinterpret_cast<const char*>(&format_version), sizeof format_version);
+  if (!file_ || !write_all(file_.get(), header)) {
+    throw system_failure("cannot write the trace " + path.string(),
+                         "name a file in a writable folder with free space");
+  }
+  make_private(file_.get());
+  ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_checksumFlag, 1);
+}
+
+void Writer::accept(const Event& event) {
+  if (failure_) return;
+  encoder_.append(event, block_);
+  if (block_.size() >= usual_block_size) flush();
+}
+
+void Writer::flush() {
+  if (block_.empty()) return;
+  std::string packed(sizeof(BlockHeader) + ZSTD_compressBound(block_.size()), '\0');
+  const std::size_t size = ZSTD_compress2(compressor_.get(), packed.data() + sizeof(BlockHeader),
+                                          packed.size() - sizeof(BlockHeader), block_.data(), block_.size());
+  if (ZSTD_isError(size) != 0 || block_.size() > max_block_size) {
+    failure_ = "cannot pack an event for the trace " + path_.string();
+  } else {
+    const BlockHeader header{static_cast<std::uint32_t>(size), ~static_cast<std::uint32_t>(size)};
+    std::memcpy(packed.data(), &header, sizeof header);
+    packed.resize(sizeof header + size);
+    if (!write_all(file_.get(), packed))
+      failure_ = system_failure("cannot write the trace " + path_.string()).what();
+  }
+  block_.clear();
+}
+
+}  // namespace rdmasan::trace

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/files.hpp"
+#include "base/unique_fd.hpp"
+#include "trace/codec.hpp"
+
+struct ZSTD_CCtx_s;
+
+namespace rdmasan::trace {
+
+// The file is readable only by its owner, who under sudo is the invoking user.
+class Writer : public EventSink {
+ public:
+  explicit Writer(const fs::path& path);
+
+  void accept(const Event& event) override;
+  void flush();
+
+  // A full disk must not stop the session, so a failed write only ends the file and is kept here.
+  const std::optional<std::string>& failure() const { return failure_; }
+
+ private:
+  fs::path path_;
+  UniqueFd file_;
+  std::unique_ptr<ZSTD_CCtx_s, std::size_t (*)(ZSTD_CCtx_s*)> compressor_;
+  Encoder encoder_;
+  std::string block_;
+  std::optional<std::string> failure_;
+};
+
+}  // namespace rdmasan::trace

@@ -1,7 +1,6 @@
 #include "kernel/probes.hpp"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <fmt/core.h>
 
@@ -55,35 +54,36 @@ bool is_named(const bpf_program* program, std::string_view word) {
   return name.substr(0, std::min(name.find("_in_"), name.find("_out_"))).find(word) != std::string_view::npos;
 }
 
-// The functions of the RDMA core that can be probed.
-class CoreFunctions {
- public:
-  CoreFunctions() {
-    btf* base = types_.emplace_back(btf__load_vmlinux_btf(), btf__free).get();
-    if (base == nullptr) throw libbpf_failure("cannot read the kernel's BTF");
-    for (const char* module : {"ib_core", "rdma_cm"}) {
-      if (!fs::exists(fs::path("/sys/module") / module / "initstate")) continue;  // built in
-      if (types_.emplace_back(btf__load_module_btf(module, base), btf__free) == nullptr) {
-        throw Failure(fmt::format("the module {} has no BTF", module),
-                      "build it with CONFIG_DEBUG_INFO_BTF_MODULES, in a tree that has its vmlinux");
-      }
-    }
-    // A module's types continue the kernel's.
-    for (const auto& types : types_) {
-      for (__u32 id = types.get() == base ? 1 : btf__type_cnt(base); id < btf__type_cnt(types.get()); ++id) {
-        const btf_type* type = btf__type_by_id(types.get(), id);
-        if (btf_is_func(type)) names_.emplace_back(btf__name_by_offset(types.get(), type->name_off));
-      }
-    }
-  }
+std::string function_of(const bpf_program* program) {
+  const std::string_view section = bpf_program__section_name(program);
+  return std::string(section.substr(section.find('/') + 1));
+}
 
-  bool has(std::string_view name) const {
-    return std::find(names_.rbegin(), names_.rend(), name) != names_.rend();
+// While it lives, programs in the sections "fentry/…" and "fexit/…" get their targets from `functions`.
+class TargetLookup {
+ public:
+  explicit TargetLookup(const CoreFunctions& functions) {
+    const libbpf_prog_handler_opts options{
+        .sz = sizeof options, .cookie = reinterpret_cast<long>(&functions), .prog_prepare_load_fn = aim};
+    handlers_ = {libbpf_register_prog_handler("fentry/", BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, &options),
+                 libbpf_register_prog_handler("fexit/", BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, &options)};
+  }
+  TargetLookup(const TargetLookup&) = delete;
+  TargetLookup& operator=(const TargetLookup&) = delete;
+  ~TargetLookup() {
+    for (const int handler : handlers_) libbpf_unregister_prog_handler(handler);
   }
 
  private:
-  std::vector<std::unique_ptr<btf, void (*)(btf*)>> types_;
-  std::vector<std::string_view> names_;
+  static int aim(bpf_program* program, bpf_prog_load_opts* options, long functions) {
+    const auto function = reinterpret_cast<const CoreFunctions*>(functions)->find(function_of(program));
+    if (!function) return -ENOENT;
+    options->attach_btf_obj_fd = function->btf_fd;
+    options->attach_btf_id = function->type_id;
+    return 0;
+  }
+
+  std::array<int, 2> handlers_{};
 };
 
 }  // namespace
@@ -91,10 +91,12 @@ class CoreFunctions {
 Probes::Probes(std::size_t ring_bytes, Reader reader)
     : reader_(std::move(reader)), skeleton_(nullptr, watch_bpf__destroy), ring_(nullptr, ring_buffer__free) {
   libbpf_set_print(keep_warning);
+  const CoreFunctions functions;
+  const TargetLookup lookup(functions);
   skeleton_.reset(watch_bpf__open());
   if (!skeleton_) throw libbpf_failure("cannot open the BPF programs");
   bpf_map__set_max_entries(skeleton_->maps.ring, ring_bytes);
-  choose_programs();
+  choose_programs(functions);
   if (watch_bpf__load(skeleton_.get()) != 0) throw libbpf_failure("the kernel refused the BPF programs");
 
   const auto on_record = [](void* self, void* data, std::size_t) {
@@ -107,14 +109,12 @@ Probes::Probes(std::size_t ring_bytes, Reader reader)
 
 Probes::~Probes() = default;
 
-void Probes::choose_programs() {
-  const CoreFunctions functions;
+void Probes::choose_programs(const CoreFunctions& functions) {
   std::set<std::string> missing;
   for (bpf_program* program : programs_of(*skeleton_)) {
-    const std::string_view section = bpf_program__section_name(program);
-    const std::string function(section.substr(section.find('/') + 1));
+    const std::string function = function_of(program);
     const bool follows_modules = is_named(program, "modules");
-    if (follows_modules ? fs::exists("/proc/modules") : functions.has(function)) continue;
+    if (follows_modules ? fs::exists("/proc/modules") : functions.find(function).has_value()) continue;
     bpf_program__set_autoload(program, false);
     if (is_named(program, "optional")) {
       missing.insert(function);
@@ -138,7 +138,9 @@ void Probes::attach() {
   std::stable_sort(programs.begin(), programs.end(), [&](auto* a, auto* b) { return turn(a) < turn(b); });
   for (bpf_program* program : programs) {
     if (!bpf_program__autoload(program)) continue;
-    if (links_.emplace_back(bpf_program__attach(program), bpf_link__destroy) == nullptr) {
+    bpf_link* link = bpf_program__type(program) == BPF_PROG_TYPE_TRACING ? bpf_program__attach_trace(program)
+                                                                         : bpf_program__attach(program);
+    if (links_.emplace_back(link, bpf_link__destroy) == nullptr) {
       throw libbpf_failure(fmt::format("cannot attach to {}", bpf_program__section_name(program)));
     }
   }

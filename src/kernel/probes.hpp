@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernel/bpf/records.h"
+#include "kernel/core_functions.hpp"
 
 struct watch_bpf;
 struct ring_buffer;
@@ -38,7 +39,7 @@ class Probes {
   const std::vector<std::string>& missing() const { return missing_; }
 
  private:
-  void choose_programs();
+  void choose_programs(const CoreFunctions& functions);
   void attach();
   int take(const record& next);
 

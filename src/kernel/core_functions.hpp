@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/unique_fd.hpp"
+
+struct btf;
+
+namespace rdmasan::kernel {
+
+// The functions of the kernel proper, ib_core and rdma_cm, as their BTF has them. libbpf could look them up
+// too, but it searches the whole kernel again for each module and probe, which takes many seconds under
+// emulation.
+class CoreFunctions {
+ public:
+  struct Function {
+    int btf_fd;
+    std::uint32_t type_id;
+  };
+
+  CoreFunctions();
+
+  std::optional<Function> find(std::string_view name) const;
+
+ private:
+  struct Types {
+    UniqueFd fd;
+    std::unique_ptr<btf, void (*)(btf*)> parsed;
+  };
+
+  void add(std::uint32_t btf_id, UniqueFd fd);
+
+  std::vector<Types> types_;
+  std::vector<std::pair<std::string_view, Function>> functions_;
+};
+
+}  // namespace rdmasan::kernel

@@ -74,11 +74,15 @@ fs::path copy_kit(const fs::path& kit, const fs::path& copy) {
 
 void make_module(const fs::path& module, const fs::path& source, const fs::path& kit, const Kernel& kernel) {
   const fs::path headers = kit / "usr/src" / ("linux-headers-" + kernel.release);
+  // The DWARF names files as the kernel's source does, and not by where they were built.
+  const std::string flags =
+      fmt::format("KCFLAGS=-g -fdebug-prefix-map={}/= -fdebug-prefix-map={}/= -fdebug-prefix-map={}=.",
+                  source.string(), common_headers(kit).string(), headers.string());
   // Debian's own Makefile there includes the common one by its installed path, so that one is named directly.
   run_step({.argv = {required_program("make", "make"), "-C", common_headers(kit), "O=" + headers.string(),
                      "M=" + (source / module).parent_path().string(),
-                     fmt::format("-j{}", std::max(1U, std::thread::hardware_concurrency())),
-                     fmt::format("KCFLAGS=-g -fdebug-prefix-map={}/=", source.string()), module.filename()},
+                     fmt::format("-j{}", std::max(1U, std::thread::hardware_concurrency())), flags,
+                     module.filename()},
             .environment = {"MAKEFLAGS="}},
            "build " + module.filename().string(),
            "check the bug's edits, and that gcc and libelf are installed (on Debian: gcc libelf1)");

@@ -137,7 +137,7 @@ def test_a_silent_guest_is_hung():
     with started_lab("echo up; sleep 999") as (process, qemu):
         os.kill(qemu, signal.SIGSTOP)
         _, stderr = process.communicate(timeout=120)
-    assert process.returncode == 23
+    assert process.returncode == 124
     assert b"the guest hung" in stderr
     assert not is_running(qemu)
 

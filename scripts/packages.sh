@@ -8,8 +8,9 @@ build_packages=(
   libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev
 )
 lab_packages=(qemu-system-x86 kmod iproute2 make gcc libelf1 xz-utils)
-test_packages=(jq)
-lint_packages=(clang-format clang-tidy shellcheck git)
+demo_packages=(jq)
+test_packages=(python3-pytest)
+lint_packages=(clang-format clang-tidy shellcheck flake8 git)
 
 install_missing() {
   local package missing=() as_root=()

@@ -138,6 +138,8 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   CLI::App& watcher =
       *app.add_subcommand("watch", "Trace the kernel's RDMA users until COMMAND ends, or until Ctrl-C");
   add_watch_options(watcher, parsed->watch);
+  // For a lab scenario, whose guest is about to be thrown away.
+  watcher.add_flag("--detach-in-background", parsed->watch.detach_in_background)->group("");
   add_session_options(watcher, parsed->session);
 
   CLI::App& reporter = *app.add_subcommand("report", "Judge saved traces");

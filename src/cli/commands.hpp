@@ -10,6 +10,7 @@ namespace rdmasan::cli {
 struct WatchOptions {
   Time settle = std::chrono::seconds(30);
   kernel::CollectorOptions collector;
+  bool detach_in_background = false;
 };
 
 int watch(const WatchOptions& watch, const SessionOptions& session, const ReportOptions& report);

@@ -11,11 +11,11 @@
 namespace rdmasan::cli {
 namespace {
 
-bool is_ready(const auto& needs) {
+bool is_ready(const std::vector<Prerequisite>& needs) {
   return std::all_of(needs.begin(), needs.end(), [](const auto& need) { return need.met || !need.required; });
 }
 
-void print_section(std::string_view command, const auto& needs) {
+void print_section(std::string_view command, const std::vector<Prerequisite>& needs) {
   fmt::print("{}: {}\n", command, is_ready(needs) ? "ready" : "not ready");
   for (const auto& need : needs) {
     fmt::print("  {:<9}{:<20}{}\n",

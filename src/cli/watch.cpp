@@ -22,6 +22,15 @@ constexpr auto poll_period = 100ms;
 // Even with nothing left alive, the command may have set off work that has not begun yet.
 constexpr Time shortest_quiet = 300ms;
 
+// The kernel takes a tenth of a second to detach each probe, and does so in whoever closes it last.
+void leave_descriptors_to_a_child() {
+  const pid_t parent = ::getpid();
+  if (::fork() != 0) return;
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(fd);
+  while (::getppid() == parent) ::poll(nullptr, 0, poll_period.count());
+  ::_exit(0);
+}
+
 class Watch {
  public:
   Watch(const WatchOptions& watch, const SessionOptions& session, const ReportOptions& report)
@@ -40,7 +49,9 @@ class Watch {
     collector_.count_skipped_calls();
     // Only now, so that the report shows what the command was stuck in.
     if (command_) command_->kill_and_abandon();
-    return session_.finish(early.value_or(SessionEnd::finished));
+    const int code = session_.finish(early.value_or(SessionEnd::finished));
+    if (options_.detach_in_background) leave_descriptors_to_a_child();
+    return code;
   }
 
  private:

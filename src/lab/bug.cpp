@@ -21,7 +21,7 @@ void require_inside_source(const Fields& fields, const fs::path& path) {
 
 std::vector<std::string> paths_of(const Fields& fields, std::string_view key) {
   std::vector<std::string> paths = fields.words(key);
-  if (paths.empty()) throw fields.mistake(fmt::format("`{}` is missing", key));
+  if (paths.empty() && key != "source") throw fields.mistake(fmt::format("`{}` is missing", key));
   for (const std::string& path : paths) require_inside_source(fields, path);
   return paths;
 }
@@ -61,7 +61,8 @@ Bug parse_bug(std::string_view text, const fs::path& folder) {
           .shared_edits = edits_of(fields, "shared-edit"),
           .bug_edits = edits_of(fields, "edit"),
           .control_edits = edits_of(fields, "control-edit")};
-  if (bug.bug_edits.empty() && bug.control_edits.empty()) {
+  // With no source of the kernel, it is only a module of its own.
+  if (!bug.sources.empty() && bug.bug_edits.empty() && bug.control_edits.empty()) {
     throw fields.mistake("with no `edit` or `control-edit`, the bug is the same as its control");
   }
   return bug;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "base/prerequisite.hpp"
 
 // A throwaway virtual machine with a real kernel and Soft-RoCE.
 namespace rdmasan::lab {
@@ -47,13 +48,6 @@ Outcome run(const Request& request);
 
 // The scenarios and bugs, as text for the user.
 std::string catalogue();
-
-struct Prerequisite {
-  std::string name;
-  bool met = false;
-  bool required = true;
-  std::string detail;  // what was found, or the remedy
-};
 
 std::vector<Prerequisite> prerequisites();
 

@@ -22,6 +22,9 @@ constexpr const char* kernel_command_line =
     "console=ttyS0 quiet panic=-1 oops=panic no_timer_check mitigations=off printk.time=1 "
     "brd.rd_nr=4 brd.rd_size=65536";
 
+// Every instruction set, without the features that only slow emulation down.
+constexpr const char* emulated_cpu = "max,la57=off,erms=off,smap=off,smep=off,pku=off,pks=off,umip=off";
+
 std::string option_value(const fs::path& path) {
   std::string value;
   for (const char c : path.string()) value.append(c == ',' ? 2 : 1, c);
@@ -63,7 +66,7 @@ std::vector<std::string> qemu_arguments(const Hardware& hardware, int channel_fd
   const std::vector<std::pair<const char*, std::string>> options = {
       {"-machine", "q35,sata=off,smbus=off"},  // emulated, it boots a second sooner than the default
       {"-accel", hardware.kvm ? "kvm" : "tcg"},
-      {"-cpu", hardware.kvm ? "host" : "max,la57=off"},
+      {"-cpu", hardware.kvm ? "host" : emulated_cpu},
       {"-smp", std::to_string(hardware.cpus)},
       {"-m", fmt::format("{}M", hardware.memory_mib)},
       {"-display", "none"},

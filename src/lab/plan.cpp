@@ -60,7 +60,7 @@ std::vector<std::string> guest_environment() {
 
 std::vector<std::string> guest_command(const Request& request, const std::optional<Scenario>& scenario) {
   if (scenario) {
-    std::vector<std::string> argv = {own_executable(), "watch", "--quiet"};
+    std::vector<std::string> argv = {own_executable(), "watch", "--quiet", "--detach-in-background"};
     argv.insert(argv.end(), request.watch_arguments.begin(), request.watch_arguments.end());
     argv.insert(argv.end(), {"--", "bash", scenario->script});
     return argv;

@@ -105,10 +105,10 @@ std::vector<fs::path> rebuild_modules(const Bug& bug, bool control, const Kernel
   const std::string name = fmt::format("bug-{}-{}", bug.name, identity(bug, control, kernel));
   const fs::path built = cache.entry(name, [&](const fs::path& draft) {
     fs::path kit = build_kit(kernel, cache, archive);
-    const fs::path pristine = pristine_source(bug, kernel, kit, cache);
+
     const TemporaryFolder work(suits_kbuild(draft) ? draft : "/tmp");
     const fs::path source = work.path() / "linux";
-    fs::copy(pristine, source, whole_folder);
+    if (!bug.sources.empty()) fs::copy(pristine_source(bug, kernel, kit, cache), source, whole_folder);
     fs::copy(bug.folder, source, fs::copy_options::recursive);
     for (const Edit& edit : bug.edits(control)) apply_edit(edit, source);
     if (!suits_kbuild(kit)) kit = copy_kit(kit, work.path() / "kit");

@@ -13,6 +13,7 @@ namespace {
 constexpr std::size_t frames_below_owner = 6;
 constexpr std::size_t frames_of_an_effect = 2;
 constexpr std::size_t widest_function_column = 44;
+constexpr std::size_t widest_file_column = 48;
 
 std::string function_text(const Frame& frame) {
   if (frame.function.empty()) return fmt::format("0x{:x}", frame.offset);
@@ -20,6 +21,16 @@ std::string function_text(const Frame& frame) {
   if (frame.file.empty() && frame.offset != 0)
     return fmt::format("{}+0x{:x}", printable(frame.function), frame.offset);
   return printable(frame.function);
+}
+
+// The JSON report has the whole path.
+std::string place_text(const Frame& frame) {
+  std::string_view file = frame.file;
+  if (file.empty()) return "";
+  const std::size_t slash =
+      file.size() > widest_file_column ? file.find('/', file.size() - widest_file_column) : file.npos;
+  if (slash != file.npos) file.remove_prefix(slash);
+  return fmt::format("{}{}:{}", slash != file.npos ? "..." : "", printable(file), frame.line);
 }
 
 std::string frames_text(const Exhibit& exhibit, std::string_view indent, bool brief) {
@@ -40,10 +51,8 @@ std::string frames_text(const Exhibit& exhibit, std::string_view indent, bool br
   std::string text;
   for (std::size_t i = first; i < end; ++i) {
     const Frame& frame = stack[i];
-    const std::string place =
-        frame.file.empty() ? "" : fmt::format("{}:{}", printable(frame.file), frame.line);
     const std::string columns = fmt::format("{:{}}  {:{}}  {}", function_text(frame), function_width,
-                                            printable(frame.module), module_width, place);
+                                            printable(frame.module), module_width, place_text(frame));
     text += fmt::format("{}{} {}\n", indent, i == pointed ? '>' : ' ', trim(columns));
   }
   return text;

@@ -1,0 +1,75 @@
+"""Running rdmasan in the lab, and reading what it wrote."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+RDMASAN = Path(os.environ.get("RDMASAN", SOURCE / "build/rdmasan")).resolve()
+PATIENCE = 1800  # the first boot downloads a kernel
+KERNELS = ["debian-6.1", "debian-6.12"]
+
+
+@dataclass
+class Result:
+    status: int
+    text: str
+    report: dict
+
+    @property
+    def findings(self):
+        """Those above a note."""
+        return [finding for finding in self.report["findings"] if finding["severity"] != "note"]
+
+    @property
+    def summary(self):
+        return sorted((f["rule"], f["resource"], f["owner"], f["count"]) for f in self.findings)
+
+    def only(self, **wanted):
+        matches = [f for f in self.report["findings"] if all(f[key] == value for key, value in wanted.items())]
+        assert len(matches) == 1, self.text
+        return matches[0]
+
+    def assert_clean(self):
+        assert (self.status, self.report.get("verdict")) == (0, "clean"), self.text
+        assert self.report["complete"] and self.report["observed"]["lost_events"] == 0
+        assert self.report["observed"]["created"] > 0
+
+
+def read_report(path):
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+def rdmasan(command, *arguments, **options):
+    report = Path("report.json")
+    report.unlink(missing_ok=True)
+    process = subprocess.run(
+        [RDMASAN, command, "--report", report, *arguments],
+        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=PATIENCE, **options,
+    )
+    return Result(process.returncode, process.stdout.decode(errors="replace"), read_report(report))
+
+
+class Cases:
+    """Runs a script of tests/lab/scripts in one guest. Each `record NAME COMMAND...` there is one result."""
+
+    def __init__(self, folder, script, *lab_arguments, arguments=()):
+        self.folder = folder
+        process = subprocess.run(
+            [RDMASAN, "lab", "--timeout", "1500", *lab_arguments, "--", "bash", SOURCE / "tests/lab/scripts" / script, *arguments],
+            cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE,
+        )
+        assert process.returncode == 0, process.stderr.decode(errors="replace")
+
+    def __getitem__(self, name):
+        return Result(
+            int((self.folder / f"{name}.status").read_text()),
+            (self.folder / f"{name}.out").read_text(errors="replace"),
+            read_report(self.folder / f"{name}.json"),
+        )
+
+
+def functions(finding, role="created"):
+    return [frame["function"] for frame in finding["stacks"][role]]

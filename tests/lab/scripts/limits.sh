@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# What `watch` does when it cannot see, or is stopped. It starts with no RDMA module loaded.
+# shellcheck source=tests/lab/scripts/cases.sh
+source "${0%/*}/cases.sh"
+# shellcheck source=lab/lib/nvme.sh
+source "$RDMASAN_LAB/lib/nvme.sh"
+
+hiding() { unshare --mount sh -c 'mount -t tmpfs none "$0" && exec "$@"' "$@"; }
+
+interrupted() {
+  rdmasan watch --report "$case_name.json" 2>watch.log &
+  wait_for "the watch to start" grep -q "press Ctrl-C" watch.log
+  nvme_connect
+  kill -INT $!
+  wait $!
+}
+
+record no_root setpriv --bounding-set -all --inh-caps -all rdmasan watch -- true
+record no_btf hiding /sys/kernel/btf rdmasan watch -- true
+record no_rdma hiding /lib/modules rdmasan watch -- true
+record idle judged watch -- true
+record doctor rdmasan doctor
+record missing judged watch -- no-such-program
+record timeout judged watch --timeout 1 -- sh -c 'sleep 999; true'
+record overflow judged watch --buffer-size 16K -- bash -c "source $RDMASAN_LAB/lib/nvme.sh
+  rxe_add; nvme_target_start; nvme_connect; nvme_disconnect; nvme_target_stop; rxe_remove"
+rxe_add
+nvme_target_start
+record interrupted interrupted
+record older_connection judged watch -- sh -c "echo 1 >$nvme_controller/delete_controller; exit 3"

@@ -1,0 +1,34 @@
+"""Stock kernels give no finding, and the bugs that are put back give theirs."""
+
+import pytest
+from guest import KERNELS, functions, rdmasan
+
+PROTOCOLS = ["nvme", "iser", "nfs", "rds"]
+QUICK = PROTOCOLS + [f"{name}-removal" for name in PROTOCOLS]
+SLOW = ["nfs-umount", "nvme-resets", "nvme-reload"]
+PD_LEAK = [("leak", "pd", "rpcrdma", 1)]
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("name", QUICK + [pytest.param(name, marks=pytest.mark.full) for name in SLOW])
+def test_stock_kernel_is_clean(name, kernel):
+    rdmasan("lab", "--kernel", kernel, "--scenario", name).assert_clean()
+
+
+def test_leaked_pd_is_named_at_driver_unload_and_again_from_the_trace():
+    live = rdmasan("lab", "--bug", "rpcrdma-pd", "--trace", "saved")
+    assert (live.status, live.summary) == (23, PD_LEAK), live.text
+    leak = live.only(rule="leak")
+    assert leak["devices"] == ["rxe0"] and leak["details"]["proof"] == "device-removed"
+    assert "rpcrdma_ep_put" in functions(leak, "siblings_released")
+    frame = next(frame for frame in leak["stacks"]["created"] if frame["function"] == "rpcrdma_xprt_connect")
+    assert frame["file"] == "net/sunrpc/xprtrdma/verbs.c" and frame["line"] > 0
+
+    replay = rdmasan("report", "saved")
+    assert (replay.status, replay.report) == (23, live.report)
+
+
+def test_leaked_pd_is_named_after_a_plain_umount():
+    result = rdmasan("lab", "--bug", "rpcrdma-pd", "--scenario", "nfs-umount", "--settle", "6")
+    assert (result.status, result.summary) == (23, PD_LEAK), result.text
+    assert result.only(rule="leak")["details"]["proof"] == "no-connection-left"

@@ -1,0 +1,103 @@
+"""The lifecycle rules on a real kernel, and what `watch` says when it cannot see."""
+
+import pytest
+from guest import SOURCE, Cases, functions
+
+
+@pytest.fixture(scope="module")
+def misuse(tmp_path_factory):
+    return Cases(tmp_path_factory.mktemp("misuse"), "misuse.sh", "--bug", SOURCE / "tests/lab/misuse")
+
+
+@pytest.fixture(scope="module")
+def limits(tmp_path_factory):
+    return Cases(tmp_path_factory.mktemp("limits"), "limits.sh", "--no-rxe")
+
+
+def each(rule, *resources):
+    return sorted((rule, resource, "misuse", 1) for resource in resources)
+
+
+def test_full_teardown_and_a_retried_destroy_are_clean(misuse):
+    misuse["tidy"].assert_clean()
+
+
+def test_release_from_a_timer_is_waited_for(misuse):
+    misuse["slow"].assert_clean()
+
+
+def test_open_connection_is_only_a_warning(misuse):
+    result = misuse["kept"]
+    assert result.status == 0
+    assert result.summary == each("still-live", "ah", "cm_id", "cq", "cq_share", "mr", "pd", "qp", "srq")
+
+
+def test_object_older_than_the_watch_can_leak(misuse):
+    result = misuse["older"]
+    assert (result.status, result.summary) == (23, each("leak", "pd")), result.text
+    leak = result.only(rule="leak")
+    assert leak["stacks"]["created"] == [] and "tear_down" in functions(leak, "siblings_released")
+
+
+def test_refused_destroy_replaces_the_leak_and_names_its_holder(misuse):
+    result = misuse["busy"]
+    assert (result.status, result.summary) == (23, each("destroy-busy", "cq")), result.text
+    busy = result.only(rule="destroy-busy")
+    assert [holder["resource"] for holder in busy["details"]["held_by"]] == ["qp"]
+    assert "tear_down" in functions(busy, "detected") and "make_queues" in functions(busy, "holder_created")
+
+
+def test_netlink_is_not_asked_for_the_name_of_a_module_that_is_gone(misuse):
+    result = misuse["after_dangling"]
+    assert (result.status, result.report["verdict"]) == (24, "incomplete"), result.text
+    assert "list of CQs on rxe0" in result.text
+
+
+def test_qp_without_its_cm_id_is_the_cause_of_the_rest(misuse):
+    result = misuse["without_cm_id"]
+    assert result.summary == each("leak", "cq", "cq_share", "pd", "qp", "srq"), result.text
+    qp = result.only(resource="qp")
+    assert qp["details"]["proof"] == "cm-id-destroyed"
+    assert [finding["caused_by"] for finding in result.findings] == [None] + [qp["id"]] * 4
+
+
+def test_every_kind_is_named_through_an_unloaded_module(misuse):
+    result = misuse["everything"]
+    made = [finding for finding in result.findings if finding["stacks"]["created"]]
+    assert sorted(f["resource"] for f in made) == ["ah", "cm_id", "cq", "cq_share", "mr", "pd", "qp", "srq"]
+    for finding in made:
+        assert (finding["owner"], finding["details"]["proof"]) == ("misuse", "module-unloaded")
+        assert "misuse" in [frame["module"] for frame in finding["stacks"]["created"]]
+    assert "make_handles" in functions(result.only(resource="mr"))
+
+
+@pytest.mark.parametrize(
+    "case, status, words",
+    [
+        ("no_root", 125, "sudo"),
+        ("no_btf", 125, "CONFIG_DEBUG_INFO_BTF"),
+        ("no_rdma", 125, "CONFIG_INFINIBAND"),
+        ("idle", 24, "loaded rdma_cm, which was absent"),
+        ("missing", 127, "cannot run no-such-program"),
+        ("timeout", 124, "--timeout"),
+        ("overflow", 24, "raise --buffer-size"),
+    ],
+)
+def test_never_clean_without_evidence(limits, case, status, words):
+    result = limits[case]
+    assert result.status == status and words in result.text, result.text
+    assert result.report.get("verdict") in (None, "incomplete", "not-observed")
+
+
+def test_doctor_tries_the_probes(limits):
+    assert "all attach" in limits["doctor"].text
+
+
+def test_ctrl_c_ends_a_watch_without_blaming_open_connections(limits):
+    limits["interrupted"].assert_clean()
+
+
+def test_older_connection_is_matched_and_the_status_passes(limits):
+    result = limits["older_connection"]
+    assert (result.status, result.report["verdict"]) == (3, "clean"), result.text
+    assert result.report["observed"]["destroyed"] > 100

@@ -52,6 +52,7 @@ void Connections::add_qp(Object& qp, const LiveParents& parents) {
       parent->kept_for_reuse = true;
     }
     parent->used_by_qp = true;
+    if (parent->owner == NameId::none) parent->owner = qp.owner;  // a pool share of built-in code
     // What was made before any connection is not a connection's to release.
     if (before != nullptr || parent->has(trait::preexisting)) move(*parent, qp.connection);
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/rdma_core.hpp"
+
 namespace rdmasan {
 
 Names::Names() {
@@ -11,8 +13,9 @@ Names::Names() {
 
 void Names::define(const StackDefined& event) {
   const Stack& stack = stacks_.emplace_back(event.frames);
-  const auto caller =
-      std::find_if(stack.begin(), stack.end(), [](const Frame& f) { return f.module != "ib_core"; });
+  const auto caller = std::find_if(stack.begin(), stack.end(), [](const Frame& f) {
+    return f.module == kernel_image ? !is_core_frame(f) : f.module != "ib_core";
+  });
   verbs_callers_.push_back(caller == stack.end() || caller->module == kernel_image ? NameId::none
                                                                                    : intern(caller->module));
 }

@@ -15,15 +15,14 @@ bool rightly_stays(const Object& object, const Ledger& ledger) {
 
 bool worker_is_busy_for(const Object& object, const Ledger& ledger) {
   const std::string& owner = ledger.names().text(object.owner);
+  // Built-in code does not show its module, so there any work item may be the owner's.
+  const Stack& created = ledger.names().stack(object.stack);
+  const auto frame = owner_frame(created, owner);
+  const std::string& module = frame ? created[*frame].module : owner;
   return std::any_of(
       ledger.busy_workers().begin(), ledger.busy_workers().end(), [&](const TaskSample& worker) {
         const Stack& stack = ledger.names().stack(worker.stack);
-        // Built-in code does not show its module, so there any work item may be the owner's.
-        const bool built_in = object.stack != StackId::none &&
-                              ledger.names().verbs_caller(object.stack) == NameId::none &&
-                              ledger.names().stack(object.stack).front().module == kernel_image;
-        return built_in ||
-               std::any_of(stack.begin(), stack.end(), [&](const Frame& f) { return f.module == owner; });
+        return std::any_of(stack.begin(), stack.end(), [&](const Frame& f) { return f.module == module; });
       });
 }
 

@@ -3,6 +3,7 @@
 // `forget`: when it is unloaded, or with `early` as soon as it has made them.
 #include <linux/inet.h>
 #include <linux/module.h>
+#include <rdma/ib_cache.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_cm.h>
 

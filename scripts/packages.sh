@@ -6,10 +6,13 @@
 build_packages=(
   g++ cmake ninja-build pkg-config clang bpftool libbpf-dev libelf-dev libdw-dev libmnl-dev libzstd-dev
   libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev
+  libibverbs-dev librdmacm-dev libunwind8
 )
-lab_packages=(qemu-system-x86 kmod iproute2 make gcc libelf1 xz-utils)
-demo_packages=(jq)
-test_packages=(python3-pytest)
+lab_packages=(qemu-system-x86 kmod iproute2 make gcc libelf1 xz-utils ibverbs-providers)
+demo_packages=(jq perftest)
+test_packages=(
+  python3-pytest perftest rdmacm-utils ibverbs-utils libfabric-bin ucx-utils python3-pyverbs libnl-3-dev libnl-route-3-dev
+)
 lint_packages=(clang-format clang-tidy shellcheck flake8 git)
 
 install_missing() {

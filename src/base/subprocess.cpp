@@ -37,14 +37,20 @@ void become(const Launch& launch) {
   ::execvp(argv[0], argv.data());
 }
 
-void kill_tree(pid_t root) {
-  ::kill(root, SIGSTOP);  // so that it starts no more children
+void kill_tree(pid_t root);
+
+void kill_children_of(pid_t root) {
   std::error_code error;
   for (fs::directory_iterator task(fmt::format("/proc/{}/task", root), error);
        task != fs::directory_iterator(); task.increment(error)) {
     const std::string children = try_read_file(task->path() / "children").value_or("");
     for (const std::string_view child : split(children, ' ')) kill_tree(std::stoi(std::string(child)));
   }
+}
+
+void kill_tree(pid_t root) {
+  ::kill(root, SIGSTOP);  // so that it starts no more children
+  kill_children_of(root);
   ::kill(root, SIGKILL);
 }
 
@@ -113,6 +119,8 @@ ExitStatus Subprocess::wait() {
   }
   return *status_;
 }
+
+void kill_descendants() { kill_children_of(::getpid()); }
 
 Captured capture(Launch launch) {
   const UniqueFd output(::memfd_create("output", MFD_CLOEXEC));

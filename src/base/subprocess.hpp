@@ -62,4 +62,7 @@ struct Captured {
 
 Captured capture(Launch launch);
 
+// Also the orphans that a subreaper has inherited. It does not wait for them.
+void kill_descendants();
+
 }  // namespace rdmasan

@@ -17,6 +17,7 @@ struct Parsed {
   ReportOptions report;
   SessionOptions session;
   WatchOptions watch;
+  RunOptions run;
   lab::Request lab;
   bool list = false;
   std::vector<fs::path> files;
@@ -60,6 +61,11 @@ void add_report_options(CLI::App& app, ReportOptions& options) {
   app.add_flag("--quiet", options.quiet, "Print no final text report, other than one named by --report");
 }
 
+CLI::Option* add_hang_after(CLI::App& app, SessionOptions& options) {
+  return add_seconds(app, "--hang-after", options.hang_after,
+                     "When a blocked teardown counts as stuck (default 10 in the kernel, 2 in user space)");
+}
+
 void add_session_options(CLI::App& app, SessionOptions& options) {
   app.add_option("--trace", options.trace, "Save the events for `rdmasan report`. %h, %p and %r expand")
       ->type_name("FILE");
@@ -69,11 +75,13 @@ void add_session_options(CLI::App& app, SessionOptions& options) {
 }
 
 // A lab scenario passes these on to the `watch` in its guest.
-std::vector<CLI::Option*> add_watch_options(CLI::App& app, WatchOptions& options) {
+std::vector<CLI::Option*> add_watch_options(CLI::App& app, Parsed& parsed) {
+  WatchOptions& options = parsed.watch;
   const auto store_size = [&options](std::size_t bytes) {
     options.collector.ring_bytes = std::bit_ceil(bytes);
   };
-  return {add_seconds(app, "--settle", options.settle,
+  return {add_hang_after(app, parsed.session),
+          add_seconds(app, "--settle", options.settle,
                       "The longest wait for pending releases after the command ends (default 30)"),
           app.add_option_function<std::size_t>("--buffer-size", store_size,
                                                "The kernel's event buffer, from 16K to 1G (default 16M)")
@@ -137,10 +145,16 @@ std::function<int()> parse(std::vector<std::string> arguments) {
 
   CLI::App& watcher =
       *app.add_subcommand("watch", "Trace the kernel's RDMA users until COMMAND ends, or until Ctrl-C");
-  add_watch_options(watcher, parsed->watch);
+  add_watch_options(watcher, *parsed);
   // For a lab scenario, whose guest is about to be thrown away.
   watcher.add_flag("--detach-in-background", parsed->watch.detach_in_background)->group("");
   add_session_options(watcher, parsed->session);
+
+  CLI::App& runner = *app.add_subcommand("run", "Trace a libibverbs or librdmacm program and its children");
+  add_hang_after(runner, parsed->session);
+  add_seconds(runner, "--settle", parsed->run.settle,
+              "The longest wait for RDMA processes that outlast the program (default 5)");
+  add_session_options(runner, parsed->session);
 
   CLI::App& reporter = *app.add_subcommand("report", "Judge saved traces");
   reporter.add_option("TRACE", parsed->files, "Files written with --trace")->required();
@@ -148,19 +162,21 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   CLI::App& laboratory =
       *app.add_subcommand("lab", "Run COMMAND, a scenario or a shell in a throwaway VM with Soft-RoCE");
   add_lab_options(laboratory, *parsed);
-  const std::vector<CLI::Option*> for_watch = add_watch_options(laboratory, parsed->watch);
+  const std::vector<CLI::Option*> for_watch = add_watch_options(laboratory, *parsed);
   add_session_options(laboratory, parsed->session);
 
   CLI::App& rules = *app.add_subcommand("rules", "Describe the rules");
   rules.add_option("ID", parsed->rule, "One rule, in full");
   const CLI::App& checkup =
       *app.add_subcommand("doctor", "Say what this machine can do, and how to get the rest");
-  for (CLI::App* judging : {&watcher, &reporter, &laboratory}) add_report_options(*judging, parsed->report);
+  for (CLI::App* judging : {&watcher, &runner, &reporter, &laboratory})
+    add_report_options(*judging, parsed->report);
 
   // The parser would read brackets and the like in COMMAND's words, so it never sees them.
   const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
   const std::vector<std::string> literal(dashes == arguments.end() ? dashes : dashes + 1, arguments.end());
-  const bool runs_command = !arguments.empty() && (arguments[0] == "watch" || arguments[0] == "lab");
+  const bool runs_command =
+      !arguments.empty() && (arguments[0] == "watch" || arguments[0] == "run" || arguments[0] == "lab");
   if (runs_command) arguments.erase(dashes, arguments.end());
   const auto chosen = [&] {
     return app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name();
@@ -179,6 +195,8 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   if (runs_command) command.insert(command.end(), literal.begin(), literal.end());
 
   if (watcher) return [parsed] { return watch(parsed->watch, parsed->session, parsed->report); };
+  if (runner && command.empty()) throw bad_usage("name a program to run, after --", chosen());
+  if (runner) return [parsed] { return run(parsed->run, parsed->session, parsed->report); };
   if (reporter) return [parsed] { return report(parsed->files, parsed->report); };
   if (laboratory) return lab_action(parsed, for_watch);
   if (rules) return [parsed] { return describe_rules(parsed->rule); };

@@ -13,6 +13,11 @@ struct WatchOptions {
   bool detach_in_background = false;
 };
 
+struct RunOptions {
+  Time settle = std::chrono::seconds(5);
+};
+
+int run(const RunOptions& run, const SessionOptions& session, const ReportOptions& report);
 int watch(const WatchOptions& watch, const SessionOptions& session, const ReportOptions& report);
 int report(const std::vector<fs::path>& traces, const ReportOptions& options);
 int run_lab(const lab::Request& request, const std::string& trace, const ReportOptions& options);

@@ -7,6 +7,7 @@
 #include "cli/commands.hpp"
 #include "kernel/probes.hpp"
 #include "kernel/requirements.hpp"
+#include "user/requirements.hpp"
 
 namespace rdmasan::cli {
 namespace {
@@ -46,6 +47,7 @@ int doctor() {
   std::vector<Prerequisite> for_watch = kernel::prerequisites();
   if (is_ready(for_watch) && kernel::core_is_loaded()) for_watch.push_back(try_probes());
   print_section(fmt::format("watch, on Linux {}", kernel::running_release()), for_watch);
+  print_section("run", user::prerequisites());
   print_section("lab", lab::prerequisites());
   fmt::print("report, rules: ready\n");
   return exit_code::ok;

@@ -32,12 +32,14 @@ LiveSession::LiveSession(Space space, const SessionOptions& session, const Repor
   }
   const auto wall_clock =
       std::chrono::duration_cast<Time>(std::chrono::system_clock::now().time_since_epoch());
-  emitter_.emit(SessionStarted{.space = space,
-                               .version = std::string(version),
-                               .kernel = kernel::running_release(),
-                               .host = host_name(),
-                               .argv = session.command,
-                               .wall_clock = wall_clock.count()});
+  emitter_.emit(SessionStarted{
+      .space = space,
+      .version = std::string(version),
+      .kernel = kernel::running_release(),
+      .host = host_name(),
+      .argv = session.command,
+      .wall_clock = wall_clock.count(),
+      .hang_after = session.hang_after.value_or(std::chrono::seconds(space == Space::kernel ? 10 : 2))});
   flush_traces();
 }
 
@@ -70,9 +72,12 @@ void LiveSession::tell_new_errors() {
   const Report report = analysis_.report();
   bool any = false;
   for (const Finding& finding : report.findings) {
-    if (finding.severity != Severity::error || !told_.insert(finding.fingerprint).second) continue;
+    if ((finding.severity != Severity::error && !finding.is_urgent) ||
+        !told_.insert(finding.fingerprint).second)
+      continue;
     any = true;
-    if (!finding.caused_by) say("so far: " + headline(finding));
+    if (finding.is_urgent || !finding.caused_by)
+      say("so far: " + (finding.is_urgent ? story(finding) : headline(finding)));
   }
   if (any) outputs_.update(report);
 }

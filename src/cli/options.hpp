@@ -22,6 +22,7 @@ struct SessionOptions {
   std::vector<std::string> command;
   std::string trace;
   std::optional<Time> timeout;
+  std::optional<Time> hang_after;
 };
 
 }  // namespace rdmasan::cli

@@ -101,6 +101,7 @@ class Watch {
   }
 
   std::optional<SessionEnd> settle() {
+    session_.emitter().emit(SettlingBegan{});
     const Time began = now();
     bool told = false;
     while (now() - began < options_.settle) {

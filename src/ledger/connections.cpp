@@ -82,6 +82,7 @@ void Connections::remove(Object& object, StackId stack, Time now) {
   count(object, -1);
   Tenancy& tenancy = tenancy_of(object);
   tenancy.last_release = now;
+  if (object.resource == Resource::qp) tenancy.last_qp_release = stack;
   if (tenancy.newest == object.id) tenancy.newest = ObjectId::none;
   const auto entry = connections_.find(object.connection);
   if (entry == connections_.end()) return;

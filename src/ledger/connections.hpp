@@ -15,7 +15,7 @@ struct Connection {
   bool cm_id_alive = true;
   std::optional<Time> disconnected;
   Time last_release{};
-  std::array<std::uint32_t, resource_count> released{};
+  Tally released{};
   StackId release_stack{};  // of the most telling release so far
   Resource release_stack_of{};
 };
@@ -26,6 +26,7 @@ struct Tenancy {
   std::uint32_t awaiting_release = 0;
   ObjectId newest{};
   Time last_release{};
+  StackId last_qp_release{};
 };
 
 // Sorts objects into connections. The API links only a QP to its cm_id, so the rest is inferred: an object

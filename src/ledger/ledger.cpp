@@ -77,23 +77,28 @@ void Ledger::on(const ModuleUnloaded& event) {
 
 void Ledger::on(const Created& event) {
   Connections::LiveParents parents{};
-  std::transform(event.parents.begin(), event.parents.end(), parents.begin(),
-                 [&](ObjectId id) { return id < event.object ? find_mutable(id) : nullptr; });
-  const Object made{.id = event.object,
-                    .parents = event.parents,
-                    .created = now_,
-                    .bytes = event.bytes,
-                    .device = event.device,
-                    .stack = event.stack,
-                    .owner = owner_of(event, parents, names_),
-                    .task = names_.own(event.task),
-                    .number = event.number,
-                    .traits = event.traits,
-                    .resource = event.resource};
+  const bool in_kernel = event.process == ProcessId::none;
+  for (std::size_t i = 0; in_kernel && i < parents.size(); ++i) {
+    if (event.parents[i] < event.object) parents[i] = find_mutable(event.parents[i]);
+  }
+  const Object made{
+      .id = event.object,
+      .parents = event.parents,
+      .created = now_,
+      .context = event.context,
+      .bytes = event.bytes,
+      .device = event.device,
+      .stack = event.stack,
+      .owner = in_kernel ? owner_of(event, parents, names_) : names_.user_owner(event.stack, event.resource),
+      .task = names_.own(event.task),
+      .process = event.process,
+      .number = event.number,
+      .traits = event.traits,
+      .resource = event.resource};
   if (event.object == ObjectId::none) return;
   const auto [entry, is_new] = objects_.emplace(event.object, made);
   if (!is_new) return;
-  connections_.add(entry->second, parents);
+  in_kernel ? connections_.add(entry->second, parents) : count_in_process(made);
   ++(made.has(trait::preexisting) ? observed_.preexisting : observed_.created);
   last_change_ = now_;
 }
@@ -113,7 +118,9 @@ void Ledger::on(const CmStateChanged& event) {
 void Ledger::on(const Released& event) {
   const auto entry = objects_.find(event.object);
   if (entry == objects_.end()) return;
-  connections_.remove(entry->second, event.stack, now_);
+  Object& object = entry->second;
+  object.process == ProcessId::none ? connections_.remove(object, event.stack, now_)
+                                    : release_in_process(object, event.stack);
   objects_.erase(entry);
   refusals_.erase(event.object);
   ++observed_.destroyed;

@@ -8,6 +8,7 @@
 #include "ledger/connections.hpp"
 #include "ledger/names.hpp"
 #include "ledger/object.hpp"
+#include "ledger/process.hpp"
 #include "model/report.hpp"
 
 namespace rdmasan {
@@ -55,6 +56,13 @@ class Ledger {
   const std::unordered_map<ThreadId, std::vector<CallEntered>>& open_calls() const { return open_calls_; }
   const std::vector<TaskSample>& busy_workers() const { return busy_workers_; }
 
+  const std::map<ProcessId, Process>& processes() const { return processes_; }
+  const Process* process(ProcessId id) const;
+  const ProcessEnded* process_end(ProcessId id) const;
+  const Teardown& teardown(const Object& object) const;
+  // Only for a context that was closed under its objects.
+  const Closure* closure(ObjectId context) const;
+
   const Device& device(DeviceId id) const;
   // When its owner's module went, if that was after its birth.
   std::optional<Time> owner_unloaded(const Object& object) const;
@@ -79,8 +87,12 @@ class Ledger {
   void on(const CallReturned& event);
   void on(const WorkersSampled& event) { busy_workers_ = event.workers; }
   void on(const Lost& event);
+  void on(const ProcessStarted& event) { processes_[event.process].label = names_.own(event.label); }
+  void on(const ProcessEnded& event);
   void on(const auto&) {}
 
+  void count_in_process(const Object& object);
+  void release_in_process(const Object& object, StackId stack);
   Object* find_mutable(ObjectId id) { return const_cast<Object*>(find(id)); }
 
   Time now_{};
@@ -92,6 +104,9 @@ class Ledger {
   std::unordered_map<ObjectId, Object> objects_;
   std::map<ObjectId, Refusal> refusals_;
   std::map<DeviceId, Device> devices_;
+  std::map<ProcessId, Process> processes_;
+  std::unordered_map<ObjectId, std::uint64_t> context_sizes_;
+  std::map<ObjectId, Closure> closures_;
   std::map<NameId, std::vector<Time>> unloads_;
   std::unordered_map<ThreadId, std::vector<CallEntered>> open_calls_;
   std::vector<TaskSample> busy_workers_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/rdma_core.hpp"
+#include "model/verbs_libraries.hpp"
 
 namespace rdmasan {
 
@@ -13,11 +14,19 @@ Names::Names() {
 
 void Names::define(const StackDefined& event) {
   const Stack& stack = stacks_.emplace_back(event.frames);
+  user_owners_.emplace_back();
   const auto caller = std::find_if(stack.begin(), stack.end(), [](const Frame& f) {
     return f.module == kernel_image ? !is_core_frame(f) : f.module != "ib_core";
   });
   verbs_callers_.push_back(caller == stack.end() || caller->module == kernel_image ? NameId::none
                                                                                    : intern(caller->module));
+}
+
+NameId Names::user_owner(StackId id, Resource resource) {
+  if (static_cast<std::size_t>(id) >= user_owners_.size()) return NameId::none;
+  auto& answer = user_owners_[static_cast<std::size_t>(id)];
+  if (answer.first != resource) answer = {resource, intern(rdmasan::user_owner(stack(id), resource))};
+  return answer.second;
 }
 
 NameId Names::intern(std::string_view text) {

@@ -27,6 +27,8 @@ class Names {
   // The module that called into the kernel's verbs layer, or none if that is built-in code.
   NameId verbs_caller(StackId id) const { return at(verbs_callers_, id); }
 
+  NameId user_owner(StackId id, Resource resource);
+
  private:
   template <class Items, class Id>
   static const typename Items::value_type& at(const Items& items, Id id) {
@@ -39,6 +41,7 @@ class Names {
   std::vector<NameId> defined_;
   std::deque<Stack> stacks_;
   std::vector<NameId> verbs_callers_;
+  std::vector<std::pair<Resource, NameId>> user_owners_;  // the last answer for each stack
 };
 
 }  // namespace rdmasan

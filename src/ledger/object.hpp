@@ -10,11 +10,13 @@ struct Object {
   Parents parents{};      // some may be gone
   ObjectId connection{};  // the cm_id, perhaps gone, of the connection that it was made for
   Time created{};
+  ObjectId context{};
   std::uint64_t bytes = 0;
   DeviceId device{};
   StackId stack{};
   NameId owner{};
   NameId task{};
+  ProcessId process{};
   std::uint32_t number = 0;
   std::uint16_t traits = 0;
   Resource resource{};

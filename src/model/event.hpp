@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/ids.hpp"
+#include "model/misuse.hpp"
 #include "model/resource.hpp"
 #include "model/stack.hpp"
 
@@ -23,13 +24,21 @@ struct SessionStarted {
   std::string host;
   std::vector<std::string> argv;  // empty: there is no command
   std::int64_t wall_clock = 0;    // microseconds since 1970
-  static auto fields(auto& e) { return std::tie(e.space, e.version, e.kernel, e.host, e.argv, e.wall_clock); }
+  Time hang_after = std::chrono::seconds(10);
+  static auto fields(auto& e) {
+    return std::tie(e.space, e.version, e.kernel, e.host, e.argv, e.wall_clock, e.hang_after);
+  }
 };
 
 struct CommandEnded {
   std::int32_t code = 0;
   std::int32_t signal = 0;
   static auto fields(auto& e) { return std::tie(e.code, e.signal); }
+};
+
+// The command has ended, or the user has ended a watch without one.
+struct SettlingBegan {
+  static auto fields(auto&) { return std::tie(); }
 };
 
 // The wait for pending releases is over.
@@ -90,6 +99,7 @@ inline constexpr std::uint16_t preexisting = 1 << 0;  // older than the session
 inline constexpr std::uint16_t of_process = 1 << 1;   // seen from the kernel, made for a user process
 inline constexpr std::uint16_t per_device = 1 << 2;   // made while a client took up a device
 inline constexpr std::uint16_t listed = 1 << 3;       // RDMA netlink shows it, as `number`
+inline constexpr std::uint16_t borrowed = 1 << 4;     // imported from the process that owns it
 }  // namespace trait
 
 using Parents = std::array<ObjectId, 6>;  // unused places hold `none`
@@ -105,9 +115,11 @@ struct Created {
   std::uint32_t number = 0;
   std::uint64_t bytes = 0;
   Parents parents{};
+  ProcessId process{};
+  ObjectId context{};
   static auto fields(auto& e) {
     return std::tie(e.object, e.resource, e.traits, e.device, e.stack, e.declared_owner, e.task, e.number,
-                    e.bytes, e.parents);
+                    e.bytes, e.parents, e.process, e.context);
   }
 };
 
@@ -140,7 +152,7 @@ struct DestroyRefused {
   static auto fields(auto& e) { return std::tie(e.object, e.stack, e.error); }
 };
 
-enum class Call : std::uint8_t { destroy, disconnect, drain, remove_device, unload_module };
+enum class Call : std::uint8_t { destroy, disconnect, drain, remove_device, unload_module, wait_for_acks };
 
 // A thread is inside a teardown call. Calls that return at once are not told of. Those of one thread nest.
 struct CallEntered {
@@ -151,8 +163,13 @@ struct CallEntered {
   NameId module{};
   StackId stack{};
   Time since{};
+  ProcessId process{};
+  std::int32_t unacked = 0;  // events of the object; negative if too many were acknowledged
+  EventKind event_kind{};
+  StackId event_stack{};
   static auto fields(auto& e) {
-    return std::tie(e.thread, e.call, e.object, e.device, e.module, e.stack, e.since);
+    return std::tie(e.thread, e.call, e.object, e.device, e.module, e.stack, e.since, e.process, e.unacked,
+                    e.event_kind, e.event_stack);
   }
 };
 
@@ -201,10 +218,59 @@ struct Unchecked {
   static auto fields(auto& e) { return std::tie(e.what, e.spoils_verdict); }
 };
 
-using Happening = std::variant<Tick, SessionStarted, CommandEnded, Settled, SessionEnded, NameDefined,
-                               StackDefined, DeviceDescribed, DeviceFreed, ModuleLoaded, ModuleUnloaded,
-                               Created, Bound, CmStateChanged, Released, DestroyRefused, CallEntered,
-                               CallReturned, WorkersSampled, Census, Lost, Unchecked>;
+// At its first RDMA call.
+struct ProcessStarted {
+  ProcessId process{};
+  NameId label{};
+  static auto fields(auto& e) { return std::tie(e.process, e.label); }
+};
+
+enum class ProcessEnd : std::uint8_t { exited, killed, execed };
+
+struct ProcessEnded {
+  ProcessId process{};
+  ProcessEnd how{};
+  std::int32_t code = 0;
+  std::int32_t signal = 0;  // 0 if it is not known
+  static auto fields(auto& e) { return std::tie(e.process, e.how, e.code, e.signal); }
+};
+
+struct CreateFailed {
+  ProcessId process{};
+  Resource resource{};
+  std::int32_t error = 0;
+  StackId stack{};
+  static auto fields(auto& e) { return std::tie(e.process, e.resource, e.error, e.stack); }
+};
+
+// It brings the object's stacks along, since the ledger may have let go of it.
+struct HandleMisused {
+  ProcessId process{};
+  Misuse misuse{};
+  ObjectId object{};
+  Resource resource{};
+  StackId stack{};
+  StackId created{};
+  StackId destroyed{};
+  static auto fields(auto& e) {
+    return std::tie(e.process, e.misuse, e.object, e.resource, e.stack, e.created, e.destroyed);
+  }
+};
+
+// The kernel holds more objects for a process than the shim has seen it make.
+struct Bypassed {
+  NameId process{};
+  Resource resource{};
+  std::uint64_t in_kernel = 0;
+  std::uint64_t seen = 0;
+  static auto fields(auto& e) { return std::tie(e.process, e.resource, e.in_kernel, e.seen); }
+};
+
+using Happening =
+    std::variant<Tick, SessionStarted, CommandEnded, Settled, SessionEnded, NameDefined, StackDefined,
+                 DeviceDescribed, DeviceFreed, ModuleLoaded, ModuleUnloaded, Created, Bound, CmStateChanged,
+                 Released, DestroyRefused, CallEntered, CallReturned, WorkersSampled, Census, Lost, Unchecked,
+                 SettlingBegan, ProcessStarted, ProcessEnded, CreateFailed, HandleMisused, Bypassed>;
 
 struct Event {
   Time time{};  // never less than that of the event before

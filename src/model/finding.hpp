@@ -49,6 +49,7 @@ struct Finding {
   std::string fingerprint;
   std::optional<int> caused_by;
   bool suppressed = false;
+  bool is_urgent = false;         // worth telling in full while the session runs
   std::vector<ObjectId> objects;  // what it is about, in the ledger that it came from
 };
 

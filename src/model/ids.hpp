@@ -13,6 +13,7 @@ enum class ObjectId : std::uint64_t { none };
 enum class DeviceId : std::uint32_t { none };
 enum class StackId : std::uint32_t { none };
 enum class NameId : std::uint32_t { none };
+enum class ProcessId : std::uint32_t { none };  // an exec begins another
 
 using ThreadId = std::uint32_t;
 

@@ -26,6 +26,7 @@ std::string_view to_string(Verdict verdict) {
 
 Verdict Report::verdict() const {
   if (count(Severity::error) + count(Severity::warning) > 0) return Verdict::findings;
+  if (bypassed) return Verdict::not_observed;
   if (!incomplete_reasons.empty()) return Verdict::incomplete;
   return not_observed ? Verdict::not_observed : Verdict::clean;
 }
@@ -67,7 +68,8 @@ void merge(Report& report, Report other) {
   report.timed_out |= other.timed_out;
   add_missing(report.incomplete_reasons, other.incomplete_reasons);
   add_missing(report.observed.unchecked, other.observed.unchecked);
-  if (!other.not_observed) report.not_observed.reset();
+  if (other.bypassed || (!other.not_observed && !report.bypassed)) report.not_observed = other.not_observed;
+  report.bypassed |= other.bypassed;
   report.observed.created += other.observed.created;
   report.observed.destroyed += other.observed.destroyed;
   report.observed.preexisting += other.observed.preexisting;

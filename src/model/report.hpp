@@ -29,6 +29,7 @@ struct Report {
   bool timed_out = false;
   std::vector<std::string> incomplete_reasons;
   std::optional<std::string> not_observed;  // the reason
+  bool bypassed = false;                    // RDMA was used, and not observed
   Observed observed;
   std::vector<Finding> findings;  // numbered from 1, each cause before what it caused
 

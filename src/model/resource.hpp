@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -19,16 +20,31 @@ enum class Resource : std::uint8_t {
   ah,
   xrcd,
   wq,
-  cm_id
+  cm_id,
+  comp_channel,
+  event_channel,
+  mw,
+  flow,
+  flow_action,
+  rwq_ind_table,
+  td,
+  dm,
+  counters,
+  rw_ctx,
+  gid
 };
 
-inline constexpr std::size_t resource_count = static_cast<std::size_t>(Resource::cm_id) + 1;
+inline constexpr std::size_t resource_count = static_cast<std::size_t>(Resource::gid) + 1;
+
+// How many of each kind.
+using Tally = std::array<std::uint64_t, resource_count>;
 
 struct ResourceInfo {
   std::string_view id;  // as in the JSON report
   std::string_view noun;
   std::string_view short_noun;
   std::string_view kernel_release;
+  std::string_view user_release;
   int blame;  // of two related objects that are left behind, the higher one is the cause
 };
 

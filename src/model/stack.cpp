@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/rdma_core.hpp"
+#include "model/verbs_libraries.hpp"
 
 namespace rdmasan {
 
@@ -14,7 +15,8 @@ std::string_view plain_function(std::string_view function) {
 }
 
 std::optional<std::size_t> owner_frame(const Stack& stack, std::string_view owner) {
-  auto frame = std::find_if(stack.begin(), stack.end(), [&](const Frame& f) { return f.module == owner; });
+  auto frame = std::find_if(stack.begin(), stack.end(),
+                            [&](const Frame& f) { return f.module == owner && !is_inline_verb(f); });
   const bool core_is_built_in = !stack.empty() && stack.front().module == kernel_image;
   if ((frame == stack.end() || owner == kernel_image) && core_is_built_in) {
     frame = std::find_if_not(stack.begin(), stack.end(), is_core_frame);

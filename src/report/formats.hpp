@@ -13,6 +13,8 @@ std::string json_report(const Report& report);
 
 // "error[leak]: rpcrdma never freed …", safe for a terminal.
 std::string headline(const Finding& finding);
+// With its explanation, stacks and hint.
+std::string story(const Finding& finding);
 
 struct Format {
   std::string_view name;

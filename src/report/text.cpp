@@ -58,17 +58,6 @@ std::string frames_text(const Exhibit& exhibit, std::string_view indent, bool br
   return text;
 }
 
-std::string story(const Finding& finding) {
-  std::string text = headline(finding) + '\n';
-  for (const std::string& line : finding.explanation) text += fmt::format("  {}\n", printable(line));
-  for (const Exhibit& exhibit : finding.stacks) {
-    text += fmt::format("  {}{}\n", printable(exhibit.caption), exhibit.stack.empty() ? "" : ":");
-    text += frames_text(exhibit, "  ", false);
-  }
-  if (!finding.hint.empty()) text += fmt::format("  hint: {}\n", printable(finding.hint));
-  return text;
-}
-
 std::string effect(const Finding& finding) {
   std::string text = fmt::format("  with it, {}\n", headline(finding));
   if (!finding.stacks.empty()) text += frames_text(finding.stacks.front(), "    ", true);
@@ -98,6 +87,17 @@ std::string summary(const Report& report) {
 
 std::string headline(const Finding& finding) {
   return fmt::format("{}[{}]: {}", to_string(finding.severity), finding.rule, printable(finding.message));
+}
+
+std::string story(const Finding& finding) {
+  std::string text = headline(finding) + '\n';
+  for (const std::string& line : finding.explanation) text += fmt::format("  {}\n", printable(line));
+  for (const Exhibit& exhibit : finding.stacks) {
+    text += fmt::format("  {}{}\n", printable(exhibit.caption), exhibit.stack.empty() ? "" : ":");
+    text += frames_text(exhibit, "  ", false);
+  }
+  if (!finding.hint.empty()) text += fmt::format("  hint: {}\n", printable(finding.hint));
+  return text;
 }
 
 std::string text_report(const Report& report) {

@@ -4,10 +4,19 @@
 
 namespace rdmasan {
 
-extern const RuleEntry leak_rule, still_live_rule, destroy_busy_rule;
+extern const RuleEntry leak_rule, still_live_rule, growth_rule, stuck_teardown_rule, destroy_busy_rule,
+    unacked_event_rule, use_after_destroy_rule, fork_misuse_rule, exhaustion_rule;
 
 std::span<const RuleEntry* const> all_rules() {
-  static constexpr std::array rules{&leak_rule, &still_live_rule, &destroy_busy_rule};
+  static constexpr std::array rules{&leak_rule,
+                                    &still_live_rule,
+                                    &growth_rule,
+                                    &stuck_teardown_rule,
+                                    &destroy_busy_rule,
+                                    &unacked_event_rule,
+                                    &use_after_destroy_rule,
+                                    &fork_misuse_rule,
+                                    &exhaustion_rule};
   return rules;
 }
 

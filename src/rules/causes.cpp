@@ -8,7 +8,12 @@ namespace rdmasan {
 void link_causes(std::vector<Finding>& findings, const Ledger& ledger) {
   std::unordered_map<ObjectId, Finding*> about;
   for (Finding& finding : findings) {
-    for (const ObjectId id : finding.objects) about.emplace(id, &finding);
+    for (const ObjectId id : finding.objects) {
+      // Two rules on the same objects, such as a leak and its growth, tell one story.
+      const auto [entry, is_first] = about.emplace(id, &finding);
+      if (!is_first && entry->second != &finding && entry->second->severity >= finding.severity)
+        finding.caused_by = entry->second->id;
+    }
   }
   const auto blame = [](const Finding* finding) { return info(finding->resource).blame; };
   std::unordered_map<const Finding*, const Finding*> causes;
@@ -26,11 +31,13 @@ void link_causes(std::vector<Finding>& findings, const Ledger& ledger) {
     }
   };
   for (Finding& finding : findings) {
+    if (finding.caused_by && !causes.contains(&finding)) continue;
     for (const ObjectId id : finding.objects) {
       const Object* object = ledger.find(id);
       if (object == nullptr) continue;
       for (const ObjectId parent : object->parents) relate(&finding, parent);
       relate(&finding, object->connection);
+      relate(&finding, object->context);
     }
   }
 }

@@ -8,6 +8,7 @@ namespace rdmasan {
 
 void Coverage::observe(const Event& event, const Ledger& ledger) {
   if (const auto* census = std::get_if<Census>(&event.what)) compare(*census, ledger);
+  if (const auto* bypass = std::get_if<Bypassed>(&event.what)) bypass_ = *bypass;
   if (const auto* lost = std::get_if<Lost>(&event.what)) losses_[lost->reason] += lost->count;
   if (const auto* gap = std::get_if<Unchecked>(&event.what)) unchecked_[gap->what] |= gap->spoils_verdict;
 }
@@ -57,6 +58,17 @@ void Coverage::conclude(const Ledger& ledger, Report& report) const {
         only_in_ledger ? "RDMA netlink does not list" : "rdmasan never saw"));
   }
 
+  for (const auto& [id, process] : ledger.processes()) {
+    const std::string& label = ledger.names().text(process.label);
+    if (!process.end && ledger.session().end == SessionEnd::finished) {
+      reasons.push_back(label + " was still running; wait for it in the command, or give a longer --settle");
+    } else if (process.end && process.end->how == ProcessEnd::killed) {
+      reasons.push_back(
+          fmt::format("{} was killed{}, so what it held is not judged", label,
+                      process.end->signal != 0 ? fmt::format(" by signal {}", process.end->signal) : ""));
+    }
+  }
+
   const Session& session = ledger.session();
   if (!session.end) {
     reasons.emplace_back(
@@ -66,8 +78,19 @@ void Coverage::conclude(const Ledger& ledger, Report& report) const {
   } else if (*session.end == SessionEnd::interrupted) {
     reasons.emplace_back("the session was interrupted before pending releases had settled");
   }
-  if (report.observed.created + report.observed.destroyed == 0) {
-    report.not_observed = "no RDMA resource was created or released; check that the workload uses RDMA";
+  if (bypass_) {
+    report.bypassed = true;
+    report.not_observed = fmt::format(
+        "the kernel holds {} for {}, and rdmasan saw {}: it is linked statically, has cleared LD_PRELOAD, or "
+        "goes round libibverbs; link it with the shared libibverbs",
+        counted(bypass_->in_kernel, info(bypass_->resource).short_noun),
+        ledger.names().text(ledger.names().own(bypass_->process)), bypass_->seen);
+    reasons.emplace_back("some RDMA calls were not observed");
+  } else if (report.observed.created + report.observed.destroyed == 0) {
+    report.not_observed = session.start.space == Space::kernel
+                              ? "no RDMA resource was created or released; check that the workload uses RDMA"
+                              : "the program made no RDMA resource through libibverbs or librdmacm; check "
+                                "that it did not fall back to TCP, and is not linked statically";
   }
 }
 

@@ -36,6 +36,7 @@ class Coverage {
   std::set<Difference> differences_;
   int rounds_ = 0;
   std::map<std::string, std::uint64_t> losses_;
+  std::optional<Bypassed> bypass_;
   std::map<std::string, bool> unchecked_;  // true where it spoils the verdict
 };
 

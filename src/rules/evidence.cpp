@@ -48,7 +48,7 @@ Finding finding_about(std::string_view rule, Severity severity, const Group& gro
 
   // The core makes a passive cm_id with no frame of its owner on the stack, so show the owner's listener.
   const Object* origin = &oldest;
-  while (origin->resource == Resource::cm_id &&
+  while (origin->resource == Resource::cm_id && origin->process == ProcessId::none &&
          !owner_frame(ledger.names().stack(origin->stack), finding.owner)) {
     const Object* listener = ledger.parent(*origin, Resource::cm_id);
     if (listener == nullptr || listener->id >= origin->id) break;
@@ -78,31 +78,35 @@ bool add_siblings(Finding& finding, const Group& group, const Ledger& ledger) {
   for (const Object* object : group) {
     const Connection* connection = ledger.connections().of(*object);
     if (connection == nullptr || connection->release_stack == StackId::none) continue;
-    std::map<Resource, std::uint64_t> released;
-    for (std::size_t kind = 0; kind < resource_count; ++kind) {
-      if (connection->released[kind] > 0) released[static_cast<Resource>(kind)] = connection->released[kind];
-    }
     add_stack(finding, "siblings_released",
-              fmt::format("the rest of its connection ({}) was released; the {} in", tally_text(released),
-                          info(connection->release_stack_of).short_noun),
+              fmt::format("the rest of its connection ({}) was released; the {} in",
+                          tally_text(connection->released), info(connection->release_stack_of).short_noun),
               connection->release_stack, ledger);
     return true;
   }
-  return false;
+  // Netlink does not say which connection an older object served.
+  const StackId last_qp = ledger.connections().tenancy(*group.front()).last_qp_release;
+  if (!group.front()->has(trait::preexisting) || last_qp == StackId::none) return false;
+  add_stack(finding, "siblings_released", "its owner's last QP was released in", last_qp, ledger);
+  return true;
 }
 
-std::string add_holders(Finding& finding, const std::vector<const Object*>& holders, const Ledger& ledger) {
+std::string add_holders(Finding& finding, const std::vector<const Object*>& holders, std::string_view caption,
+                        const Ledger& ledger) {
   Table table{"held_by"};
-  std::map<Resource, std::uint64_t> counts;
-  for (const Group& group : group_by_site(holders)) {
+  Tally counts{};
+  std::vector<Group> groups = group_by_site(holders);
+  std::stable_sort(groups.begin(), groups.end(),
+                   [](const Group& a, const Group& b) { return a.size() > b.size(); });
+  for (const Group& group : groups) {
     const Object& oldest = *group.front();
-    counts[oldest.resource] += group.size();
+    counts[static_cast<std::size_t>(oldest.resource)] += group.size();
     Figure role = nullptr;
     if (const std::size_t place = table.rows.size(); place < most_holder_stacks) {
       role = place == 0 ? "holder_created" : fmt::format("holder_{}_created", place + 1);
       add_creation_stack(
           finding, oldest, std::get<std::string>(role),
-          fmt::format("held by {}, created", counted(group.size(), info(oldest.resource).noun)), ledger);
+          fmt::format("{} {}, created", caption, counted(group.size(), info(oldest.resource).noun)), ledger);
     }
     table.rows.push_back({{"resource", std::string(info(oldest.resource).id)},
                           {"count", static_cast<std::int64_t>(group.size())},
@@ -119,18 +123,27 @@ std::string owner_text(const Finding& finding) {
 
 std::string objects_text(const Finding& finding) {
   return counted(finding.count, info(finding.resource).noun) +
+         (finding.bytes && finding.resource == Resource::mr
+              ? fmt::format(" ({} pinned)", counted(*finding.bytes, "byte"))
+              : "") +
          (finding.devices.empty() ? "" : " on " + join(finding.devices, ", "));
 }
 
-std::string tally_text(const std::map<Resource, std::uint64_t>& counts) {
-  std::string text;
-  std::size_t left = counts.size();
-  for (const auto& [resource, count] : counts) {
-    text += counted(count, info(resource).short_noun);
-    --left;
-    if (left > 0) text += left == 1 ? " and " : ", ";
+std::string tally_text(const Tally& counts) {
+  std::vector<std::string> parts;
+  for (std::size_t kind = 0; kind < counts.size(); ++kind) {
+    if (counts[kind] > 0)
+      parts.push_back(counted(counts[kind], info(static_cast<Resource>(kind)).short_noun));
   }
-  return text;
+  if (parts.size() < 2) return join(parts, "");
+  const std::string last = std::move(parts.back());
+  parts.pop_back();
+  return join(parts, ", ") + " and " + last;
+}
+
+std::string_view release_call(Resource resource, const Ledger& ledger) {
+  return ledger.session().start.space == Space::kernel ? info(resource).kernel_release
+                                                       : info(resource).user_release;
 }
 
 }  // namespace rdmasan

@@ -25,15 +25,17 @@ void add_creation_stack(Finding& finding, const Object& object, std::string role
 // Where the rest of a connection was released, which is where the missing release belongs. False if unknown.
 bool add_siblings(Finding& finding, const Group& group, const Ledger& ledger);
 
-// A table of the objects that keep another alive, with the creation stacks of the first few sites. Returns
+// A table of the objects that keep another alive, with the creation stacks of the largest sites. Returns
 // words for them, such as "2 MRs and 1 QP".
-std::string add_holders(Finding& finding, const std::vector<const Object*>& holders, const Ledger& ledger);
+std::string add_holders(Finding& finding, const std::vector<const Object*>& holders, std::string_view caption,
+                        const Ledger& ledger);
 
 // "rpcrdma", or "an unknown owner".
 std::string owner_text(const Finding& finding);
 // "2 completion queues on rxe0".
 std::string objects_text(const Finding& finding);
 // "1 QP, 2 CQs and 1 cm_id".
-std::string tally_text(const std::map<Resource, std::uint64_t>& counts);
+std::string tally_text(const Tally& counts);
+std::string_view release_call(Resource resource, const Ledger& ledger);
 
 }  // namespace rdmasan

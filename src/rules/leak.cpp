@@ -4,6 +4,7 @@
 
 #include "rules/evidence.hpp"
 #include "rules/fate.hpp"
+#include "rules/left_behind.hpp"
 #include "rules/rule.hpp"
 
 namespace rdmasan {
@@ -12,6 +13,7 @@ namespace {
 class Leak : public Rule {
  public:
   void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
+    if (ledger.session().start.space == Space::user) return find_left_behind(ledger, findings);
     std::vector<const Object*> leaked;
     for (const auto& [id, object] : ledger.objects()) {
       if (is_proof(fate_of(object, ledger), ledger)) leaked.push_back(&object);
@@ -70,20 +72,21 @@ class Leak : public Rule {
 
 }  // namespace
 
-extern const RuleEntry leak_rule{.id = "leak",
-                                 .where = "kernel",
-                                 .levels = "error",
-                                 .summary = "A resource was never released",
-                                 .fires =
-                                     "An object outlives its device or its owner's module. Or, after "
-                                     "settling and with no release pending, it is "
-                                     "a QP whose cm_id is gone, or it was made for a connection and its "
-                                     "owner has none left on that device.",
-                                 .spares =
-                                     "Pool CQs, per-device objects and listeners until their device or "
-                                     "module goes; a PD or CQ that is kept from "
-                                     "one connection to the next; objects of user processes; any object "
-                                     "whose release may be among lost events.",
-                                 .make = make_rule<Leak>};
+extern const RuleEntry leak_rule{
+    .id = "leak",
+    .where = "kernel, user",
+    .levels = "error, warning",
+    .summary = "A resource was never released",
+    .fires =
+        "In the kernel: an object outlives its device or its owner's module. Or, after settling and with no "
+        "release pending, it is a QP whose cm_id is gone, or it was made for a connection and its owner has "
+        "none left on that device. In user space: it is orphaned by ibv_close_device, or left at exit 0 "
+        "although its siblings were released. With no teardown attempted it is a warning; at a failing exit, "
+        "or for an open context with one PD, a note.",
+    .spares =
+        "Pool CQs, per-device objects and listeners until their device or module goes; a PD or CQ that is "
+        "kept from one connection to the next; librdmacm's own objects; imported objects; a process that is "
+        "killed or execs; any object whose release may be among lost events.",
+    .make = make_rule<Leak>};
 
 }  // namespace rdmasan

@@ -1,17 +1,69 @@
 #include "symbols/elf_file.hpp"
 
+#include <cxxabi.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#include <fcntl.h>
 
 #include <cstdlib>
+#include <cstring>
 
 namespace rdmasan {
 namespace {
 
-// The standard search would also ask debuginfod servers, and nobody expects a sanitizer to use the network.
+std::string build_id_of(Dwfl_Module* module) {
+  const unsigned char* bits = nullptr;
+  GElf_Addr address = 0;
+  const int size = dwfl_module_build_id(module, &bits, &address);
+  return size > 0 ? std::string(reinterpret_cast<const char*>(bits), size) : std::string();
+}
+
+// By build id, then by .gnu_debuglink. The standard search would also ask debuginfod servers, and nobody
+// expects a sanitizer to use the network.
+int find_debug_file(Dwfl_Module* module, void** data, const char* name, Dwarf_Addr base, const char* file,
+                    const char* link, GElf_Word checksum, char** found) {
+  const int by_id = dwfl_build_id_find_debuginfo(module, data, name, base, file, link, checksum, found);
+  if (by_id >= 0 || link == nullptr || file == nullptr) return by_id;
+  std::error_code ignored;
+  const fs::path folder = fs::canonical(file, ignored).parent_path();
+  for (const fs::path& path :
+       {folder / link, folder / ".debug" / link, "/usr/lib/debug" / folder.relative_path() / link}) {
+    const auto candidate = fs::equivalent(path, file, ignored) ? std::nullopt : ElfFile::open(path);
+    if (!candidate || candidate->build_id() != build_id_of(module)) continue;
+    *found = ::strdup(path.c_str());
+    return ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  }
+  return -1;
+}
+
 const Dwfl_Callbacks callbacks{.find_elf = dwfl_build_id_find_elf,
-                               .find_debuginfo = dwfl_build_id_find_debuginfo,
+                               .find_debuginfo = find_debug_file,
                                .section_address = dwfl_offline_section_address};
+
+std::string demangled(const char* name) {
+  if (name == nullptr) return "";
+  const std::unique_ptr<char, void (*)(void*)> plain(
+      std::string_view(name).starts_with("_Z") ? abi::__cxa_demangle(name, nullptr, nullptr, nullptr)
+                                               : nullptr,
+      std::free);
+  return plain ? plain.get() : std::string(name, std::strcspn(name, "@"));
+}
+
+std::string name_of(Dwarf_Die& function) {
+  Dwarf_Attribute attribute;
+  const char* mangled = dwarf_formstring(dwarf_attr_integrate(&function, DW_AT_linkage_name, &attribute));
+  return demangled(mangled != nullptr ? mangled : dwarf_diename(&function));
+}
+
+Dwarf_Die* unit_at(Dwfl_Module* module, Dwarf_Addr address, Dwarf_Addr& bias) {
+  Dwarf_Die* unit = dwfl_module_addrdie(module, address, &bias);
+  if (unit != nullptr && dwarf_haspc(unit, address - bias) > 0) return unit;
+  // clang writes no table of address ranges.
+  for (unit = nullptr; (unit = dwfl_module_nextcu(module, unit, &bias)) != nullptr;) {
+    if (dwarf_haspc(unit, address - bias) > 0) break;
+  }
+  return unit;
+}
 
 Dwarf_Word number(Dwarf_Die& die, unsigned name) {
   Dwarf_Attribute attribute;
@@ -51,12 +103,7 @@ std::optional<ElfFile> ElfFile::open(const fs::path& path) {
   return file;
 }
 
-std::string ElfFile::build_id() const {
-  const unsigned char* bits = nullptr;
-  GElf_Addr address = 0;
-  const int size = dwfl_module_build_id(module_, &bits, &address);
-  return size > 0 ? std::string(reinterpret_cast<const char*>(bits), size) : std::string();
-}
+std::string ElfFile::build_id() const { return build_id_of(module_); }
 
 bool ElfFile::has_lines() const {
   Dwarf_Addr bias = 0;
@@ -81,9 +128,24 @@ std::optional<std::uint64_t> ElfFile::address_of(const std::string& function, st
   return first != end && std::next(first) == end ? first->second : std::nullopt;
 }
 
+Stack ElfFile::describe_call(Frame bare) const {
+  GElf_Addr bias = 0;
+  dwfl_module_getelf(module_, &bias);
+  const GElf_Addr call = bare.offset + bias - 1;  // a return address lies just after its call
+  GElf_Off offset = 0;
+  GElf_Sym symbol;
+  const char* name = dwfl_module_addrinfo(module_, call, &offset, &symbol, nullptr, nullptr, nullptr);
+  // In a stripped file, the nearest name may be another function's.
+  if (name != nullptr && offset < symbol.st_size) {
+    bare.function = demangled(name);
+    bare.offset = offset + 1;
+  }
+  return expand(bare, call);
+}
+
 Stack ElfFile::expand(const Frame& frame, std::uint64_t address) const {
   Dwarf_Addr bias = 0;
-  Dwarf_Die* unit = dwfl_module_addrdie(module_, address, &bias);
+  Dwarf_Die* unit = unit_at(module_, address, bias);
   Dwarf_Line* row = unit != nullptr ? dwarf_getsrc_die(unit, address - bias) : nullptr;
   int line = 0;
   if (row == nullptr || dwarf_lineno(row, &line) != 0) return {frame};
@@ -95,8 +157,7 @@ Stack ElfFile::expand(const Frame& frame, std::uint64_t address) const {
   dwarf_getsrcfiles(unit, &files, nullptr);
   Stack frames;
   for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
-    const char* name = dwarf_diename(&*call);
-    frames.push_back({.function = name != nullptr ? name : "",
+    frames.push_back({.function = name_of(*call),
                       .module = frame.module,
                       .file = file,
                       .line = static_cast<std::uint32_t>(line),

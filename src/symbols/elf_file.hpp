@@ -26,6 +26,9 @@ class ElfFile {
   // `frame` with its file and line, after the frames that were inlined into it at `address`.
   Stack expand(const Frame& frame, std::uint64_t address) const;
 
+  // The same for a return address, which `bare.offset` gives as a place in the file's own address space.
+  Stack describe_call(Frame bare) const;
+
  private:
   ElfFile() = default;
 

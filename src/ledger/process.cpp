@@ -1,0 +1,62 @@
+// The ledger's part for user processes.
+#include "ledger/process.hpp"
+
+#include "ledger/ledger.hpp"
+
+namespace rdmasan {
+
+const Process* Ledger::process(ProcessId id) const {
+  const auto entry = processes_.find(id);
+  return entry == processes_.end() ? nullptr : &entry->second;
+}
+
+const ProcessEnded* Ledger::process_end(ProcessId id) const {
+  const Process* found = process(id);
+  return found != nullptr && found->end ? &*found->end : nullptr;
+}
+
+const Teardown& Ledger::teardown(const Object& object) const {
+  static const Teardown none;
+  const Process* found = process(object.process);
+  if (found == nullptr) return none;
+  const auto entry = found->teardowns.find(object.owner);
+  return entry == found->teardowns.end() ? none : entry->second;
+}
+
+const Closure* Ledger::closure(ObjectId context) const {
+  const auto entry = closures_.find(context);
+  return entry == closures_.end() ? nullptr : &entry->second;
+}
+
+void Ledger::on(const ProcessEnded& event) {
+  Process& process = processes_[event.process];
+  process.end = event;
+  process.ended = last_change_ = now_;
+  // A server may fork for each client, and memory must not follow the history.
+  if (event.how != ProcessEnd::killed && process.live == Tally{}) processes_.erase(event.process);
+}
+
+void Ledger::count_in_process(const Object& object) {
+  Process& process = processes_[object.process];
+  ++process.live[static_cast<std::size_t>(object.resource)];
+  if (Teardown& teardown = process.teardowns[object.owner]; teardown.count > 0) teardown = {};
+  if (object.context != ObjectId::none) ++context_sizes_[object.context];
+}
+
+void Ledger::release_in_process(const Object& object, StackId stack) {
+  Process& process = processes_[object.process];
+  const auto kind = static_cast<std::size_t>(object.resource);
+  --process.live[kind];
+  Teardown& teardown = process.teardowns[object.owner];
+  if (object.resource == Resource::context) {
+    if (context_sizes_[object.id] > 0) closures_[object.id] = {stack, teardown};
+    context_sizes_.erase(object.id);
+  } else if (const auto size = context_sizes_.find(object.context); size != context_sizes_.end()) {
+    --size->second;
+  }
+  teardown.oldest = teardown.count++ == 0 ? object.id : std::min(teardown.oldest, object.id);
+  ++teardown.released[kind];
+  teardown.stacks[kind] = stack;
+}
+
+}  // namespace rdmasan

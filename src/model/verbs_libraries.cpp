@@ -1,0 +1,52 @@
+#include "model/verbs_libraries.hpp"
+
+#include <algorithm>
+
+namespace rdmasan {
+namespace {
+
+bool is_verbs(const Frame& frame) { return frame.module.starts_with("libibverbs.so"); }
+bool is_cm(const Frame& frame) { return frame.module.starts_with("librdmacm.so"); }
+
+bool is_provider(std::string_view module) {
+  const auto providers = {"libmlx4.so", "libmlx5.so", "libefa.so", "libhns.so", "libmana.so"};
+  return module.find("-rdmav") != std::string_view::npos ||
+         std::any_of(providers.begin(), providers.end(),
+                     [&](const char* name) { return module.starts_with(name); });
+}
+
+// Past the call itself, which is the first frame.
+Stack::const_iterator first_caller(const Stack& stack) {
+  return std::find_if_not(stack.begin() + (stack.empty() ? 0 : 1), stack.end(), is_verbs);
+}
+
+}  // namespace
+
+bool is_verbs_library(std::string_view module) {
+  return module.starts_with("libibverbs.so") || module.starts_with("librdmacm.so") || is_provider(module);
+}
+
+bool is_inline_verb(const Frame& frame) {
+  return frame.file.ends_with("infiniband/verbs.h") || frame.file.ends_with("rdma/rdma_verbs.h");
+}
+
+std::string_view user_owner(const Stack& stack, Resource resource) {
+  const auto caller = first_caller(stack);
+  if (caller == stack.end()) return {};
+  const bool is_shared =
+      resource == Resource::context || resource == Resource::pd || resource == Resource::xrcd;
+  const auto client =
+      std::find_if_not(caller, stack.end(), [](const Frame& f) { return is_verbs(f) || is_cm(f); });
+  return is_shared || client == stack.end() ? caller->module : client->module;
+}
+
+bool made_by_rsockets(const Stack& stack) {
+  const auto caller = first_caller(stack);
+  const auto client = std::find_if_not(caller, stack.end(), is_cm);
+  if (client == caller) return false;
+  // The library is stripped, so only its exported names show: rsocket, raccept and so on, unlike rdma_*.
+  const std::string& entry = std::prev(client)->function;
+  return entry.starts_with('r') && !entry.starts_with("rdma_");
+}
+
+}  // namespace rdmasan

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "preload/protocol.hpp"
+
+// The shim's end of the shared ring.
+namespace rdmasan::preload {
+
+// Null outside `rdmasan run`, and then every hook only forwards.
+Shared* session();
+
+// 0 until this process has sent something. A forked child starts again from 0.
+extern std::atomic<std::uint32_t> process_id;
+
+// Introduces the process if need be.
+std::uint32_t this_process();
+// Also false in a vfork child, which shares its parent's memory.
+bool is_introduced();
+void forget_process_after_fork();
+
+inline std::uint32_t new_id() { return session()->last_id.fetch_add(1, std::memory_order_relaxed) + 1; }
+
+// Returns the ring's position after the record, or 0 if it was dropped.
+std::uint64_t send_bytes(Head& head, std::size_t size);
+
+template <class Record>
+std::uint64_t send(Record&& record) {
+  static_assert(sizeof record <= most_record_size);
+  return send_bytes(record.head, sizeof record);
+}
+
+// Once for each gap and kind.
+void tell_gap(Gap gap, Resource resource = Resource::unknown);
+
+// Wakes the reader, and waits a bounded time for `progress` to reach `wanted`. False if the reader is gone or
+// too slow.
+bool wait_for_reader(const std::atomic<std::uint64_t>& progress, std::uint64_t wanted);
+
+}  // namespace rdmasan::preload

@@ -1,0 +1,97 @@
+#include "preload/originals.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <string_view>
+
+namespace rdmasan::preload {
+namespace {
+
+std::array<std::atomic<AnyFunction>, api_rows.size()> originals;
+thread_local bool looking_up = false;
+
+void* symbol_in(const link_map& library, std::string_view name) {
+  const ElfW(Sym)* symbols = nullptr;
+  const char* strings = nullptr;
+  const std::uint32_t* hashes = nullptr;
+  for (const ElfW(Dyn)* entry = library.l_ld; entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_SYMTAB) symbols = as<ElfW(Sym)>(entry->d_un.d_ptr);
+    if (entry->d_tag == DT_STRTAB) strings = as<char>(entry->d_un.d_ptr);
+    if (entry->d_tag == DT_GNU_HASH) hashes = as<std::uint32_t>(entry->d_un.d_ptr);
+  }
+  if (symbols == nullptr || strings == nullptr || hashes == nullptr) return nullptr;
+  std::uint32_t hash = 5381;
+  for (const char c : name) hash = hash * 33 + static_cast<unsigned char>(c);
+  const std::uint32_t bucket_count = hashes[0];
+  const std::uint32_t first_symbol = hashes[1];
+  const std::uint32_t* buckets = hashes + 4 + hashes[2] * (sizeof(ElfW(Addr)) / sizeof *hashes);
+  for (std::uint32_t i = buckets[hash % bucket_count]; i >= first_symbol; ++i) {
+    if (name == strings + symbols[i].st_name) return as<void>(library.l_addr + symbols[i].st_value);
+    if ((buckets[bucket_count + i - first_symbol] & 1) != 0) break;
+  }
+  return nullptr;
+}
+
+void* look_up(void* handle, const ApiRow& row) {
+  void* function = real_dlvsym(handle, row.name, row.version);
+  return function != nullptr ? function : real_dlsym(handle, row.name);
+}
+
+}  // namespace
+
+void* libc_symbol(const char* name) {
+  for (const link_map* library = _r_debug.r_map; library != nullptr; library = library->l_next) {
+    const char* slash = std::strrchr(library->l_name, '/');
+    const std::string_view file = slash != nullptr ? slash + 1 : "";
+    if (!file.starts_with("libc.so") && !file.starts_with("libdl.so")) continue;
+    if (void* symbol = symbol_in(*library, name)) return symbol;
+  }
+  return nullptr;
+}
+
+// The barriers keep these from being tail calls: RTLD_NEXT goes by the return address.
+void* real_dlsym(void* handle, const char* name) {
+  void* symbol = reinterpret_cast<decltype(&::dlsym)>(libc_symbol("dlsym"))(handle, name);
+  asm volatile("");
+  return symbol;
+}
+
+void* real_dlvsym(void* handle, const char* name, const char* version) {
+  void* symbol = reinterpret_cast<decltype(&::dlvsym)>(libc_symbol("dlvsym"))(handle, name, version);
+  asm volatile("");
+  return symbol;
+}
+
+void* next_symbol(const char* name, bool& lasting) {
+  // dlsym may itself allocate or free.
+  if (looking_up) return libc_symbol(name);
+  const KeepErrno keep;
+  looking_up = lasting = true;
+  void* symbol = real_dlsym(RTLD_NEXT, name);
+  looking_up = false;
+  return symbol;
+}
+
+AnyFunction exported_original(Api api) {
+  if (AnyFunction known = originals[static_cast<std::size_t>(api)].load(relaxed)) [[likely]]
+    return known;
+  const KeepErrno keep;
+  const ApiRow& row = row_of(api);
+  void* function = look_up(RTLD_NEXT, row);
+  // RTLD_NEXT cannot see a library that was opened RTLD_LOCAL. The handle is never closed, because the
+  // address is kept.
+  void* library = reinterpret_cast<decltype(&::dlopen)>(libc_symbol("dlopen"))(row.library().data(),
+                                                                               RTLD_LAZY | RTLD_NOLOAD);
+  if (function == nullptr && library != nullptr) function = look_up(library, row);
+  ::dlerror();
+  return function == nullptr ? nullptr : offer_original(api, reinterpret_cast<AnyFunction>(function));
+}
+
+AnyFunction offer_original(Api api, AnyFunction function) {
+  AnyFunction known = nullptr;
+  return originals[static_cast<std::size_t>(api)].compare_exchange_strong(known, function, relaxed) ? function
+                                                                                                    : known;
+}
+
+}  // namespace rdmasan::preload

@@ -1,0 +1,155 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <cstdint>
+
+#include "model/misuse.hpp"
+#include "preload/api.hpp"
+
+// What the shim tells rdmasan. All processes of a run share one ring, in memory that outlasts them, so a
+// crash or SIGKILL loses nothing. Both ends come from one build.
+namespace rdmasan::preload {
+
+inline constexpr const char* session_variable = "RDMASAN_SESSION";  // the path of the shared memory
+inline constexpr int wake_signal = SIGURG;                          // harmless if it reaches a stranger
+inline constexpr std::size_t ring_size = 16 << 20;
+inline constexpr std::size_t most_frames = 48;
+inline constexpr std::size_t most_record_size = 8192;
+
+struct Shared {
+  std::uint32_t layout_size = sizeof(Shared);
+  pid_t reader = 0;
+
+  // Robust, and `head` moves only after a whole record, so a writer may die at any point.
+  alignas(64) pthread_mutex_t writers{};
+  std::atomic<std::uint64_t> head{};
+  std::atomic<std::uint64_t> dropped{};
+  std::atomic<std::uint64_t> stalled_at{~std::uint64_t{0}};  // the tail at which a writer gave up waiting
+  // Ids are unique across processes, so a forked child can speak of its parent's.
+  std::atomic<std::uint64_t> last_object{};
+  std::atomic<std::uint32_t> last_id{};  // of processes, devices, modules and stacks
+
+  alignas(64) std::atomic<std::uint64_t> tail{};
+  std::atomic<std::uint64_t> censused{};  // netlink has been compared with the records up to here
+
+  alignas(4096) std::array<char, ring_size> ring;
+};
+
+enum class RecordType : std::uint8_t {
+  process,
+  exiting,
+  execing,
+  module,
+  stack,
+  device,
+  created,
+  create_failed,
+  entered,
+  returned,
+  misused,
+  gap,
+};
+
+struct Head {
+  std::uint16_t size = 0;
+  RecordType type{};
+  Resource resource{};
+  Api api{};
+  std::uint32_t process = 0;
+  std::uint32_t thread = 0;
+  std::uint64_t time = 0;  // CLOCK_MONOTONIC, in nanoseconds
+};
+
+struct ProcessRecord {
+  Head head{.type = RecordType::process};
+  pid_t pid = 0;
+  std::array<char, 64> program{};
+};
+
+struct ExitingRecord {
+  Head head{.type = RecordType::exiting};
+  int code = 0;
+  bool awaits_census = false;
+};
+
+struct ExecingRecord {
+  Head head{.type = RecordType::execing};
+};
+
+struct ModuleRecord {
+  Head head{.type = RecordType::module};
+  std::uint32_t id = 0;
+  std::array<char, 256> name{};
+  std::array<char, 4096> path{};
+};
+
+struct StackRecord {
+  struct Address {
+    std::uint64_t module;  // 0: code with no file
+    std::uint64_t offset;
+  };
+  Head head{.type = RecordType::stack};
+  std::uint32_t id = 0;
+  std::uint32_t depth = 0;
+  std::array<Address, most_frames> frames{};
+};
+
+struct DeviceRecord {
+  Head head{.type = RecordType::device};
+  std::uint32_t id = 0;
+  std::array<char, 64> name{};
+};
+
+struct CreatedRecord {
+  Head head{.type = RecordType::created};
+  std::uint64_t object = 0;
+  std::uint64_t context = 0;
+  std::uint64_t bytes = 0;
+  std::uint32_t device = 0;
+  std::uint32_t stack = 0;
+  std::uint32_t number = 0;
+  bool borrowed = false;
+  std::array<std::uint64_t, 6> parents{};
+};
+
+struct CreateFailedRecord {
+  Head head{.type = RecordType::create_failed};
+  std::uint32_t stack = 0;
+  int error = 0;
+};
+
+struct EnteredRecord {
+  Head head{.type = RecordType::entered};
+  std::uint64_t object = 0;
+  std::uint32_t stack = 0;
+  std::uint32_t event_stack = 0;
+  std::int32_t unacked = 0;
+  EventKind event_kind{};
+};
+
+struct ReturnedRecord {
+  Head head{.type = RecordType::returned};
+  int error = 0;
+};
+
+struct MisusedRecord {
+  Head head{.type = RecordType::misused};
+  std::uint64_t object = 0;
+  Misuse misuse{};
+  std::uint32_t stack = 0;
+  std::uint32_t created_stack = 0;
+  std::uint32_t destroyed_stack = 0;
+};
+
+enum class Gap : std::uint8_t { unknown_handle, deep_bind, no_unwinder, out_of_memory };
+
+struct GapRecord {
+  Head head{.type = RecordType::gap};
+  Gap gap{};
+};
+
+}  // namespace rdmasan::preload

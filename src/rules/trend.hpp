@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "model/ids.hpp"
+
+namespace rdmasan {
+
+// Follows the floor of a count over time: its least value in each of the last few windows, for windows of a
+// second, four seconds and so on up to about an hour. A count that only swings has a flat floor.
+class Trend {
+ public:
+  struct Rise {
+    std::uint64_t from = 0;
+    std::uint64_t to = 0;
+    Time over{};
+  };
+
+  explicit Trend(Time start);
+
+  void set(std::uint64_t count) {
+    count_ = count;
+    least_ = std::min(least_, count);
+  }
+  std::uint64_t count() const { return count_; }
+
+  // Call it at least once a second.
+  void advance(Time now);
+  // Over the longest span in which the floor rose in every window, up to the last one, without tailing off.
+  std::optional<Rise> rise() const;
+
+ private:
+  static constexpr std::size_t windows = 5;
+
+  struct Scale {
+    Time start{};
+    std::uint64_t least = 0;
+    std::array<std::uint64_t, windows> floors{};  // oldest first
+    std::size_t filled = 0;
+  };
+
+  std::array<Scale, 7> scales_{};
+  std::uint64_t count_ = 0;
+  std::uint64_t least_ = 0;  // since the last advance
+};
+
+}  // namespace rdmasan

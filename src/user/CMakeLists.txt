@@ -1,0 +1,2 @@
+rdmasan_library(user rdmasan_kernel)
+add_dependencies(rdmasan_user rdmasan_preload)

@@ -1,0 +1,119 @@
+#include "user/collector.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "base/failure.hpp"
+#include "base/installation.hpp"
+#include "base/text.hpp"
+#include "user/census.hpp"
+
+namespace rdmasan::user {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int census_rounds = 3;
+constexpr int rest_per_census = 50;
+
+// The setting `name`, with `ours` and what the user has there.
+std::string extended(const char* name, const std::string& ours, bool ours_first) {
+  const char* theirs = std::getenv(name);
+  if (theirs == nullptr || *theirs == '\0') return fmt::format("{}={}", name, ours);
+  return ours_first ? fmt::format("{}={}:{}", name, ours, theirs)
+                    : fmt::format("{}={}:{}", name, theirs, ours);
+}
+
+}  // namespace
+
+Collector::Collector(Clock::time_point origin, Emitter& out, const Ledger& ledger)
+    : origin_(origin), out_(out), ledger_(ledger), next_census_(origin) {
+  const fs::path shim = installed_file("lib/rdmasan/librdmasan-preload.so");
+  shim_ = shim;
+  // The dynamic linker splits LD_PRELOAD at spaces and colons, and has no way to quote them.
+  if (shim_.find_first_of(" :") != std::string::npos) {
+    shim_file_ = UniqueFd(::open(shim.c_str(), O_RDONLY | O_CLOEXEC));
+    shim_ = fmt::format("/proc/{}/fd/{}", ::getpid(), shim_file_.get());
+  }
+}
+
+std::vector<std::string> Collector::environment() const {
+  return {fmt::format("{}={}", preload::session_variable, ring_.path()), extended("LD_PRELOAD", shim_, false),
+          // gcc's ASan would refuse to start behind any preload.
+          extended("ASAN_OPTIONS", "verify_asan_link_order=0", true)};
+}
+
+void Collector::poll(const std::function<void()>& reap) {
+  processes_.notice_ends();
+  reap();
+  drain();
+  translator_.announce_open_calls();
+  processes_.tell_ends();
+  if (translator_.take_census_request() || Clock::now() >= next_census_) take_census();
+}
+
+void Collector::drain() {
+  const Time began = std::chrono::duration_cast<Time>(Clock::now() - origin_);
+  const bool intact = ring_.drain([&](const preload::Head& head) {
+    const Time time =
+        std::chrono::duration_cast<Time>(std::chrono::nanoseconds(head.time) - origin_.time_since_epoch());
+    out_.advance(std::min(time, began + 1s));
+    translator_.translate(head);
+  });
+  out_.advance(began);
+  const std::uint64_t dropped = ring_.shared().dropped.load();
+  if (!intact || dropped != dropped_) {
+    out_.advance(std::chrono::duration_cast<Time>(Clock::now() - origin_));
+    out_.emit(intact ? Lost{dropped - dropped_, last_drain_,
+                            "rdmasan did not read its ring for too long; give it more CPU time"}
+                     : Lost{1, last_drain_,
+                            "the program overwrote rdmasan's shared memory; try it under AddressSanitizer"});
+    translator_.forget_open_calls();
+  }
+  dropped_ = dropped;
+  last_drain_ = began;
+}
+
+// The kernel holding more than the shim saw means a way round the shim. Dumps race with the program, so the
+// excess must persist.
+void Collector::take_census() {
+  const Clock::time_point began = Clock::now();
+  const std::uint64_t position = ring_.shared().tail.load();
+  const auto seen = [&](pid_t pid, Resource resource) -> std::uint64_t {
+    const Process* process = ledger_.process(processes_.by_pid(pid).value_or(ProcessId::none));
+    return process != nullptr ? process->live[static_cast<std::size_t>(resource)] : 0;
+  };
+  KernelCounts excess;
+  for (int round = 0; round < census_rounds && (round == 0 || !excess.empty()); ++round) {
+    if (round > 0) std::this_thread::sleep_for(20ms);
+    const std::uint64_t released_before = ledger_.observed().destroyed;
+    KernelCounts counts = count_descendants_objects();
+    drain();
+    const std::uint64_t released = ledger_.observed().destroyed - released_before;
+    std::erase_if(counts, [&](const auto& entry) {
+      const auto [pid, resource] = entry.first;
+      // The kernel lists an object before the call that makes it returns, and a running thread may be in one.
+      const std::uint64_t in_the_making =
+          processes_.by_pid(pid) && !processes_.is_exiting(pid) ? thread_count(pid) : 0;
+      return entry.second <= seen(pid, resource) + released + in_the_making || bypassing_.contains(pid) ||
+             (round > 0 && !excess.contains(entry.first));
+    });
+    excess = std::move(counts);
+  }
+  for (auto entry = excess.rbegin(); entry != excess.rend() && dropped_ == 0; ++entry) {
+    const auto [pid, resource] = entry->first;
+    if (!bypassing_.insert(pid).second) continue;
+    const std::string program(trim(try_read_file(fmt::format("/proc/{}/comm", pid)).value_or("a process")));
+    out_.emit(Bypassed{out_.name(process_label(program, pid)), resource, entry->second, seen(pid, resource)});
+  }
+  ring_.shared().censused.store(position, std::memory_order_release);
+  // Often at first, for short programs. After that it must not weigh on the machine.
+  const Clock::time_point now = Clock::now();
+  next_census_ = now + std::clamp<Clock::duration>((now - origin_) / 4, 50ms, 5s) +
+                 (now - origin_ < 2s ? 0s : (now - began) * rest_per_census);
+}
+
+}  // namespace rdmasan::user

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "base/subprocess.hpp"
+#include "model/emitter.hpp"
+
+namespace rdmasan::user {
+
+// The processes that have used RDMA, each from its first record to its exit or exec.
+class Processes {
+ public:
+  explicit Processes(Emitter& out) : out_(out) {}
+
+  void started(ProcessId id, pid_t pid, std::string_view program);
+  void active(ProcessId id);
+  void exiting(ProcessId id, int code);
+  void execing(ProcessId id);
+  // The kernel's word on a child of ours, which outranks what the child said itself.
+  void reaped(pid_t pid, ExitStatus status) { statuses_[pid] = status; }
+
+  // In two steps, with the ring drained in between: a process's last records precede its end.
+  void notice_ends();
+  void tell_ends();
+
+  bool any() const { return !running_.empty(); }
+  std::optional<ProcessId> by_pid(pid_t pid) const;
+  NameId label(ProcessId id) const;
+  bool is_exiting(pid_t pid) const;
+
+ private:
+  struct Process {
+    pid_t pid = 0;
+    UniqueFd pidfd;
+    NameId label{};
+    std::optional<int> exit_code;
+    bool execing = false;
+    bool gone = false;
+  };
+
+  Emitter& out_;
+  std::map<ProcessId, Process> running_;
+  std::map<pid_t, ExitStatus> statuses_;
+  bool any_execing_ = false;
+};
+
+// "ib_send_bw (pid 412)".
+std::string process_label(std::string_view program, pid_t pid);
+
+}  // namespace rdmasan::user

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <unordered_map>
+#include <utility>
+
+#include "preload/protocol.hpp"
+#include "symbols/program_symbols.hpp"
+#include "user/processes.hpp"
+
+namespace rdmasan::user {
+
+// Turns the shim's records into events.
+class Translator {
+ public:
+  Translator(Emitter& out, Processes& processes) : out_(out), processes_(processes) {}
+
+  void translate(const preload::Head& head);
+  void announce_open_calls();
+  void forget_open_calls() { calls_.clear(); }
+
+  // Whether a process has begun to wait for a census since this was last asked.
+  bool take_census_request() { return std::exchange(census_requested_, false); }
+
+ private:
+  struct OpenCall {
+    CallEntered entry;
+    bool announced = false;
+  };
+
+  void on(const preload::StackRecord& record);
+  void on(const preload::DeviceRecord& record);
+  void on(const preload::CreatedRecord& record);
+  void on(const preload::EnteredRecord& record);
+  void on(const preload::ReturnedRecord& record);
+  void on(const preload::MisusedRecord& record);
+  void on(const preload::GapRecord& record);
+
+  StackId stack(std::uint32_t shim_id) const;
+
+  Emitter& out_;
+  Processes& processes_;
+  ProgramSymbols symbols_;
+  std::unordered_map<std::uint64_t, ReturnAddress> modules_;
+  std::unordered_map<std::uint32_t, StackId> stacks_;
+  std::unordered_map<std::uint32_t, DeviceId> devices_;
+  std::map<std::string, DeviceId> devices_by_name_;
+  std::vector<OpenCall> calls_;  // of all threads, oldest first
+  bool census_requested_ = false;
+};
+
+}  // namespace rdmasan::user

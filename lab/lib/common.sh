@@ -16,14 +16,24 @@ fail() {
 
 step() { echo "== $*" >&2; }
 
-# wait_for WHAT COMMAND...: until COMMAND succeeds.
+# wait_for WHAT COMMAND...: until COMMAND succeeds, for 60 s or $patience.
 wait_for() {
-  local what=$1 deadline=$((SECONDS + 60))
+  local what=$1 start=$SECONDS
   shift
   until "$@"; do
-    ((SECONDS < deadline)) || fail "gave up waiting for $what"
-    sleep 0.05
+    ((SECONDS - start < ${patience:-60})) || fail "gave up waiting for $what"
+    # Each poll is costly under emulation, so a long wait slows down.
+    if ((SECONDS - start < 3)); then sleep 0.05; else sleep 0.5; fi
   done
+}
+
+# promptly COMMAND...: a step that a bug can block in the kernel, where no signal ends it. The script gives up on it
+# well after watch has called it stuck. It runs in a subshell, so it sets no variables.
+promptly() {
+  "$@" &
+  local job=$!
+  patience=20 wait_for "$1 to return" absent "/proc/$job"
+  wait "$job"
 }
 
 # put VALUE FILE: for sysfs and configfs, whose errors do not name the file.

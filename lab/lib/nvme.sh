@@ -21,9 +21,15 @@ nvme_target_start() {
   ln -s "$nvme_subsystem" "$nvme_port/subsystems/"
 }
 
+# Before nvme_target_start: the target's connections will share receive queues.
+nvme_target_use_srq() { modprobe nvmet_rdma use_srq=1; }
+
+# The target drops the port's connections.
+nvme_port_close() { rm -f "$nvme_port/subsystems/$nvme_nqn"; }
+
 nvme_target_stop() {
   step "stopping the NVMe target"
-  rm "$nvme_port/subsystems/$nvme_nqn"
+  nvme_port_close
   rmdir "$nvme_port" "$nvme_subsystem/namespaces/1" "$nvme_subsystem"
 }
 
@@ -57,6 +63,32 @@ nvme_io() {
 nvme_reset() {
   put 1 "$nvme_controller/reset_controller"
   wait_for "the controller to come back" nvme_is_live
+}
+
+# nvme_resets COUNT: that many resets, or $RDMASAN_RESETS, with no pause.
+nvme_resets() {
+  local resets=${RDMASAN_RESETS:-$1} reset
+  [[ $resets =~ ^[1-9][0-9]*$ ]] || fail "RDMASAN_RESETS must be a positive number"
+  step "resetting the controller $resets times"
+  for ((reset = 0; reset < resets; reset++)); do
+    nvme_reset
+  done
+}
+
+# Keeps large reads and writes in flight until they fail, which they do when the controller is deleted.
+nvme_load_start() {
+  step "loading $nvme_disk"
+  for _ in 1 2 3 4; do
+    while dd if=/dev/zero of="$nvme_disk" bs=1M count=8 oflag=direct conv=nocreat,notrunc; do :; done 2>/dev/null &
+    while dd if="$nvme_disk" of=/dev/null bs=1M count=8 iflag=direct; do :; done 2>/dev/null &
+  done
+  wait_for "reads and writes to be in flight" nvme_is_busy
+}
+
+# With multipath, requests are counted on the controller's hidden disk.
+nvme_is_busy() {
+  local reads writes
+  read -r reads writes <"$(compgen -G "$nvme_controller/nvme*n1/inflight")" && ((reads > 1 && writes > 1))
 }
 
 nvme_disconnect() {

@@ -8,5 +8,5 @@ source "$RDMASAN_LAB/lib/rds.sh"
 
 rds_load
 rds_io
-rds_unload
+promptly rds_unload
 rxe_remove

@@ -11,7 +11,7 @@ iser_target_start
 iser_initiator_start
 iser_connect
 iser_io
-rxe_remove
+promptly rxe_remove
 iser_disconnect
 iser_initiator_stop
 iser_target_stop

@@ -11,7 +11,7 @@ iser_target_start
 iser_initiator_start
 iser_connect
 iser_io
-iser_disconnect
+promptly iser_disconnect
 iser_initiator_stop
-iser_target_stop
-rxe_remove
+promptly iser_target_stop
+promptly rxe_remove

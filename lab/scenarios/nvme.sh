@@ -9,6 +9,6 @@ source "$RDMASAN_LAB/lib/nvme.sh"
 nvme_target_start
 nvme_connect
 nvme_io
-nvme_disconnect
+promptly nvme_disconnect
 nvme_target_stop
 rxe_remove

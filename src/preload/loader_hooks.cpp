@@ -13,7 +13,6 @@ namespace rdmasan::preload {
 namespace {
 
 constinit Next<int(void*)> next_dlclose("dlclose");
-constinit Next<void*(const char*, int)> next_dlopen("dlopen");
 
 std::optional<Api> exported_api(const char* name) {
   for (std::size_t i = 0; name != nullptr && i < api_rows.size(); ++i) {
@@ -61,11 +60,13 @@ bool concerns_us(void* handle, const char* name) {
 }  // namespace
 
 extern "C" [[gnu::used]] void* rdmasan_choose_dlsym(void* handle, const char* name) {
-  return concerns_us(handle, name) ? reinterpret_cast<void*>(substituting_dlsym) : libc_symbol("dlsym");
+  return concerns_us(handle, name) ? reinterpret_cast<void*>(substituting_dlsym)
+                                   : reinterpret_cast<void*>(next_dlsym.get());
 }
 
 extern "C" [[gnu::used]] void* rdmasan_choose_dlvsym(void* handle, const char* name) {
-  return concerns_us(handle, name) ? reinterpret_cast<void*>(substituting_dlvsym) : libc_symbol("dlvsym");
+  return concerns_us(handle, name) ? reinterpret_cast<void*>(substituting_dlvsym)
+                                   : reinterpret_cast<void*>(next_dlvsym.get());
 }
 
 extern "C" [[gnu::used]] void* rdmasan_choose_dlopen(const char* /*file*/, int flags) {

@@ -6,19 +6,27 @@
 #include <string_view>
 
 namespace rdmasan::preload {
+
+constinit Next<void*(const char*, int)> next_dlopen("dlopen");
+constinit Next<void*(void*, const char*)> next_dlsym("dlsym");
+constinit Next<void*(void*, const char*, const char*)> next_dlvsym("dlvsym");
+
 namespace {
 
 std::array<std::atomic<AnyFunction>, api_rows.size()> originals;
-thread_local bool looking_up = false;
 
 void* symbol_in(const link_map& library, std::string_view name) {
   const ElfW(Sym)* symbols = nullptr;
   const char* strings = nullptr;
   const std::uint32_t* hashes = nullptr;
+  const ElfW(Half)* versions = nullptr;
   for (const ElfW(Dyn)* entry = library.l_ld; entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_SYMTAB) symbols = as<ElfW(Sym)>(entry->d_un.d_ptr);
-    if (entry->d_tag == DT_STRTAB) strings = as<char>(entry->d_un.d_ptr);
-    if (entry->d_tag == DT_GNU_HASH) hashes = as<std::uint32_t>(entry->d_un.d_ptr);
+    // The dynamic linker does not relocate a section that is read-only.
+    const Word address = entry->d_un.d_ptr + (entry->d_un.d_ptr < library.l_addr ? library.l_addr : 0);
+    if (entry->d_tag == DT_SYMTAB) symbols = as<ElfW(Sym)>(address);
+    if (entry->d_tag == DT_STRTAB) strings = as<char>(address);
+    if (entry->d_tag == DT_GNU_HASH) hashes = as<std::uint32_t>(address);
+    if (entry->d_tag == DT_VERSYM) versions = as<ElfW(Half)>(address);
   }
   if (symbols == nullptr || strings == nullptr || hashes == nullptr) return nullptr;
   std::uint32_t hash = 5381;
@@ -26,8 +34,11 @@ void* symbol_in(const link_map& library, std::string_view name) {
   const std::uint32_t bucket_count = hashes[0];
   const std::uint32_t first_symbol = hashes[1];
   const std::uint32_t* buckets = hashes + 4 + hashes[2] * (sizeof(ElfW(Addr)) / sizeof *hashes);
-  for (std::uint32_t i = buckets[hash % bucket_count]; i >= first_symbol; ++i) {
-    if (name == strings + symbols[i].st_name) return as<void>(library.l_addr + symbols[i].st_value);
+  for (std::uint32_t i = buckets[hash % bucket_count]; i != 0; ++i) {
+    const bool is_current =
+        symbols[i].st_shndx != SHN_UNDEF && (versions == nullptr || (versions[i] & 0x8000) == 0);
+    if (is_current && name == strings + symbols[i].st_name)
+      return as<void>(library.l_addr + symbols[i].st_value);
     if ((buckets[bucket_count + i - first_symbol] & 1) != 0) break;
   }
   return nullptr;
@@ -40,11 +51,10 @@ void* look_up(void* handle, const ApiRow& row) {
 
 }  // namespace
 
-void* libc_symbol(const char* name) {
-  for (const link_map* library = _r_debug.r_map; library != nullptr; library = library->l_next) {
-    const char* slash = std::strrchr(library->l_name, '/');
-    const std::string_view file = slash != nullptr ? slash + 1 : "";
-    if (!file.starts_with("libc.so") && !file.starts_with("libdl.so")) continue;
+void* next_symbol(const char* name) {
+  const link_map* library = _r_debug.r_map;
+  while (library != nullptr && library->l_ld != _DYNAMIC) library = library->l_next;
+  while (library != nullptr && (library = library->l_next) != nullptr) {
     if (void* symbol = symbol_in(*library, name)) return symbol;
   }
   return nullptr;
@@ -52,24 +62,14 @@ void* libc_symbol(const char* name) {
 
 // The barriers keep these from being tail calls: RTLD_NEXT goes by the return address.
 void* real_dlsym(void* handle, const char* name) {
-  void* symbol = reinterpret_cast<decltype(&::dlsym)>(libc_symbol("dlsym"))(handle, name);
+  void* symbol = next_dlsym.get()(handle, name);
   asm volatile("");
   return symbol;
 }
 
 void* real_dlvsym(void* handle, const char* name, const char* version) {
-  void* symbol = reinterpret_cast<decltype(&::dlvsym)>(libc_symbol("dlvsym"))(handle, name, version);
+  void* symbol = next_dlvsym.get()(handle, name, version);
   asm volatile("");
-  return symbol;
-}
-
-void* next_symbol(const char* name, bool& lasting) {
-  // dlsym may itself allocate or free.
-  if (looking_up) return libc_symbol(name);
-  const KeepErrno keep;
-  looking_up = lasting = true;
-  void* symbol = real_dlsym(RTLD_NEXT, name);
-  looking_up = false;
   return symbol;
 }
 
@@ -81,8 +81,7 @@ AnyFunction exported_original(Api api) {
   void* function = look_up(RTLD_NEXT, row);
   // RTLD_NEXT cannot see a library that was opened RTLD_LOCAL. The handle is never closed, because the
   // address is kept.
-  void* library = reinterpret_cast<decltype(&::dlopen)>(libc_symbol("dlopen"))(row.library().data(),
-                                                                               RTLD_LAZY | RTLD_NOLOAD);
+  void* library = next_dlopen.get()(row.library().data(), RTLD_LAZY | RTLD_NOLOAD);
   if (function == nullptr && library != nullptr) function = look_up(library, row);
   ::dlerror();
   return function == nullptr ? nullptr : offer_original(api, reinterpret_cast<AnyFunction>(function));

@@ -9,15 +9,15 @@ namespace rdmasan::preload {
 void* real_dlsym(void* handle, const char* name);
 void* real_dlvsym(void* handle, const char* name, const char* version);
 
-// Straight from libc's symbol table, without the dynamic linker: it cannot recurse into a hook or allocate.
-void* libc_symbol(const char* name);
+// The next definition after the shim's, such as libc's or a sanitizer's. It comes straight from the symbol
+// tables: dlsym is a hook itself, frees memory, and is not safe in a signal handler or a vfork child.
+void* next_symbol(const char* name);
 
 // Null if its library is not loaded.
 AnyFunction exported_original(Api api);
 // For a library of another name that a program has opened itself. Returns the original that now holds.
 AnyFunction offer_original(Api api, AnyFunction function);
 
-// The next definition after the shim's, such as libc's or a sanitizer's.
 template <class Function>
 class Next {
  public:
@@ -25,24 +25,18 @@ class Next {
 
   Function* get() {
     Function* function = function_.load(relaxed);
-    return function != nullptr ? function : resolve();
+    if (function == nullptr) [[unlikely]]
+      function_.store(function = reinterpret_cast<Function*>(next_symbol(name_)), relaxed);
+    return function;
   }
 
  private:
-  [[gnu::noinline]] Function* resolve();
-
   const char* name_;
   std::atomic<Function*> function_{};
 };
 
-void* next_symbol(const char* name, bool& lasting);
-
-template <class Function>
-Function* Next<Function>::resolve() {
-  bool lasting = false;
-  auto* function = reinterpret_cast<Function*>(next_symbol(name_, lasting));
-  if (lasting) function_.store(function, relaxed);
-  return function;
-}
+extern Next<void*(const char*, int)> next_dlopen;
+extern Next<void*(void*, const char*)> next_dlsym;
+extern Next<void*(void*, const char*, const char*)> next_dlvsym;
 
 }  // namespace rdmasan::preload

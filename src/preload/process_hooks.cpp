@@ -48,24 +48,14 @@ void after_fork() {
 
 }  // namespace
 
-// These may be called from a signal handler or a vfork child, where dlsym is not safe, so they go straight to
-// libc.
-#define RDMASAN_EXIT(name)                                         \
-  extern "C" [[gnu::used]] void* rdmasan_choose_##name(int code) { \
-    tell_exit(code, false);                                        \
-    return libc_symbol(#name);                                     \
-  }                                                                \
+#define RDMASAN_ANNOUNCED(name, announcement)                                       \
+  extern "C" [[gnu::used]] void* rdmasan_choose_##name([[maybe_unused]] int code) { \
+    announcement;                                                                   \
+    return next_symbol(#name);                                                      \
+  }                                                                                 \
   RDMASAN_TRAMPOLINE(name, rdmasan_choose_##name)
-
-// The next definition of these is looked up as the shim loads, since other preloads wrap them too.
-#define RDMASAN_EXEC(name)                                              \
-  constinit Next<void()> next_##name(#name);                            \
-  [[gnu::constructor]] static void find_##name() { next_##name.get(); } \
-  extern "C" [[gnu::used]] void* rdmasan_choose_##name() {              \
-    tell_exec();                                                        \
-    return reinterpret_cast<void*>(next_##name.get());                  \
-  }                                                                     \
-  RDMASAN_TRAMPOLINE(name, rdmasan_choose_##name)
+#define RDMASAN_EXIT(name) RDMASAN_ANNOUNCED(name, tell_exit(code, false))
+#define RDMASAN_EXEC(name) RDMASAN_ANNOUNCED(name, tell_exec())
 
 RDMASAN_EXIT(_exit);
 RDMASAN_EXIT(_Exit);

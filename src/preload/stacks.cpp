@@ -32,8 +32,7 @@ int no_backtrace(void** /*addresses*/, int /*size*/) { return 0; }
 
 // Opened privately: linked in, libunwind would replace the unwinder behind the program's C++ exceptions.
 Backtrace* load_unwinder() {
-  void* library =
-      reinterpret_cast<decltype(&::dlopen)>(libc_symbol("dlopen"))("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+  void* library = next_dlopen.get()("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
   void* function = library != nullptr ? real_dlsym(library, "unw_backtrace") : nullptr;
   if (function == nullptr) {
     ::dlerror();

@@ -41,9 +41,11 @@ KernelCounts count_descendants_objects() {
       // These providers keep a hidden MR for each PD.
       const bool hides_mrs =
           device.name.starts_with("mlx") || fs::exists("/sys/class/infiniband/" + device.name + "/hca_type");
-      // Not cm_ids: a connection request is listed before the program has taken it.
+      // Not cm_ids: a connection request is listed before the program has taken it. Nor contexts: a closed
+      // one
+      // stays listed while any of its queues is mapped.
       for (const Resource resource :
-           {Resource::context, Resource::pd, Resource::cq, Resource::srq, Resource::qp, Resource::mr}) {
+           {Resource::pd, Resource::cq, Resource::srq, Resource::qp, Resource::mr}) {
         if (resource == Resource::mr && hides_mrs) continue;
         for (const auto& object :
              netlink.objects(device.index, resource).value_or(std::vector<kernel::ListedObject>())) {

@@ -8,6 +8,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
 RDMASAN = Path(os.environ.get("RDMASAN", SOURCE / "build/rdmasan")).resolve()
+PROGRAMS = RDMASAN.parent / "tests/programs"
 PATIENCE = 1800  # the first boot downloads a kernel
 KERNELS = ["debian-6.1", "debian-6.12"]
 

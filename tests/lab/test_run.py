@@ -1,0 +1,122 @@
+"""`run` on Soft-RoCE: our own small programs with their fixed twins, and the ways of processes."""
+
+import re
+import subprocess
+
+import pytest
+from guest import PROGRAMS, RDMASAN, SOURCE, Cases, rdmasan
+
+SOURCES = {path.stem: path for path in sorted((SOURCE / "tests/programs/cases").glob("*.c"))}
+
+
+def expectations(name):
+    return [tuple(line.split()) for line in re.findall(r"^// expect: (.*)", SOURCES[name].read_text(), re.M)]
+
+
+def ending(name):
+    if expectations(name)[0][1] == "growth":
+        return "growth"
+    return "hang" if "// ending: hang" in SOURCES[name].read_text() else "exit"
+
+
+def assert_marked_lines(finding, source):
+    for number, line in enumerate(source.read_text().splitlines(), 1):
+        for role in re.findall(r"// <- (\w+)", line):
+            places = [(frame["file"].rpartition("/")[2], frame["line"]) for frame in finding["stacks"][role] if frame["file"]]
+            assert (source.name, number) in places, (role, places)
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    entries = [f"{name}:{ending(name)}" for name in SOURCES]
+    return Cases(tmp_path_factory.mktemp("programs"), "programs.sh", arguments=[PROGRAMS, *entries])
+
+
+@pytest.fixture(scope="module")
+def processes(tmp_path_factory):
+    return Cases(tmp_path_factory.mktemp("processes"), "processes.sh", arguments=[PROGRAMS])
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_bug_gets_its_rule_and_line(programs, name):
+    result, expected = programs[name], expectations(name)
+    severity, rule, resource = expected[0]
+    finding = result.only(severity=severity, rule=rule, resource=resource)
+    assert finding["owner"] == name
+    assert_marked_lines(finding, SOURCES[name])
+    # Those that grow until they are stopped also leave everything behind at exit.
+    found = {(f["severity"], f["rule"], f["resource"]) for f in result.findings if rule != "growth" or f["rule"] != "leak"}
+    assert found == {entry for entry in expected if entry[0] != "note"}, result.text
+    if severity == "error":
+        assert result.status == 23
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_fixed_twin_is_silent(programs, name):
+    result = programs[f"{name}-fixed"]
+    result.assert_clean()
+    assert result.report["findings"] == [] and "so far" not in result.text, result.text
+
+
+@pytest.mark.parametrize("lookup", ["dlvsym", "dlsym"])
+def test_late_binding_leaks_exactly_its_one_mr(processes, lookup):
+    result = processes[lookup]
+    assert (result.status, result.summary) == (23, [("leak", "mr", "binds_late", 1)]), result.text
+    assert result.findings[0]["bytes"] == 2000
+    assert_marked_lines(result.findings[0], SOURCE / "tests/programs/special/binds_late.c")
+
+
+@pytest.mark.parametrize("case", ["return", "_exit", "grandchild"])
+def test_closed_local_plugin_keeps_its_names_and_lines(processes, case):
+    result = processes[case]
+    assert (result.status, result.summary) == (0, [("leak", "cq", "libplugin.so", 1)]), result.text
+    frames = result.findings[0]["stacks"]["created"]
+    assert frames[1]["inlined"] and "make_queue" in frames[1]["function"]
+    assert frames[2]["function"] == "transport::set_up(int)"
+    assert_marked_lines(result.findings[0], SOURCE / "tests/programs/special/plugin.cpp")
+
+
+@pytest.mark.parametrize(
+    "case, status, verdict",
+    [
+        ("fail", 7, "clean"),
+        ("exec", 0, "clean"),
+        ("kill", 137, "incomplete"),
+        ("killed_grandchild", 24, "incomplete"),
+        ("static", 24, "not-observed"),
+        ("deepbind", 24, "not-observed"),
+        ("asan_fixed", 0, "clean"),
+    ],
+)
+def test_other_endings_blame_nobody(processes, case, status, verdict):
+    result = processes[case]
+    assert (result.status, result.report["verdict"], result.findings) == (status, verdict, []), result.text
+
+
+def test_it_sees_through_an_asan_build(processes):
+    assert [entry[:2] for entry in processes["asan"].summary] == [("destroy-busy", "pd"), ("leak", "mr")]
+
+
+def test_program_without_rdma_has_no_verdict():
+    result = rdmasan("run", "--", "true")
+    assert result.status == 24 and "made no RDMA resource" in result.text
+    assert rdmasan("run", "--allow-no-rdma", "--", "true").status == 0
+    assert rdmasan("run", "--", "no-such-program").status == 127
+    assert rdmasan("run", "--timeout", "0.2", "--", "sleep", "99").status == 124
+
+
+def test_stdin_stdout_signals_and_status_pass_through():
+    script = 'trap "exit 5" USR1; read -r line; echo "$line" "$@"; while :; do sleep 0.05; done'
+    command = [RDMASAN, "run", "--", "sh", "-c", script, "sh", "[a,b]", "--trace"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+        process.stdin.write(b"hello\n")
+        assert process.stdout.readline() == b"hello [a,b] --trace\n"
+        process.send_signal(10)
+        assert (process.wait(60), process.stdout.read()) == (5, b"")
+
+
+def test_shim_needs_only_libc_and_exports_only_hooks():
+    shim = RDMASAN.parent / "lib/rdmasan/librdmasan-preload.so"
+    dynamic = subprocess.check_output(["readelf", "--dynamic", "--dyn-syms", "--wide", shim], text=True)
+    assert re.findall(r"NEEDED.*\[(.*)\]", dynamic) == ["libc.so.6", "ld-linux-x86-64.so.2"]
+    assert "ibv_create_cq@@IBVERBS_1.1" in dynamic and not re.search(r" (_Z|rdmasan_)", dynamic)

@@ -1,0 +1,35 @@
+# Programs for the lab's tests. They are optimised and have no frame pointers, like the programs of users.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/programs)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/programs)
+add_compile_options(-g -O1 -fomit-frame-pointer)
+add_compile_definitions(_GNU_SOURCE)
+include_directories(.)
+
+add_library(rig STATIC rig.c)
+target_link_libraries(rig PUBLIC ibverbs rdmacm)
+
+file(GLOB cases CONFIGURE_DEPENDS cases/*.c)
+foreach(source ${cases})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE rig)
+endforeach()
+
+add_executable(binds_late special/binds_late.c)
+add_executable(opens_plugin special/opens_plugin.c)
+add_library(plugin MODULE special/plugin.cpp)
+target_link_libraries(plugin PRIVATE ibverbs)
+add_custom_command(
+  TARGET plugin POST_BUILD
+  COMMAND ${CMAKE_OBJCOPY} --only-keep-debug $<TARGET_FILE:plugin> $<TARGET_FILE:plugin>.debug
+  COMMAND ${CMAKE_OBJCOPY} --strip-all --add-gnu-debuglink=$<TARGET_FILE:plugin>.debug $<TARGET_FILE:plugin>)
+
+if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
+  add_executable(with_asan cases/busy_pd.c)
+  target_compile_options(with_asan PRIVATE -fsanitize=address)
+  target_link_libraries(with_asan PRIVATE rig -fsanitize=address)
+endif()
+
+add_executable(linked_statically special/linked_statically.c)
+target_link_libraries(linked_statically PRIVATE -Wl,--undefined=verbs_provider_rxe -l:librxe-rdmav34.a -l:libibverbs.a
+                                                nl-route-3 nl-3)

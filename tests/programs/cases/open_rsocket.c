@@ -1,0 +1,12 @@
+// All that is behind an rsocket is one finding.
+// expect: warning leak cm_id
+#include <rdma/rsocket.h>
+
+#include "rig.h"
+
+int main(int argc, char** argv) {
+  read_arguments(argc, argv);
+  const int socket = rsocket(AF_INET, SOCK_STREAM, 0);  // <- created
+  MUST(socket >= 0);
+  if (fixed) rclose(socket);
+}

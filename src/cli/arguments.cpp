@@ -58,12 +58,22 @@ void add_report_options(CLI::App& app, ReportOptions& options) {
       ->check(CLI::IsMember({"error", "warning", "never"}))
       ->type_name("LEVEL");
   app.add_flag("--allow-no-rdma", options.allow_no_rdma, "Seeing no RDMA activity is not a failure");
+  app.add_flag("--verbose", options.verbose, "Also show each QP's work requests in the text report");
   app.add_flag("--quiet", options.quiet, "Print no final text report, other than one named by --report");
 }
 
 CLI::Option* add_hang_after(CLI::App& app, SessionOptions& options) {
   return add_seconds(app, "--hang-after", options.hang_after,
                      "When a blocked teardown counts as stuck (default 10 in the kernel, 2 in user space)");
+}
+
+CLI::Option* add_checks(CLI::App& app, SessionOptions& options) {
+  return app
+      .add_option_function<std::string>(
+          "--checks", [&options](const std::string& checks) { options.all_checks = checks == "all"; },
+          "all (the default), or lifecycle, which leaves the data path untouched")
+      ->check(CLI::IsMember({"all", "lifecycle"}).description(""))
+      ->type_name("CHECKS");
 }
 
 void add_session_options(CLI::App& app, SessionOptions& options) {
@@ -80,7 +90,7 @@ std::vector<CLI::Option*> add_watch_options(CLI::App& app, Parsed& parsed) {
   const auto store_size = [&options](std::size_t bytes) {
     options.collector.ring_bytes = std::bit_ceil(bytes);
   };
-  return {add_hang_after(app, parsed.session),
+  return {add_checks(app, parsed.session), add_hang_after(app, parsed.session),
           add_seconds(app, "--settle", options.settle,
                       "The longest wait for pending releases after the command ends (default 30)"),
           app.add_option_function<std::size_t>("--buffer-size", store_size,
@@ -152,6 +162,7 @@ std::function<int()> parse(std::vector<std::string> arguments) {
 
   CLI::App& runner = *app.add_subcommand("run", "Trace a libibverbs or librdmacm program and its children");
   add_hang_after(runner, parsed->session);
+  add_checks(runner, parsed->session);
   add_seconds(runner, "--settle", parsed->run.settle,
               "The longest wait for RDMA processes that outlast the program (default 5)");
   add_session_options(runner, parsed->session);
@@ -194,6 +205,7 @@ std::function<int()> parse(std::vector<std::string> arguments) {
     throw bad_usage("unknown option " + command[0], chosen());
   if (runs_command) command.insert(command.end(), literal.begin(), literal.end());
 
+  parsed->watch.collector.all_checks = parsed->session.all_checks;
   if (watcher) return [parsed] { return watch(parsed->watch, parsed->session, parsed->report); };
   if (runner && command.empty()) throw bad_usage("name a program to run, after --", chosen());
   if (runner) return [parsed] { return run(parsed->run, parsed->session, parsed->report); };

@@ -29,7 +29,7 @@ void print_section(std::string_view command, const std::vector<Prerequisite>& ne
 
 Prerequisite try_probes() {
   try {
-    const kernel::Probes probes(64 << 10, [](const record&) {});
+    const kernel::Probes probes(64 << 10, true, [](const record&) {});
     return {.name = "probes",
             .met = probes.missing().empty(),
             .required = false,

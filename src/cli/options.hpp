@@ -15,6 +15,7 @@ struct ReportOptions {
   std::optional<Severity> fail_on = Severity::error;  // nothing: never
   bool allow_no_rdma = false;
   bool quiet = false;
+  bool verbose = false;
 };
 
 // Of every command that collects events.
@@ -23,6 +24,7 @@ struct SessionOptions {
   std::string trace;
   std::optional<Time> timeout;
   std::optional<Time> hang_after;
+  bool all_checks = true;
 };
 
 }  // namespace rdmasan::cli

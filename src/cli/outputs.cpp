@@ -58,7 +58,7 @@ int exit_code_for(const Report& report, const ReportOptions& options, bool comma
 }
 
 Outputs::Outputs(const ReportOptions& options, std::FILE* text_stream)
-    : text_stream_(options.quiet ? nullptr : text_stream) {
+    : text_stream_(options.quiet ? nullptr : text_stream), verbose_(options.verbose) {
   for (const std::string& request : options.reports) {
     const Target& target = targets_.emplace_back(parse(request));
     if (!target.path.empty()) {
@@ -96,7 +96,8 @@ Outputs::Target Outputs::parse(const std::string& request) {
   return {&*format, file == "-" ? fs::path() : expand_pattern(file)};
 }
 
-void Outputs::update(const Report& report) const {
+void Outputs::update(Report report) const {
+  report.verbose = verbose_;
   for (const Target& target : targets_) {
     std::error_code ignored;
     if (target.path.empty() || fs::is_other(target.path, ignored) ||
@@ -110,7 +111,8 @@ void Outputs::update(const Report& report) const {
   }
 }
 
-void Outputs::finish(const Report& report) const {
+void Outputs::finish(Report report) const {
+  report.verbose = verbose_;
   std::exception_ptr first_failure;
   const auto attempt = [&](const auto& write) {
     try {

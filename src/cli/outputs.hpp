@@ -18,8 +18,8 @@ class Outputs {
   Outputs(const ReportOptions& options, std::FILE* text_stream);
 
   // Rewrites the reports that are ordinary files. A failure is left for `finish` to tell.
-  void update(const Report& report) const;
-  void finish(const Report& report) const;
+  void update(Report report) const;
+  void finish(Report report) const;
 
  private:
   struct Target {
@@ -31,6 +31,7 @@ class Outputs {
 
   std::vector<Target> targets_;
   std::FILE* text_stream_;
+  bool verbose_;
 };
 
 }  // namespace rdmasan::cli

@@ -46,7 +46,7 @@ class Watch {
     if (!early) early = settle();
     collector_.poll();
     if (!early) compare_with_netlink();
-    collector_.count_skipped_calls();
+    collector_.survey(true);
     // Only now, so that the report shows what the command was stuck in.
     if (command_) command_->kill_and_abandon();
     const int code = session_.finish(early.value_or(SessionEnd::finished));
@@ -61,16 +61,28 @@ class Watch {
 
   // Waits a moment, and takes in what has happened.
   std::optional<CaughtSignal> step() {
-    std::array<pollfd, 2> events{{{signals_.fd(), POLLIN, 0}, {command_ ? command_->fd() : -1, POLLIN, 0}}};
+    std::array<pollfd, 3> events{{{signals_.fd(), POLLIN, 0},
+                                  {collector_.fd(), POLLIN, 0},
+                                  {command_ ? command_->fd() : -1, POLLIN, 0}}};
+
     ::poll(events.data(), events.size(), poll_period.count());
     collector_.poll();
     if (session_.tick_is_due()) {
-      collector_.count_skipped_calls();
+      collector_.survey(false);
+      sample_if_stuck();
       session_.tick();
     }
     const auto signal = signals_.take();
     if (signal) session_.save_reports();
     return signal;
+  }
+
+  // A little before a call counts as stuck, so that its first report has the stacks.
+  void sample_if_stuck() {
+    const Time nearly_stuck = ledger().session().start.hang_after - 1s;
+    if (now() < next_sample_ || !collector_.has_blocked_threads(nearly_stuck)) return;
+    collector_.sample_tasks(nearly_stuck);
+    next_sample_ = now() + 3s;
   }
 
   std::optional<SessionEnd> wait_for_signal() {
@@ -105,6 +117,7 @@ class Watch {
     const Time began = now();
     bool told = false;
     while (now() - began < options_.settle) {
+      collector_.survey(false);
       const Wait wait = wait_needed(ledger());
       const Time quiet = now() - std::max(ledger().last_change(), wait == Wait::no_longer ? Time() : began);
       if (wait != Wait::as_long_as_allowed &&
@@ -117,7 +130,7 @@ class Watch {
       if (timed_out()) return SessionEnd::timed_out;
       if (step()) break;
     }
-    if (wait_needed(ledger()) == Wait::as_long_as_allowed) collector_.sample_workers();
+    if (wait_needed(ledger()) == Wait::as_long_as_allowed) collector_.sample_tasks({});
     session_.emitter().emit(Settled{});
     return std::nullopt;
   }
@@ -137,6 +150,7 @@ class Watch {
   kernel::Collector collector_;
   std::optional<Subprocess> command_;
   std::optional<Time> deadline_;
+  Time next_sample_{};
 };
 
 }  // namespace

@@ -16,9 +16,13 @@ class Collector {
 
   // Passes on all that has happened until now.
   void poll();
-  // Asks the kernel for the losses that only it counts. This takes longer than a poll.
-  void count_skipped_calls();
-  void sample_workers();
+  int fd() const { return probes_.fd(); }
+  // Reads what the kernel counts in place. This takes longer than a poll. Unless it is the last time, only
+  // QPs in error are told of.
+  void survey(bool is_last);
+  // The workers, and the threads that have been blocked in a teardown for this long.
+  void sample_tasks(Time blocked_for);
+  bool has_blocked_threads(Time blocked_for) const;
   void take_census();
 
  private:
@@ -27,6 +31,9 @@ class Collector {
     Time checked{};
   };
 
+  void take(const record& next);
+  void survey_queues(bool all);
+  void survey_memory();
   Inventory list_objects(const ListedDevice& device, bool at_start);
   void note_losses(LossCounter& counter, std::uint64_t count, const std::string& reason);
 
@@ -40,6 +47,9 @@ class Collector {
   Probes probes_;
   LossCounter dropped_;
   LossCounter skipped_;
+  LossCounter overflowed_;
+  std::unordered_map<ObjectId, std::uint64_t> failed_queues_;  // with a sum of their counts when last told
+  bool had_survivors_ = false;
 };
 
 }  // namespace rdmasan::kernel

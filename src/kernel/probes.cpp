@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <fmt/core.h>
+#include <sys/epoll.h>
 
 #include <algorithm>
 #include <array>
@@ -54,6 +55,28 @@ bool is_named(const bpf_program* program, std::string_view word) {
   return name.substr(0, std::min(name.find("_in_"), name.find("_out_"))).find(word) != std::string_view::npos;
 }
 
+bool is_lifecycle(const bpf_program* program) {
+  return !is_named(program, "data") && !is_named(program, "memory") &&
+         bpf_program__type(program) != BPF_PROG_TYPE_KPROBE;
+}
+
+template <class Value>
+std::vector<std::pair<std::uint64_t, Value>> contents_of(const bpf_map* map) {
+  constexpr __u32 batch = 1024;
+  std::vector<std::uint64_t> keys(batch);
+  std::vector<Value> values(batch);
+  std::vector<std::pair<std::uint64_t, Value>> contents;
+  std::uint64_t position = 0;
+  for (int error = 0, round = 0; error == 0; ++round) {
+    __u32 count = batch;
+    error = bpf_map_lookup_batch(bpf_map__fd(map), round == 0 ? nullptr : &position, &position, keys.data(),
+                                 values.data(), &count, nullptr);
+    for (__u32 i = 0; i < count && (error == 0 || error == -ENOENT); ++i)
+      contents.emplace_back(keys[i], values[i]);
+  }
+  return contents;
+}
+
 std::string function_of(const bpf_program* program) {
   const std::string_view section = bpf_program__section_name(program);
   return std::string(section.substr(section.find('/') + 1));
@@ -88,7 +111,7 @@ class TargetLookup {
 
 }  // namespace
 
-Probes::Probes(std::size_t ring_bytes, Reader reader)
+Probes::Probes(std::size_t ring_bytes, bool all_checks, Reader reader)
     : reader_(std::move(reader)), skeleton_(nullptr, watch_bpf__destroy), ring_(nullptr, ring_buffer__free) {
   libbpf_set_print(keep_warning);
   const CoreFunctions functions;
@@ -96,7 +119,12 @@ Probes::Probes(std::size_t ring_bytes, Reader reader)
   skeleton_.reset(watch_bpf__open());
   if (!skeleton_) throw libbpf_failure("cannot open the BPF programs");
   bpf_map__set_max_entries(skeleton_->maps.ring, ring_bytes);
-  choose_programs(functions);
+  if (all_checks && !fs::exists("/sys/bus/event_source/devices/kprobe")) {
+    missing_.emplace_back("kprobes (CONFIG_KPROBE_EVENTS), which all but --checks lifecycle needs");
+    all_checks = false;
+  }
+  skeleton_->rodata->checks_data = skeleton_->rodata->checks_memory = all_checks;
+  choose_programs(functions, all_checks);
   if (watch_bpf__load(skeleton_.get()) != 0) throw libbpf_failure("the kernel refused the BPF programs");
 
   const auto on_record = [](void* self, void* data, std::size_t) {
@@ -104,15 +132,25 @@ Probes::Probes(std::size_t ring_bytes, Reader reader)
   };
   ring_.reset(ring_buffer__new(bpf_map__fd(skeleton_->maps.ring), on_record, this, nullptr));
   if (!ring_) throw libbpf_failure("cannot map the ring buffer");
-  attach();
+  // Edge-triggered, because the ring reads as ready whenever it is not empty.
+  wakeups_ = UniqueFd(::epoll_create1(EPOLL_CLOEXEC));
+  epoll_event edge{.events = EPOLLIN | EPOLLET};
+  ::epoll_ctl(wakeups_.get(), EPOLL_CTL_ADD, bpf_map__fd(skeleton_->maps.ring), &edge);
+  attach(functions);
+  if (all_checks) drivers_.emplace(*skeleton_);
 }
 
 Probes::~Probes() = default;
 
-void Probes::choose_programs(const CoreFunctions& functions) {
+void Probes::choose_programs(const CoreFunctions& functions, bool all_checks) {
   std::set<std::string> missing;
   for (bpf_program* program : programs_of(*skeleton_)) {
     const std::string function = function_of(program);
+    if (!all_checks && !is_lifecycle(program)) {
+      bpf_program__set_autoload(program, false);
+      continue;
+    }
+    if (bpf_program__type(program) != BPF_PROG_TYPE_TRACING && !is_named(program, "modules")) continue;
     const bool follows_modules = is_named(program, "modules");
     if (follows_modules ? fs::exists("/proc/modules") : functions.find(function).has_value()) continue;
     bpf_program__set_autoload(program, false);
@@ -125,21 +163,27 @@ void Probes::choose_programs(const CoreFunctions& functions) {
           "know this kernel yet");
     }
   }
-  missing_.assign(missing.begin(), missing.end());
+  for (const std::string& function : missing)
+    missing_.push_back(function + " to probe; it may have been inlined");
 }
 
-void Probes::attach() {
+void Probes::attach(const CoreFunctions& functions) {
   std::vector<bpf_program*> programs = programs_of(*skeleton_);
   // Returns before entries, so that no call is seen to begin without its end.
   const auto turn = [](const bpf_program* program) {
-    return std::pair(is_named(program, "births"),
+    return std::pair(is_named(program, "births") || is_named(program, "vmalloc_"),
                      !std::string_view(bpf_program__section_name(program)).starts_with("fexit"));
   };
   std::stable_sort(programs.begin(), programs.end(), [&](auto* a, auto* b) { return turn(a) < turn(b); });
   for (bpf_program* program : programs) {
-    if (!bpf_program__autoload(program)) continue;
-    bpf_link* link = bpf_program__type(program) == BPF_PROG_TYPE_TRACING ? bpf_program__attach_trace(program)
-                                                                         : bpf_program__attach(program);
+    if (!bpf_program__autoload(program) || is_named(program, "driver_")) continue;
+    const bool for_vmalloc = is_named(program, "vmalloc_");
+    const char* vmalloc = functions.find("__vmalloc_node_range_noprof") ? "__vmalloc_node_range_noprof"
+                                                                        : "__vmalloc_node_range";
+    bpf_link* link = for_vmalloc ? bpf_program__attach_kprobe(program, is_named(program, "returned"), vmalloc)
+                     : bpf_program__type(program) == BPF_PROG_TYPE_TRACING
+                         ? bpf_program__attach_trace(program)
+                         : bpf_program__attach(program);
     if (links_.emplace_back(link, bpf_link__destroy) == nullptr) {
       throw libbpf_failure(fmt::format("cannot attach to {}", bpf_program__section_name(program)));
     }
@@ -148,6 +192,8 @@ void Probes::attach() {
 
 void Probes::drain() {
   drain_began_ = std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  epoll_event edge{};
+  ::epoll_wait(wakeups_.get(), &edge, 1, 0);
   ring_buffer__consume(ring_.get());
   if (reader_failure_) std::rethrow_exception(reader_failure_);
 }
@@ -176,9 +222,27 @@ std::uint64_t Probes::dropped_records() const {
   return __atomic_load_n(&skeleton_->bss->dropped_records, __ATOMIC_RELAXED);
 }
 
-std::uint64_t Probes::skipped_calls() const {
+std::uint64_t Probes::last_blind_spot() const { return skeleton_->bss->last_blind_spot; }
+std::uint64_t Probes::full_maps() const { return skeleton_->bss->full_maps; }
+bool Probes::has_untracked_blocks() const { return skeleton_->bss->untracked_blocks > 0; }
+
+std::vector<std::pair<std::uint64_t, queue>> Probes::queues() const {
+  return contents_of<queue>(skeleton_->maps.queues);
+}
+
+std::vector<block> Probes::blocks() const {
+  std::vector<block> blocks;
+  for (const auto& [address, memory] : contents_of<block>(skeleton_->maps.blocks)) blocks.push_back(memory);
+  return blocks;
+}
+
+// A skipped kprobe shows as a blind spot instead, and a skipped allocation only hides that block.
+std::uint64_t Probes::skipped_calls_of(bool allocator) const {
   std::uint64_t skipped = 0;
   for (const bpf_program* program : programs_of(*skeleton_)) {
+    const bool only_hides = bpf_program__type(program) == BPF_PROG_TYPE_KPROBE ||
+                            is_named(program, "births_memory") || is_named(program, "blind_spots");
+    if (only_hides || is_named(program, "memory") != allocator) continue;
     bpf_prog_info info{};
     __u32 size = sizeof info;
     if (bpf_program__autoload(program) &&

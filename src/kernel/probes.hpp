@@ -8,10 +8,9 @@
 
 #include "kernel/bpf/records.h"
 #include "kernel/core_functions.hpp"
+#include "kernel/driver_probes.hpp"
 
-struct watch_bpf;
 struct ring_buffer;
-struct bpf_link;
 
 namespace rdmasan::kernel {
 
@@ -20,7 +19,7 @@ class Probes {
  public:
   using Reader = std::function<void(const record&)>;
 
-  Probes(std::size_t ring_bytes, Reader reader);
+  Probes(std::size_t ring_bytes, bool all_checks, Reader reader);
   Probes(const Probes&) = delete;
   Probes& operator=(const Probes&) = delete;
   ~Probes();
@@ -32,15 +31,26 @@ class Probes {
   // about.
   std::uint32_t dangling_kinds(const std::function<void()>& look_up);
 
+  int fd() const { return wakeups_.get(); }  // readable when a record should not wait for the next drain
+  // Null without all checks.
+  DriverProbes* drivers() { return drivers_ ? &*drivers_ : nullptr; }
+  std::vector<std::pair<std::uint64_t, queue>> queues() const;
+  std::vector<block> blocks() const;
+  std::uint64_t last_blind_spot() const;
+  std::uint64_t full_maps() const;
+  bool has_untracked_blocks() const;
+  bool may_have_missed_frees() const { return skipped_calls_of(true) > 0; }
+
   std::uint64_t dropped_records() const;
   // Calls that the kernel did not show to a program, because that program was running on the CPU already.
-  std::uint64_t skipped_calls() const;
-  // The functions of optional probes that this kernel lacks.
+  std::uint64_t skipped_calls() const { return skipped_calls_of(false); }
+  // What this kernel lacks for the optional probes.
   const std::vector<std::string>& missing() const { return missing_; }
 
  private:
-  void choose_programs(const CoreFunctions& functions);
-  void attach();
+  void choose_programs(const CoreFunctions& functions, bool all_checks);
+  void attach(const CoreFunctions& functions);
+  std::uint64_t skipped_calls_of(bool allocator) const;
   int take(const record& next);
 
   Reader reader_;
@@ -49,7 +59,9 @@ class Probes {
   std::vector<std::string> missing_;
   std::unique_ptr<watch_bpf, void (*)(watch_bpf*)> skeleton_;
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
-  std::vector<std::unique_ptr<bpf_link, int (*)(bpf_link*)>> links_;
+  std::vector<Link> links_;
+  UniqueFd wakeups_;
+  std::optional<DriverProbes> drivers_;
 };
 
 }  // namespace rdmasan::kernel

@@ -4,6 +4,8 @@
 #include <cerrno>
 #include <utility>
 
+#include "kernel/queue_counts.hpp"
+
 namespace rdmasan::kernel {
 namespace {
 
@@ -18,6 +20,8 @@ std::optional<Call> teardown_call(scope_kind kind) {
     case SCOPE_DESTROY:
     case SCOPE_FREE_CQ: return Call::destroy;
     case SCOPE_DISCONNECT: return Call::disconnect;
+    case SCOPE_DRAIN: return Call::drain;
+    case SCOPE_UNLOAD: return Call::unload_module;
     case SCOPE_REMOVE_DEVICE: return Call::remove_device;
     default: return std::nullopt;
   }
@@ -45,6 +49,9 @@ void Translator::translate(const record& next) {
     case RECORD_LISTENING: return change_state(next, CmState::listening);
     case RECORD_ESTABLISHED: return change_state(next, CmState::established);
     case RECORD_DISCONNECTED: return change_state(next, CmState::disconnected);
+    case RECORD_QUEUE: return tell_counts(dying_or_live(next), whole<queue_record>(next).queue, next.value);
+    case RECORD_RW_REINIT:
+    case RECORD_RW_ORPHANED: return on_rw_context(whole<rw_record>(next));
   }
 }
 
@@ -54,7 +61,7 @@ void Translator::announce_open_calls() {
       const auto call = teardown_call(scope.kind);
       if (!call || std::exchange(scope.announced, true)) continue;
       out_.emit(
-          CallEntered{thread, *call, scope.object, scope.device, NameId::none, scope.stack, scope.since});
+          CallEntered{thread, *call, scope.object, scope.device, scope.module, scope.stack, scope.since});
     }
   }
 }
@@ -111,6 +118,7 @@ void Translator::on_created(const created_record& created) {
     add_parent(pool->object);
   }
   registry_.remember(head.subject.address, event.object);
+  driver_memory_.created(event, created.creation);
   out_.emit(event);
 }
 
@@ -135,7 +143,8 @@ void Translator::on_entered(const record& head) {
   // From here its address may be given to a new object before the return is seen.
   if (kind == SCOPE_DESTROY) registry_.forget(head.subject.address, object);
   scopes_[head.thread].push_back(
-      {kind, head.subject.address, object, registry_.device(head.device), stack_of(head).id, out_.now()});
+      {kind, head.subject.address, object, registry_.device(head.device), stack_of(head).id, out_.now(),
+       kind == SCOPE_UNLOAD ? out_.name(whole<module_record>(head).name) : NameId::none});
 }
 
 void Translator::on_returned(const record& head) {
@@ -175,6 +184,50 @@ void Translator::on_share_returned(const record& head) {
   if (share != ObjectId::none) out_.emit(Released{share, stack.id});
 }
 
+void Translator::on_rw_context(const rw_record& context) {
+  const record& head = context.head;
+  const auto bytes = static_cast<std::uint64_t>(head.value);
+  const DeviceId device = registry_.device(head.device);
+  if (head.type == RECORD_RW_REINIT) {
+    return out_.emit(
+        Reinitialised{subject_of(head), device, stack(head.stack), stack(context.second_stack), bytes});
+  }
+  // The ledger hears of a context only if it survives its QP.
+  out_.emit(Created{.object = out_.new_object(),
+                    .resource = Resource::rw_ctx,
+                    .device = device,
+                    .stack = stack(head.stack),
+                    .bytes = bytes,
+                    .parents = {dying_or_live(head)}});
+}
+
+ObjectId Translator::dying_or_live(const record& head) {
+  const Scope* scope = innermost(head.thread, SCOPE_DESTROY);
+  return scope != nullptr && scope->address == head.subject.address ? scope->object : subject_of(head);
+}
+
+void Translator::tell_counts(ObjectId qp, const queue& counted, std::uint64_t last_blind_spot) {
+  if (qp == ObjectId::none) return;
+  if ((counted.flags & QUEUE_COUNTED) != 0)
+    return out_.emit(counts_of(qp, counted, last_blind_spot, origin_));
+  // The MAD layer's QPs come with the device, and are not judged anyway.
+  if (counted.rw_contexts != 0 || (counted.flags & QUEUE_SIGNALS_ALL) == 0) {
+    out_.emit(Unchecked{"the work requests of QPs that were made before their driver had its probes"});
+  }
+}
+
+std::vector<ThreadId> Translator::threads_blocked_since(Time before) const {
+  std::vector<ThreadId> threads;
+  for (const auto& [thread, scopes] : scopes_) {
+    if (std::any_of(scopes.begin(), scopes.end(),
+                    [&](const Scope& s) { return s.announced && s.since <= before; }))
+      threads.push_back(thread);
+  }
+  return threads;
+}
+
+StackId Translator::stack(std::uint64_t key) const { return stack_of({.stack = key}).id; }
+
 void Translator::change_state(const record& head, CmState state) {
   if (const ObjectId cm_id = subject_of(head); cm_id != ObjectId::none)
     out_.emit(CmStateChanged{cm_id, state});
@@ -184,6 +237,7 @@ void Translator::release(std::uint64_t address, ObjectId object, StackId stack, 
   if (object == ObjectId::none) return;
   registry_.forget(address, object);
   shares_.qp_destroyed(object, thread);
+  driver_memory_.released(object, out_.now());
   out_.emit(Released{object, stack});
 }
 

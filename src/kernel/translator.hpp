@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "kernel/driver_memory.hpp"
 #include "kernel/pool_shares.hpp"
 #include "kernel/registry.hpp"
 #include "symbols/kernel_symbols.hpp"
@@ -12,14 +13,21 @@ namespace rdmasan::kernel {
 // Turns the probes' records into events.
 class Translator {
  public:
-  Translator(Emitter& out, Registry& registry, KernelSymbols& symbols)
-      : out_(out), registry_(registry), symbols_(symbols) {}
+  // `origin` is the session's start on the kernel's clock.
+  Translator(Emitter& out, Registry& registry, KernelSymbols& symbols, std::chrono::nanoseconds origin = {})
+      : out_(out), registry_(registry), symbols_(symbols), origin_(origin) {}
 
   void translate(const record& next);
   // Tells of the teardown calls that have not returned yet.
   void announce_open_calls();
   // After a loss, entries and returns no longer pair up.
   void forget_open_calls() { scopes_.clear(); }
+
+  // The threads that have been in a teardown call since `before`.
+  std::vector<ThreadId> threads_blocked_since(Time before) const;
+  StackId stack(std::uint64_t key) const;
+  DriverMemory& driver_memory() { return driver_memory_; }
+  void tell_counts(ObjectId qp, const queue& counted, std::uint64_t last_blind_spot);
 
  private:
   struct KnownStack {
@@ -34,6 +42,7 @@ class Translator {
     DeviceId device;
     StackId stack;
     Time since;
+    NameId module{};
     bool released = false;
     bool announced = false;
   };
@@ -46,6 +55,8 @@ class Translator {
   void on_returned(const record& head);
   void on_share_taken(const record& head);
   void on_share_returned(const record& head);
+  void on_rw_context(const rw_record& context);
+  ObjectId dying_or_live(const record& head);
   void change_state(const record& head, CmState state);
   void release(std::uint64_t address, ObjectId object, StackId stack, ThreadId thread);
 
@@ -56,7 +67,9 @@ class Translator {
   Emitter& out_;
   Registry& registry_;
   KernelSymbols& symbols_;
+  std::chrono::nanoseconds origin_;
   PoolShares shares_;
+  DriverMemory driver_memory_;
   std::unordered_map<std::uint64_t, KnownStack> stacks_;
   std::unordered_map<ThreadId, std::vector<Scope>> scopes_;
 };

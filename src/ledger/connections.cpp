@@ -37,6 +37,7 @@ void Connections::add(Object& object, const LiveParents& parents) {
       connection = tenancy_of(object).newest;
     move(object, connection);
   }
+  tenancy_of(object);
   count(object, 1);
 }
 
@@ -108,6 +109,11 @@ const Tenancy& Connections::tenancy(const Object& object) const {
   return entry == tenancies_.end() ? none : entry->second;
 }
 
+bool Connections::knows_owner(NameId owner) const {
+  const auto first = tenancies_.lower_bound({owner, DeviceId::none});
+  return first != tenancies_.end() && first->first.first == owner;
+}
+
 void Connections::count(const Object& object, int step) {
   const bool is_connection = object.resource == Resource::cm_id
                                  ? object.cm_state != CmState::listening
@@ -120,11 +126,17 @@ void Connections::count(const Object& object, int step) {
 
 void Connections::move(Object& object, ObjectId connection) {
   const auto to = connections_.find(connection);
-  if (to != connections_.end()) ++to->second.members;
+  const auto kind = static_cast<std::size_t>(object.resource);
+  if (to != connections_.end()) {
+    ++to->second.members;
+    ++to->second.live[kind];
+  }
   const ObjectId before =
       std::exchange(object.connection, to != connections_.end() ? connection : ObjectId::none);
   const auto from = connections_.find(before);
-  if (from != connections_.end() && --from->second.members == 0) connections_.erase(from);
+  if (from == connections_.end()) return;
+  --from->second.live[kind];
+  if (--from->second.members == 0) connections_.erase(from);
 }
 
 }  // namespace rdmasan

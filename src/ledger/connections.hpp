@@ -12,6 +12,7 @@ namespace rdmasan {
 // A cm_id and what was made for it. It is remembered as long as any of that lives.
 struct Connection {
   std::uint32_t members = 0;
+  Tally live{};
   bool cm_id_alive = true;
   std::optional<Time> disconnected;
   Time last_release{};
@@ -42,6 +43,7 @@ class Connections {
 
   const Connection* of(const Object& object) const;
   const Tenancy& tenancy(const Object& object) const;
+  bool knows_owner(NameId owner) const;
 
  private:
   Tenancy& tenancy_of(const Object& object) { return tenancies_[{object.owner, object.device}]; }

@@ -34,6 +34,17 @@ std::vector<const Object*> Ledger::children(ObjectId id) const {
   return found;
 }
 
+const QueueCounted* Ledger::queue(ObjectId qp) const {
+  const auto entry = queues_.find(qp);
+  return entry == queues_.end() ? nullptr : &entry->second;
+}
+
+bool Ledger::has_used_rdma(NameId module) const {
+  return connections_.knows_owner(module) ||
+         std::any_of(devices_.begin(), devices_.end(),
+                     [&](const auto& entry) { return entry.second.driver == module; });
+}
+
 const Device& Ledger::device(DeviceId id) const {
   static const Device none;
   const auto entry = devices_.find(id);
@@ -123,6 +134,7 @@ void Ledger::on(const Released& event) {
                                     : release_in_process(object, event.stack);
   objects_.erase(entry);
   refusals_.erase(event.object);
+  queues_.erase(event.object);
   ++observed_.destroyed;
   last_change_ = now_;
 }
@@ -139,6 +151,10 @@ void Ledger::on(const DestroyRefused& event) {
   refusal.time = now_;
   refusal.stack = event.stack;
   refusal.error = event.error;
+}
+
+void Ledger::on(const QueueCounted& event) {
+  if (find(event.qp) != nullptr) queues_[event.qp] = event;
 }
 
 void Ledger::on(const CallReturned& event) {

@@ -56,6 +56,11 @@ class Ledger {
   const std::unordered_map<ThreadId, std::vector<CallEntered>>& open_calls() const { return open_calls_; }
   const std::vector<TaskSample>& busy_workers() const { return busy_workers_; }
 
+  const std::map<ObjectId, QueueCounted>& queues() const { return queues_; }
+  const QueueCounted* queue(ObjectId qp) const;
+  const MemorySurveyed& driver_memory() const { return driver_memory_; }
+  bool has_used_rdma(NameId module) const;
+
   const std::map<ProcessId, Process>& processes() const { return processes_; }
   const Process* process(ProcessId id) const;
   const ProcessEnded* process_end(ProcessId id) const;
@@ -89,6 +94,8 @@ class Ledger {
   void on(const Lost& event);
   void on(const ProcessStarted& event) { processes_[event.process].label = names_.own(event.label); }
   void on(const ProcessEnded& event);
+  void on(const QueueCounted& event);
+  void on(const MemorySurveyed& event) { driver_memory_ = event; }
   void on(const auto&) {}
 
   void count_in_process(const Object& object);
@@ -104,6 +111,8 @@ class Ledger {
   std::unordered_map<ObjectId, Object> objects_;
   std::map<ObjectId, Refusal> refusals_;
   std::map<DeviceId, Device> devices_;
+  std::map<ObjectId, QueueCounted> queues_;
+  MemorySurveyed driver_memory_;
   std::map<ProcessId, Process> processes_;
   std::unordered_map<ObjectId, std::uint64_t> context_sizes_;
   std::map<ObjectId, Closure> closures_;

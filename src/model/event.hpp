@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <tuple>
@@ -25,8 +26,11 @@ struct SessionStarted {
   std::vector<std::string> argv;  // empty: there is no command
   std::int64_t wall_clock = 0;    // microseconds since 1970
   Time hang_after = std::chrono::seconds(10);
+  std::int32_t rank = -1;  // of a cluster job, if it is part of one
+  std::int32_t ranks = 0;
   static auto fields(auto& e) {
-    return std::tie(e.space, e.version, e.kernel, e.host, e.argv, e.wall_clock, e.hang_after);
+    return std::tie(e.space, e.version, e.kernel, e.host, e.argv, e.wall_clock, e.hang_after, e.rank,
+                    e.ranks);
   }
 };
 
@@ -185,7 +189,7 @@ struct TaskSample {
   static auto fields(auto& e) { return std::tie(e.thread, e.task, e.stack); }
 };
 
-// Every kernel worker that is inside a work item now.
+// Every kernel worker that is inside a work item now, and every thread that is blocked in a teardown.
 struct WorkersSampled {
   std::vector<TaskSample> workers;
   static auto fields(auto& e) { return std::tie(e.workers); }
@@ -266,11 +270,120 @@ struct Bypassed {
   static auto fields(auto& e) { return std::tie(e.process, e.resource, e.in_kernel, e.seen); }
 };
 
+struct WorkCounts {
+  std::uint64_t posted = 0;
+  std::uint64_t completed = 0;  // with any status but a flush
+  std::uint64_t flushed = 0;
+  static auto fields(auto& e) { return std::tie(e.posted, e.completed, e.flushed); }
+};
+
+// A QP's work so far. It is counted in place, and told on a change of state, at destroy and at the end.
+struct QueueCounted {
+  ObjectId qp{};
+  WorkCounts sends;
+  WorkCounts receives;
+  std::uint64_t signaled = 0;
+  bool has_srq = false;
+  bool self_polled = false;  // its owner polls the receive CQ, not the RDMA core
+  bool sends_drained = false;
+  bool receives_drained = false;
+  // False where the kernel may have skipped a probe: at any time, or since the QP failed.
+  bool sends_exact = true;
+  bool receives_exact = true;
+  bool flushes_exact = true;
+  bool in_error = false;
+  Time failed{};
+  static auto fields(auto& e) {
+    return std::tie(e.qp, e.sends, e.receives, e.signaled, e.has_srq, e.self_polled, e.sends_drained,
+                    e.receives_drained, e.sends_exact, e.receives_exact, e.flushes_exact, e.in_error,
+                    e.failed);
+  }
+
+  // Signaled ones only: nothing shows when an unsignaled send is over.
+  std::uint64_t outstanding_sends() const {
+    return sends_drained ? 0 : signaled - std::min(signaled, sends.completed + sends.flushed);
+  }
+  std::uint64_t outstanding_receives() const {
+    return receives_drained || has_srq
+               ? 0
+               : receives.posted - std::min(receives.posted, receives.completed + receives.flushed);
+  }
+};
+
+// Of a live rdma_rw_ctx.
+struct Reinitialised {
+  ObjectId qp{};
+  DeviceId device{};
+  StackId first_stack{};
+  StackId stack{};
+  std::uint64_t bytes = 0;  // that the first init had allocated
+  static auto fields(auto& e) { return std::tie(e.qp, e.device, e.first_stack, e.stack, e.bytes); }
+};
+
+// Drivers free through RCU and workqueues, so memory that outlives its object by less than this means
+// nothing.
+inline constexpr Time deferred_free_grace = std::chrono::seconds(5);
+
+struct SurvivingMemory {
+  StackId stack{};
+  Resource resource{};
+  StackId created{};
+  DeviceId device{};
+  std::uint64_t blocks = 0;
+  std::uint64_t bytes = 0;
+  Time last_release{};
+  static auto fields(auto& e) {
+    return std::tie(e.stack, e.resource, e.created, e.device, e.blocks, e.bytes, e.last_release);
+  }
+};
+
+// All the memory that was allocated inside the create calls of objects that are gone.
+struct MemorySurveyed {
+  std::vector<SurvivingMemory> sites;
+  Time taken{};
+  bool missed_frees = false;
+  static auto fields(auto& e) { return std::tie(e.sites, e.taken, e.missed_frees); }
+};
+
+// Something wrong on a program's data path. `Anomaly` says what the other fields mean.
+struct AnomalySeen {
+  ProcessId process{};
+  Anomaly anomaly{};
+  ObjectId object{};
+  ObjectId other{};
+  Resource other_resource{};
+  StackId stack{};
+  StackId other_created{};
+  StackId other_ended{};
+  std::uint64_t value = 0;
+  std::uint64_t limit = 0;
+  std::uint64_t detail = 0;
+  static auto fields(auto& e) {
+    return std::tie(e.process, e.anomaly, e.object, e.other, e.other_resource, e.stack, e.other_created,
+                    e.other_ended, e.value, e.limit, e.detail);
+  }
+};
+
+// The first call from its stack that could be made to fail, or one that was.
+struct FallibleCall {
+  StackId stack{};
+  std::uint64_t ordinal = 0;  // among the calls of that name
+  bool was_failed = false;
+  static auto fields(auto& e) { return std::tie(e.stack, e.ordinal, e.was_failed); }
+};
+
+// One line that the kernel printed.
+struct KernelMessage {
+  std::string text;
+  static auto fields(auto& e) { return std::tie(e.text); }
+};
+
 using Happening =
     std::variant<Tick, SessionStarted, CommandEnded, Settled, SessionEnded, NameDefined, StackDefined,
                  DeviceDescribed, DeviceFreed, ModuleLoaded, ModuleUnloaded, Created, Bound, CmStateChanged,
                  Released, DestroyRefused, CallEntered, CallReturned, WorkersSampled, Census, Lost, Unchecked,
-                 SettlingBegan, ProcessStarted, ProcessEnded, CreateFailed, HandleMisused, Bypassed>;
+                 SettlingBegan, ProcessStarted, ProcessEnded, CreateFailed, HandleMisused, Bypassed,
+                 QueueCounted, Reinitialised, MemorySurveyed, AnomalySeen, FallibleCall, KernelMessage>;
 
 struct Event {
   Time time{};  // never less than that of the event before

@@ -43,4 +43,24 @@ bool is_core_frame(const Frame& frame) {
 
 bool is_thread_entry(std::string_view function) { return holds(thread_entries, plain_function(function)); }
 
+std::string work_function(const Stack& stack) {
+  const auto runner =
+      std::find_if(stack.begin(), stack.end(), [](const Frame& f) { return is_thread_entry(f.function); });
+  const bool is_work =
+      runner != stack.begin() && runner != stack.end() && runner->function.starts_with("process_");
+  return is_work ? std::string(plain_function(std::prev(runner)->function)) : std::string();
+}
+
+const Frame* allocating_driver(const Stack& stack) {
+  const auto is_allocator = [](const Frame& frame) {
+    const auto has = [&](std::string_view part) { return frame.function.find(part) != std::string::npos; };
+    return frame.module == kernel_image &&
+           (frame.inlined || has("malloc") || has("zalloc") || has("calloc") || has("realloc") ||
+            has("memdup") || has("strdup"));
+  };
+  const auto caller = std::find_if_not(stack.begin(), stack.end(), is_allocator);
+  return caller == stack.end() || caller->module == kernel_image || is_core_module(caller->module) ? nullptr
+                                                                                                   : &*caller;
+}
+
 }  // namespace rdmasan

@@ -66,6 +66,7 @@ void merge(Report& report, Report other) {
   }
   arrange(report.findings);
   report.timed_out |= other.timed_out;
+  report.queues.insert(report.queues.end(), other.queues.begin(), other.queues.end());
   add_missing(report.incomplete_reasons, other.incomplete_reasons);
   add_missing(report.observed.unchecked, other.observed.unchecked);
   if (other.bypassed || (!other.not_observed && !report.bypassed)) report.not_observed = other.not_observed;

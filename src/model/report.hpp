@@ -21,6 +21,14 @@ struct Observed {
   std::vector<std::string> unchecked;
 };
 
+struct QueueLedger {
+  std::string device;
+  std::string owner;
+  std::uint32_t number = 0;
+  bool destroyed = false;
+  QueueCounted counts;
+};
+
 // The judgement on a session, ready for any format.
 struct Report {
   std::string kernel;
@@ -32,6 +40,9 @@ struct Report {
   bool bypassed = false;                    // RDMA was used, and not observed
   Observed observed;
   std::vector<Finding> findings;  // numbered from 1, each cause before what it caused
+
+  std::vector<QueueLedger> queues;
+  bool verbose = false;
 
   Verdict verdict() const;
   std::size_t count(Severity severity) const;  // unsuppressed

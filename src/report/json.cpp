@@ -64,11 +64,32 @@ Json to_json(const Finding& finding) {
           {"stacks", std::move(stacks)}};
 }
 
+Json to_json(const QueueLedger& queue) {
+  const auto work = [](const WorkCounts& counts, std::uint64_t outstanding, bool exact) {
+    return Json{{"posted", counts.posted},
+                {"completed", counts.completed},
+                {"flushed", counts.flushed},
+                {"outstanding", outstanding},
+                {"exact", exact}};
+  };
+  const QueueCounted& counts = queue.counts;
+  return {{"device", queue.device},
+          {"qp_num", queue.number},
+          {"owner", or_null(queue.owner)},
+          {"state", queue.destroyed   ? "destroyed"
+                    : counts.in_error ? "error"
+                                      : "live"},
+          {"sends", work(counts.sends, counts.outstanding_sends(), counts.sends_exact)},
+          {"receives", work(counts.receives, counts.outstanding_receives(), counts.receives_exact)}};
+}
+
 }  // namespace
 
 std::string json_report(const Report& report) {
   Json findings = Json::array();
   for (const Finding& finding : report.findings) findings.push_back(to_json(finding));
+  Json queues = Json::array();
+  for (const QueueLedger& queue : report.queues) queues.push_back(to_json(queue));
   const auto& end = report.command_end;
   const Json document{{"schema", schema_version},
                       {"version", version},
@@ -87,7 +108,8 @@ std::string json_report(const Report& report) {
                         {"preexisting", report.observed.preexisting},
                         {"lost_events", report.observed.lost_events},
                         {"unchecked", report.observed.unchecked}}},
-                      {"findings", std::move(findings)}};
+                      {"findings", std::move(findings)},
+                      {"queues", std::move(queues)}};
   return document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

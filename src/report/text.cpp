@@ -58,10 +58,30 @@ std::string frames_text(const Exhibit& exhibit, std::string_view indent, bool br
   return text;
 }
 
-std::string effect(const Finding& finding) {
-  std::string text = fmt::format("  with it, {}\n", headline(finding));
+std::string in_brief(const Finding& finding) {
+  std::string text = fmt::format("{}{}\n", finding.caused_by ? "  with it, " : "", headline(finding));
   if (!finding.stacks.empty()) text += frames_text(finding.stacks.front(), "    ", true);
   return text;
+}
+
+std::string queues_text(const std::vector<QueueLedger>& queues) {
+  constexpr std::string_view row = "  {:<10}{:>7}  {:<16}{:<11}{:<30}{}\n";
+  std::string text = "work requests, as posted/completed/flushed/outstanding:\n" +
+                     fmt::format(row, "device", "QP", "owner", "state", "sends", "receives");
+  for (const QueueLedger& queue : queues) {
+    const QueueCounted& counts = queue.counts;
+    const auto cell = [](const WorkCounts& work, std::uint64_t outstanding, bool exact) {
+      return fmt::format("{}{}/{}/{}/{}", exact ? "" : "~", work.posted, work.completed, work.flushed,
+                         outstanding);
+    };
+    text += fmt::format(row, printable(queue.device), queue.number, printable(queue.owner),
+                        queue.destroyed   ? "destroyed"
+                        : counts.in_error ? "error"
+                                          : "live",
+                        cell(counts.sends, counts.outstanding_sends(), counts.sends_exact),
+                        cell(counts.receives, counts.outstanding_receives(), counts.receives_exact));
+  }
+  return text + "  Only signaled sends complete. ~ marks counts that may lack a call or two.\n\n";
 }
 
 std::string summary(const Report& report) {
@@ -105,9 +125,12 @@ std::string text_report(const Report& report) {
   for (const Finding& finding : report.findings) {
     if (finding.suppressed) continue;
     if (!finding.caused_by && !text.empty()) text += '\n';
-    text += finding.caused_by ? effect(finding) : story(finding);
+    text += finding.caused_by || (finding.severity == Severity::note && finding.hint.empty())
+                ? in_brief(finding)
+                : story(finding);
   }
   if (!text.empty()) text += '\n';
+  if (report.verbose && !report.queues.empty()) text += queues_text(report.queues);
   for (const std::string& what : report.observed.unchecked) {
     const auto& reasons = report.incomplete_reasons;
     if (std::none_of(reasons.begin(), reasons.end(),

@@ -16,6 +16,7 @@ Analysis::Analysis() {
 void Analysis::accept(const Event& event) {
   for (Rule* rule : observers_[event.what.index()]) rule->observe(event, ledger_);
   coverage_.observe(event, ledger_);
+  if (const auto* released = std::get_if<Released>(&event.what)) queues_.observe(*released, ledger_);
   ledger_.apply(event);
 }
 
@@ -27,6 +28,7 @@ Report Analysis::report() const {
                 .timed_out = session.end == SessionEnd::timed_out,
                 .observed = ledger_.observed()};
   coverage_.conclude(ledger_, report);
+  queues_.conclude(ledger_, report);
   for (const auto& rule : rules_) rule->conclude(ledger_, report.findings);
   int id = 0;
   for (Finding& finding : report.findings) finding.id = ++id;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "rules/coverage.hpp"
+#include "rules/queue_history.hpp"
 #include "rules/rule.hpp"
 
 namespace rdmasan {
@@ -22,6 +23,7 @@ class Analysis : public EventSink {
  private:
   Ledger ledger_;
   Coverage coverage_;
+  QueueHistory queues_;
   std::vector<std::unique_ptr<Rule>> rules_;
   std::array<std::vector<Rule*>, std::variant_size_v<Happening>> observers_;
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "rules/evidence.hpp"
 
@@ -10,7 +11,7 @@ namespace rdmasan {
 
 void BlockedCalls::add(std::map<Site, Blocked>& sites, const CallEntered& call, Time end, bool returned,
                        const Ledger& ledger) const {
-  if (end - call.since < ledger.session().start.hang_after || !covers(call)) return;
+  if (end - call.since < ledger.session().start.hang_after || !covers(call, ledger)) return;
   Blocked blocked{.call = call, .duration = end - call.since, .returned = returned};
   if (const Object* object = ledger.find(call.object)) blocked.object = *object;
   const auto [entry, is_new] = sites.try_emplace(
@@ -37,6 +38,15 @@ void BlockedCalls::conclude(const Ledger& ledger, std::vector<Finding>& findings
   for (const auto& [thread, calls] : ledger.open_calls()) innermost.push_back(&calls.back());
   std::sort(innermost.begin(), innermost.end(),
             [](auto* a, auto* b) { return std::tie(a->since, a->thread) < std::tie(b->since, b->thread); });
+  // A removal or an unload waits for every call on its objects, so one that is stuck has the blame.
+  const auto is_about_object = [](const CallEntered* call) {
+    return call->call != Call::remove_device && call->call != Call::unload_module;
+  };
+  const auto is_stuck = [&](const CallEntered* call) {
+    return is_about_object(call) && ledger.now() - call->since >= ledger.session().start.hang_after / 2;
+  };
+  if (std::any_of(innermost.begin(), innermost.end(), is_stuck))
+    std::erase_if(innermost, std::not_fn(is_about_object));
   std::map<Site, Blocked> open;
   for (const CallEntered* call : innermost) {
     const Process* process = ledger.process(call->process);

@@ -30,7 +30,7 @@ class BlockedCalls : public Rule {
  private:
   using Site = std::tuple<Call, StackId, StackId>;
 
-  virtual bool covers(const CallEntered& call) const = 0;
+  virtual bool covers(const CallEntered& call, const Ledger& ledger) const = 0;
   virtual Finding describe(const Blocked& blocked, const Ledger& ledger) const = 0;
 
   void add(std::map<Site, Blocked>& sites, const CallEntered& call, Time end, bool returned,

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.hpp"
+#include "model/rdma_core.hpp"
 
 namespace rdmasan {
 
@@ -58,6 +61,14 @@ void Coverage::conclude(const Ledger& ledger, Report& report) const {
         only_in_ledger ? "RDMA netlink does not list" : "rdmasan never saw"));
   }
 
+  const auto is_undecided = [&](const SurvivingMemory& memory) {
+    return ledger.driver_memory().taken - memory.last_release < deferred_free_grace &&
+           allocating_driver(ledger.names().stack(memory.stack)) != nullptr;
+  };
+  if (ledger.session().settled && !ledger.session().start.argv.empty() &&
+      std::any_of(ledger.driver_memory().sites.begin(), ledger.driver_memory().sites.end(), is_undecided)) {
+    reasons.emplace_back("a driver's memory had only just outlived its object; give a longer --settle");
+  }
   for (const auto& [id, process] : ledger.processes()) {
     const std::string& label = ledger.names().text(process.label);
     if (!process.end && ledger.session().end == SessionEnd::finished) {

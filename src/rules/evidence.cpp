@@ -91,6 +91,16 @@ bool add_siblings(Finding& finding, const Group& group, const Ledger& ledger) {
   return true;
 }
 
+void add_busy_worker(Finding& finding, ThreadId except, const Ledger& ledger) {
+  for (const TaskSample& task : ledger.busy_workers()) {
+    const Stack& stack = ledger.names().stack(task.stack);
+    const auto is_owners = [&](const Frame& frame) { return frame.module == finding.owner; };
+    if (task.thread == except || std::none_of(stack.begin(), stack.end(), is_owners)) continue;
+    return add_stack(finding, "worker", ledger.names().text(ledger.names().own(task.task)) + " is asleep in",
+                     task.stack, ledger);
+  }
+}
+
 std::string add_holders(Finding& finding, const std::vector<const Object*>& holders, std::string_view caption,
                         const Ledger& ledger) {
   Table table{"held_by"};
@@ -119,6 +129,12 @@ std::string add_holders(Finding& finding, const std::vector<const Object*>& hold
 
 std::string owner_text(const Finding& finding) {
   return finding.owner.empty() ? "an unknown owner" : finding.owner;
+}
+
+std::string one(Resource resource) {
+  const std::string_view noun = info(resource).noun;
+  const bool sounds_a_vowel = std::string_view("aeiouRX").find(noun.front()) != std::string_view::npos;
+  return fmt::format("{} {}", sounds_a_vowel ? "an" : "a", noun);
 }
 
 std::string objects_text(const Finding& finding) {

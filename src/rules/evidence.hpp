@@ -25,6 +25,9 @@ void add_creation_stack(Finding& finding, const Object& object, std::string role
 // Where the rest of a connection was released, which is where the missing release belongs. False if unknown.
 bool add_siblings(Finding& finding, const Group& group, const Ledger& ledger);
 
+// A kernel worker that is asleep in the owner's code, other than `except`.
+void add_busy_worker(Finding& finding, ThreadId except, const Ledger& ledger);
+
 // A table of the objects that keep another alive, with the creation stacks of the largest sites. Returns
 // words for them, such as "2 MRs and 1 QP".
 std::string add_holders(Finding& finding, const std::vector<const Object*>& holders, std::string_view caption,
@@ -32,6 +35,8 @@ std::string add_holders(Finding& finding, const std::vector<const Object*>& hold
 
 // "rpcrdma", or "an unknown owner".
 std::string owner_text(const Finding& finding);
+// "an address handle".
+std::string one(Resource resource);
 // "2 completion queues on rxe0".
 std::string objects_text(const Finding& finding);
 // "1 QP, 2 CQs and 1 cm_id".

@@ -47,8 +47,8 @@ class Exhaustion : public Rule {
                     .resource = failed.resource,
                     .owner = std::string(user_owner(ledger.names().stack(failed.stack), Resource::unknown)),
                     .is_urgent = true};
-    finding.message = fmt::format("{} could not make a {}: {}", owner_text(finding),
-                                  info(failed.resource).noun, std::strerror(failed.error));
+    finding.message = fmt::format("{} could not make {}: {}", owner_text(finding), one(failed.resource),
+                                  std::strerror(failed.error));
     finding.figures.emplace_back("errno", std::int64_t{failed.error});
     add_stack(finding, "detected", "it failed in", failed.stack, ledger);
     finding.explanation.push_back("the process held " + add_holders(finding, held, "it held", ledger));

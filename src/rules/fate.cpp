@@ -54,6 +54,12 @@ Fate fate_of(const Object& object, const Ledger& ledger) {
   if (ledger.session().start.space != Space::kernel || object.has(trait::of_process)) return Fate::not_judged;
   if (ledger.refusals().contains(object.id)) return Fate::not_judged;
   if (ledger.lost_events_between(object.created, ledger.now())) return Fate::not_judged;
+  if (object.resource == Resource::rw_ctx) {
+    // It is told of only as its QP goes, so any earlier loss may have been its destroy.
+    return ledger.observed().lost_events > 0 || ledger.parent(object, Resource::qp) != nullptr
+               ? Fate::not_judged
+               : Fate::outlived_qp;
+  }
   if (ledger.device(object.device).freed) return Fate::outlived_device;
   if (ledger.owner_unloaded(object)) return Fate::outlived_module;
   if (object.has(trait::preexisting) || rightly_stays(object, ledger)) return Fate::not_judged;
@@ -65,8 +71,19 @@ Fate fate_of(const Object& object, const Ledger& ledger) {
   return release_is_pending(object, ledger) ? Fate::release_pending : fate;
 }
 
+bool is_leak(Fate fate, const Ledger& ledger) {
+  if (fate == Fate::outlived_device || fate == Fate::outlived_module || fate == Fate::outlived_qp)
+    return true;
+  return ledger.session().settled && (fate == Fate::outlived_cm_id || fate == Fate::outlived_connections);
+}
+
 Wait wait_needed(const Ledger& ledger) {
   if (!ledger.open_calls().empty()) return Wait::as_long_as_allowed;
+  for (const SurvivingMemory& memory : ledger.driver_memory().sites) {
+    const bool is_young = ledger.driver_memory().taken - memory.last_release < deferred_free_grace;
+    if (is_young && allocating_driver(ledger.names().stack(memory.stack)) != nullptr)
+      return Wait::as_long_as_allowed;
+  }
   Wait wait = Wait::no_longer;
   for (const auto& [id, object] : ledger.objects()) {
     switch (fate_of(object, ledger)) {

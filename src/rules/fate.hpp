@@ -13,6 +13,7 @@ enum class Fate : std::uint8_t {
   not_judged,  // it rightly stays, another rule has it, or its release may be among lost events
   outlived_device,
   outlived_module,
+  outlived_qp,  // an rw context
   outlived_cm_id,
   outlived_connections,
   release_pending,
@@ -22,6 +23,7 @@ enum class Fate : std::uint8_t {
 
 // As if the wait for pending releases ended now.
 Fate fate_of(const Object& object, const Ledger& ledger);
+bool is_leak(Fate fate, const Ledger& ledger);
 
 enum class Wait : std::uint8_t { no_longer, until_quiet, as_long_as_allowed };
 

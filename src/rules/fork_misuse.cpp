@@ -12,8 +12,7 @@ class ForkMisuse : public Misuses {
   bool describe(Finding& finding, const HandleMisused& event, const std::string& verb,
                 const std::string& process, const Ledger& /*ledger*/) const override {
     finding.rule = "fork-misuse";
-    finding.message =
-        fmt::format("a forked child gave {} a {} of its parent's", verb, info(event.resource).noun);
+    finding.message = fmt::format("a forked child gave {} {} of its parent's", verb, one(event.resource));
     finding.explanation.push_back(
         fmt::format("{} shares the parent's descriptor, so the call acts on the parent's object", process));
     finding.hint =

@@ -16,17 +16,12 @@ class Leak : public Rule {
     if (ledger.session().start.space == Space::user) return find_left_behind(ledger, findings);
     std::vector<const Object*> leaked;
     for (const auto& [id, object] : ledger.objects()) {
-      if (is_proof(fate_of(object, ledger), ledger)) leaked.push_back(&object);
+      if (is_leak(fate_of(object, ledger), ledger)) leaked.push_back(&object);
     }
     for (const Group& group : group_by_site(leaked)) findings.push_back(describe(group, ledger));
   }
 
  private:
-  static bool is_proof(Fate fate, const Ledger& ledger) {
-    if (fate == Fate::outlived_device || fate == Fate::outlived_module) return true;
-    return ledger.session().settled && (fate == Fate::outlived_cm_id || fate == Fate::outlived_connections);
-  }
-
   static Finding describe(const Group& group, const Ledger& ledger) {
     Finding finding = finding_about("leak", Severity::error, group, ledger);
     finding.message = fmt::format("{} never freed {}", owner_text(finding), objects_text(finding));
@@ -42,7 +37,9 @@ class Leak : public Rule {
       finding.explanation.push_back(std::move(text));
     };
     const Fate fate = fate_of(object, ledger);
-    if (const auto freed = ledger.device(object.device).freed) {
+    if (fate == Fate::outlived_qp) {
+      prove("qp-destroyed", fmt::format("{} was still alive when its QP was destroyed", it));
+    } else if (const auto freed = ledger.device(object.device).freed) {
       prove("device-removed",
             fmt::format("{} was still alive when the device was removed{}", it, after_birth(*freed)));
     } else if (const auto unloaded = ledger.owner_unloaded(object)) {

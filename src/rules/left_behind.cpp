@@ -60,7 +60,8 @@ class LeftBehind {
         survivors_[{holder.process, holder.owner}].any_refused = true;
       // Busy is `destroy-busy`. Any other error, such as EIO after the device was removed, is not the
       // program's.
-      if (refusal->second.error == EBUSY || ledger_.closure(object.context) == nullptr) return;
+      // EBADF is what an orphan gets.
+      if (refusal->second.error != EBADF) return;
     }
     if (is_verbs_library(ledger_.names().text(object.owner))) return;
     if (object.resource != Resource::cm_id && is_rsocket(object)) return;

@@ -46,6 +46,7 @@ class StillLive : public Rule {
       finding.hint = "to get a verdict, remove the device or unload the module inside the watched command";
     }
     add_siblings(finding, group, ledger);
+    if (fate == Fate::release_pending) add_busy_worker(finding, 0, ledger);
     return finding;
   }
 };

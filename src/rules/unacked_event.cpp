@@ -8,7 +8,7 @@ namespace rdmasan {
 namespace {
 
 class UnackedEvent : public BlockedCalls {
-  bool covers(const CallEntered& call) const override { return call.unacked != 0; }
+  bool covers(const CallEntered& call, const Ledger& /*ledger*/) const override { return call.unacked != 0; }
 
   Finding describe(const Blocked& blocked, const Ledger& ledger) const override {
     const CallEntered& call = blocked.call;

@@ -21,7 +21,7 @@ class UseAfterDestroy : public Misuses {
           "a create failed unchecked, or a destroy cleared the pointer, as rdma_destroy_qp does to id->qp";
     } else {
       const bool overlaps = event.misuse == Misuse::being_destroyed;
-      finding.message = fmt::format("{} gave {} a {} that {}", owner_text(finding), verb, kind.noun,
+      finding.message = fmt::format("{} gave {} {} that {}", owner_text(finding), verb, one(event.resource),
                                     overlaps ? "another thread was destroying" : "had been destroyed");
       finding.hint = "stop every user of the handle, and join their threads, before destroying it";
     }

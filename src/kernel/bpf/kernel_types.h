@@ -26,6 +26,12 @@ enum rdma_cm_event_type {
 };
 
 enum ib_qp_type { IB_QPT_DRIVER = 0xff };
+enum ib_qp_state { IB_QPS_RESET = 0, IB_QPS_ERR = 6 };
+enum ib_sig_type { IB_SIGNAL_ALL_WR = 0 };
+enum ib_wc_status { IB_WC_SUCCESS = 0, IB_WC_WR_FLUSH_ERR = 5 };
+enum ib_wc_opcode { IB_WC_RECV = 1 << 7 };
+enum ib_poll_context { IB_POLL_DIRECT = 3 };
+enum { IB_QP_STATE = 1, IB_SEND_SIGNALED = 1 << 1 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -40,6 +46,9 @@ struct module {
 
 struct ib_device_ops {
   struct module* owner;
+  void* post_send;
+  void* post_recv;
+  void* poll_cq;
 };
 
 struct xarray {
@@ -81,8 +90,17 @@ struct ib_pd {
   struct rdma_restrack_entry res;
 };
 
+struct ib_wc {
+  __u64 wr_id;
+  enum ib_wc_status status;
+  enum ib_wc_opcode opcode;
+  struct ib_qp* qp;
+};
+
 struct ib_cq {
   struct ib_device* device;
+  struct ib_wc* wc;  // only where the core polls
+  enum ib_poll_context poll_ctx;
   struct rdma_restrack_entry res;
 };
 
@@ -121,6 +139,42 @@ struct ib_wq {
   struct ib_device* device;
   struct ib_pd* pd;
   struct ib_cq* cq;
+};
+
+struct ib_qp_init_attr {
+  enum ib_sig_type sq_sig_type;
+};
+
+struct ib_qp_attr {
+  enum ib_qp_state qp_state;
+};
+
+struct ib_send_wr {
+  struct ib_send_wr* next;
+  int send_flags;
+};
+
+struct ib_recv_wr {
+  struct ib_recv_wr* next;
+  __u64 wr_id;
+};
+
+struct rdma_rw_ctx {
+  __u32 nr_ops;
+  __u8 type;
+};
+
+// Only the sizes of these are used.
+struct ib_sge {
+  __u64 addr;
+};
+
+struct ib_rdma_wr {
+  __u64 remote_addr;
+};
+
+struct rdma_rw_reg_ctx {
+  struct ib_sge sge;
 };
 
 struct rdma_cm_id {

@@ -2,7 +2,8 @@
 // kernel proper, because a probe of this kind keeps its module from unloading.
 #pragma once
 
-#include "objects.bpf.h"
+#include "driver_memory.bpf.h"
+#include "rw_contexts.bpf.h"
 
 static __always_inline int send_returned(enum scope_kind scope, __s64 value, __u64 stack) {
   struct record* record = begin_record(RECORD_RETURNED, sizeof *record);
@@ -46,12 +47,26 @@ SCOPE(needed, rdma_create_qp, SCOPE_CREATE_QP, KIND_CM_ID, 0)
 SCOPE(needed, ib_mr_pool_init, SCOPE_FILL_MR_POOL, KIND_QP, 0)
 SCOPE(optional, add_client_context, SCOPE_ADD_CLIENT, KIND_NONE, 0)
 
+// A drain that returns has seen its queue empty, whatever the counts say.
+#define DRAINER(function, flag)                                                                       \
+  ON_RETURN(needed, function) {                                                                       \
+    mark_drained(argument(ctx, 0), flag);                                                             \
+    return send_returned(SCOPE_DRAIN, 0, 0);                                                          \
+  }                                                                                                   \
+  ON_ENTRY(needed, function) {                                                                        \
+    return send_about(RECORD_ENTERED, SCOPE_DRAIN, KIND_QP, argument(ctx, 0), current_stack(ctx), 0); \
+  }
+
+DRAINER(ib_drain_sq, QUEUE_SENDS_DRAINED)
+DRAINER(ib_drain_rq, QUEUE_RECEIVES_DRAINED)
+
 // Every kind in restrack passes here on success, whether the kernel or a process asked for it.
 ON_RETURN(births, rdma_restrack_add) {
   const __u64 entry = argument(ctx, 0);
   const enum object_kind kind = kind_of_restrack(entry);
   if (kind == KIND_NONE) return 0;
-  return send_created(kind, entry - restrack_offset(kind), current_stack(ctx), 0);
+  return send_created(kind, entry - restrack_offset(kind), current_stack(ctx), 0,
+                      kind == KIND_CM_ID ? 0 : close_creation());
 }
 
 static __always_inline int send_unlisted(void* ctx) {
@@ -59,6 +74,7 @@ static __always_inline int send_unlisted(void* ctx) {
   const enum object_kind kind = kind_of_restrack(entry);
   // An MR is unlisted before its driver can refuse.
   if (kind == KIND_NONE || kind == KIND_MR) return 0;
+  if (checks_data && kind == KIND_QP) close_queue(entry - restrack_offset(kind));
   return send_about(RECORD_UNLISTED, 0, kind, entry - restrack_offset(kind), 0, 0);
 }
 
@@ -66,10 +82,12 @@ ON_ENTRY(needed, rdma_restrack_del) { return send_unlisted(ctx); }
 // Recent kernels take this way for PDs, QPs, SRQs and some CQs.
 ON_ENTRY(alternative, rdma_restrack_commit_del) { return send_unlisted(ctx); }
 
-#define CREATOR(prefix, function, kind, extra)                                             \
-  ON_RETURN(prefix, function) {                                                            \
-    const __u64 object = result(ctx);                                                      \
-    return is_error(object) ? 0 : send_created(kind, object, current_stack(ctx), (extra)); \
+#define CREATOR(prefix, function, kind, extra)                                        \
+  ON_RETURN(prefix, function) {                                                       \
+    const __u64 object = result(ctx);                                                 \
+    return is_error(object) ? 0                                                       \
+                            : send_created(kind, object, current_stack(ctx), (extra), \
+                                           kind == KIND_AH ? close_creation() : 0);   \
   }
 
 CREATOR(births_optional, _rdma_create_ah, KIND_AH, argument(ctx, 3))
@@ -82,7 +100,8 @@ CREATOR(births, rdma_create_user_id, KIND_CM_ID, 0)
 ON_RETURN(births_alternative, __rdma_create_id) {
   const __u64 object = result(ctx);
   const __u64 listener = argument(ctx, 5);
-  return is_error(object) || !listener ? 0 : send_created(KIND_CM_ID, object, current_stack(ctx), listener);
+  return is_error(object) || !listener ? 0
+                                       : send_created(KIND_CM_ID, object, current_stack(ctx), listener, 0);
 }
 
 ON_RETURN(births, ib_cq_pool_get) {
@@ -135,6 +154,7 @@ ON_ENTRY(needed, rdma_restrack_clean) {
   send_about_device(ctx, RECORD_DEVICE_FREED, 0);
   const __u64 device = argument(ctx, 0);
   bpf_map_delete_elem(&devices_sent, &device);
+  bpf_map_delete_elem(&probed_devices, &device);
   return 0;
 }
 
@@ -164,4 +184,17 @@ int modules_loaded(struct bpf_raw_tracepoint_args* ctx) {
 SEC("raw_tp/module_free")
 int modules_freed(struct bpf_raw_tracepoint_args* ctx) {
   return send_module(RECORD_MODULE_FREED, ctx->args[0]);
+}
+
+ON_RETURN(alternative, __x64_sys_delete_module) { return send_returned(SCOPE_UNLOAD, 0, 0); }
+ON_ENTRY(alternative, __x64_sys_delete_module) {
+  const struct pt_regs* registers = (const struct pt_regs*)argument(ctx, 0);
+  const char* name = 0;
+  bpf_probe_read_kernel(&name, sizeof name, &registers->rdi);
+  struct module_record* record = begin_record(RECORD_ENTERED, sizeof *record);
+  if (!record) return 0;
+  record->head.scope = SCOPE_UNLOAD;
+  bpf_probe_read_user_str(record->name, NAME_SIZE, name);
+  send_record(record);
+  return 0;
 }

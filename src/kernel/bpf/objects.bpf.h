@@ -11,7 +11,12 @@ struct {
   __type(value, __u8);
 } devices_sent SEC(".maps");
 
-#define FIELD(type, address, ...) BPF_CORE_READ((struct type*)(address), __VA_ARGS__)
+// The address is worked out first, or our own structs in it would be looked for in the kernel too.
+#define FIELD(type, address, ...)                  \
+  ({                                               \
+    struct type* holder = (struct type*)(address); \
+    BPF_CORE_READ(holder, __VA_ARGS__);            \
+  })
 #define POINTER(type, address, ...) ((__u64)FIELD(type, address, __VA_ARGS__))
 #define RES_OFFSET(type) __builtin_preserve_field_info(((struct type*)0)->res, BPF_FIELD_BYTE_OFFSET)
 
@@ -25,7 +30,15 @@ static __noinline int describe_device(__u64 address) {
   record->driver[0] = 0;
   struct module* driver = BPF_CORE_READ(device, ops.owner);
   if (bpf_core_field_exists(driver->name) && driver) BPF_CORE_READ_STR_INTO(&record->driver, driver, name);
-  send_record(record);
+  static const char format[] = "%pS";
+  __u64 ops[DRIVER_OPS] = {POINTER(ib_device, address, ops.post_send),
+                           POINTER(ib_device, address, ops.post_recv),
+                           POINTER(ib_device, address, ops.poll_cq)};
+#pragma unroll
+  for (int i = 0; i < DRIVER_OPS; i++)
+    bpf_snprintf(record->ops[i], FRAME_TEXT_SIZE, format, &ops[i], sizeof ops[i]);
+  // At once, so that the driver has its probes before the first connection.
+  bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
   const __u8 sent = 1;
   bpf_map_update_elem(&devices_sent, &address, &sent, BPF_ANY);
   return 0;
@@ -132,12 +145,14 @@ static __always_inline void name_parents(struct object_ref* parents, enum object
 }
 
 // `extra` is a cm_id's listener, or for the kinds without restrack their udata, which only processes pass.
-static __always_inline int send_created(enum object_kind kind, __u64 object, __u64 stack, __u64 extra) {
+static __always_inline int send_created(enum object_kind kind, __u64 object, __u64 stack, __u64 extra,
+                                        __u64 creation) {
   const __u64 device = introduced(device_of(kind, object));
   struct created_record* record = begin_record(RECORD_CREATED, sizeof *record);
   if (!record) return 0;
   __builtin_memset(record->parents, 0, sizeof *record - sizeof record->head);
   record->head.stack = stack;
+  record->creation = creation;
   record->head.device = device;
   refer(&record->head.subject, kind, object);
   // Netlink hides a driver's own QPs.

@@ -2,7 +2,7 @@
 // into ledger ids.
 #pragma once
 
-#include <linux/types.h>
+#include "in_place.h"
 
 enum {
   MAX_FRAMES = 40,
@@ -10,6 +10,7 @@ enum {
   NAME_SIZE = 64,
   TASK_NAME_SIZE = 16,
   MAX_PARENTS = 4,
+  DRIVER_OPS = 3,  // post_send, post_recv and poll_cq
 };
 
 enum record_type {
@@ -27,6 +28,9 @@ enum record_type {
   RECORD_LISTENING,
   RECORD_ESTABLISHED,
   RECORD_DISCONNECTED,
+  RECORD_QUEUE,        // struct queue_record, as its QP is destroyed
+  RECORD_RW_REINIT,    // struct rw_record
+  RECORD_RW_ORPHANED,  // struct rw_record
 };
 
 enum object_kind {
@@ -49,6 +53,8 @@ enum scope_kind {
   SCOPE_DESTROY,
   SCOPE_FREE_CQ,  // has no result, so only RECORD_UNLISTED shows that it worked
   SCOPE_DISCONNECT,
+  SCOPE_DRAIN,
+  SCOPE_UNLOAD,  // its entry is a struct module_record
   SCOPE_REMOVE_DEVICE,
   SCOPE_ADD_CLIENT,
   SCOPE_CREATE_QP,     // subject: the cm_id
@@ -76,6 +82,7 @@ struct record {
 struct created_record {
   struct record head;
   struct object_ref parents[MAX_PARENTS];
+  __u64 creation;  // see struct block
   char owner[NAME_SIZE];
   char task[TASK_NAME_SIZE];
   __u8 of_process;
@@ -90,9 +97,20 @@ struct device_record {
   struct record head;  // value: the device's netlink index
   char name[NAME_SIZE];
   char driver[NAME_SIZE];
+  char ops[DRIVER_OPS][FRAME_TEXT_SIZE];
 };
 
 struct module_record {
   struct record head;
   char name[NAME_SIZE];
+};
+
+struct queue_record {
+  struct record head;  // value: when a kprobe last may have been skipped
+  struct queue queue;
+};
+
+struct rw_record {
+  struct record head;  // subject: the QP; stack: of the first init; value: its bytes
+  __u64 second_stack;
 };

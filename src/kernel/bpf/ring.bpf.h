@@ -20,13 +20,20 @@ struct {
   __type(value, __u8);
 } stacks_sent SEC(".maps");
 
+// The loader sets these, and the verifier drops the code that they switch off.
+const volatile _Bool checks_data;
+const volatile _Bool checks_memory;
+
 __u64 dropped_records;
+__u64 full_maps;
+__u64 untracked_blocks;
 // Counts loads and unloads, after which an address may mean another function.
 __u64 module_epoch;
 
 // A program's name tells the loader what to do where a kernel lacks its function: "optional" ones are
 // reported as unchecked, "alternative" ones have a stand-in, and the rest are needed. "births" are attached
-// last, so that no birth is seen whose death could be missed.
+// last, so that no birth is seen whose death could be missed. "data" and "memory" ones are left out by
+// --checks lifecycle.
 #define ON_ENTRY(prefix, function) SEC("fentry/" #function) int prefix##_in_##function(void* ctx)
 #define ON_RETURN(prefix, function) SEC("fexit/" #function) int prefix##_out_##function(void* ctx)
 
@@ -102,4 +109,29 @@ static __noinline __u64 current_stack(void* ctx) {
   const __u8 sent = 1;
   bpf_map_update_elem(&stacks_sent, &stack.key, &sent, BPF_ANY);
   return stack.key;
+}
+
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __uint(max_entries, 8192);
+  __type(key, __u64);
+  __type(value, __u64);
+} usual_stacks SEC(".maps");
+
+// The context lies on the traced code's stack. Reading it back makes it a number to the verifier.
+static __always_inline __u64 place_on_stack(void* ctx) {
+  __u64 place = 0;
+  bpf_probe_read_kernel(&place, sizeof place, &ctx);
+  return place;
+}
+
+// For the I/O path, where unwinding each time would cost too much: the first stack that was seen from this
+// call site at this depth. Two paths rarely agree in both.
+static __always_inline __u64 usual_stack(void* ctx, __u64 call_site, __u64 place) {
+  const __u64 key = (call_site * 0x9e3779b97f4a7c15 + module_epoch) * 0x9e3779b97f4a7c15 + (place & 0x3fff);
+  const __u64* known = bpf_map_lookup_elem(&usual_stacks, &key);
+  if (known) return *known;
+  const __u64 stack = current_stack(ctx);
+  if (stack) bpf_map_update_elem(&usual_stacks, &key, &stack, BPF_ANY);
+  return stack;
 }

@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
   while (keep_running()) {
     struct ibv_qp* qp = ibv_create_qp(rig.pd, &attributes);  // <- created
     MUST(qp);
+    connect_qp(qp, 0);
     move_qp(qp, IBV_QPS_ERR);
     if (fixed) ibv_destroy_qp(qp);
   }

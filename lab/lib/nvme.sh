@@ -82,13 +82,13 @@ nvme_load_start() {
     while dd if=/dev/zero of="$nvme_disk" bs=1M count=8 oflag=direct conv=nocreat,notrunc; do :; done 2>/dev/null &
     while dd if="$nvme_disk" of=/dev/null bs=1M count=8 iflag=direct; do :; done 2>/dev/null &
   done
-  wait_for "reads and writes to be in flight" nvme_is_busy
+  wait_for "the load to be under way" nvme_is_busy
 }
 
 # With multipath, requests are counted on the controller's hidden disk.
 nvme_is_busy() {
   local reads writes
-  read -r reads writes <"$(compgen -G "$nvme_controller/nvme*n1/inflight")" && ((reads > 1 && writes > 1))
+  read -r reads _ _ _ writes _ <"$(compgen -G "$nvme_controller/nvme*n1/stat")" && ((reads > 8 && writes > 8))
 }
 
 nvme_disconnect() {

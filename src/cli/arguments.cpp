@@ -18,6 +18,7 @@ struct Parsed {
   SessionOptions session;
   WatchOptions watch;
   RunOptions run;
+  SweepOptions sweep;
   lab::Request lab;
   bool list = false;
   std::vector<fs::path> files;
@@ -77,8 +78,10 @@ CLI::Option* add_checks(CLI::App& app, SessionOptions& options) {
 }
 
 void add_session_options(CLI::App& app, SessionOptions& options) {
-  app.add_option("--trace", options.trace, "Save the events for `rdmasan report`. %h, %p and %r expand")
-      ->type_name("FILE");
+  if (app.get_name() != "sweep") {
+    app.add_option("--trace", options.trace, "Save the events for `rdmasan report`. %h, %p and %r expand")
+        ->type_name("FILE");
+  }
   add_seconds(app, "--timeout", options.timeout, "Write every report and exit with 124 after this long");
   app.add_option("COMMAND", options.command, "The command to run, after --");
   app.positionals_at_end();
@@ -126,6 +129,21 @@ void add_lab_options(CLI::App& app, Parsed& parsed) {
   app.add_flag("--list", parsed.list, "Show the scenarios and bugs");
 }
 
+std::vector<std::string> as_arguments(const std::vector<CLI::Option*>& options) {
+  std::vector<std::string> arguments;
+  for (const CLI::Option* option : options) {
+    for (const std::string& value : option->results()) arguments.push_back(option->get_name() + "=" + value);
+  }
+  return arguments;
+}
+
+// A sweep passes these on to each of its runs.
+std::vector<CLI::Option*> add_run_options(CLI::App& app, Parsed& parsed) {
+  return {add_hang_after(app, parsed.session), add_checks(app, parsed.session),
+          add_seconds(app, "--settle", parsed.run.settle,
+                      "The longest wait for RDMA processes that outlast the program (default 5)")};
+}
+
 std::function<int()> lab_action(const std::shared_ptr<Parsed>& parsed,
                                 const std::vector<CLI::Option*>& for_watch) {
   if (parsed->list)
@@ -135,10 +153,7 @@ std::function<int()> lab_action(const std::shared_ptr<Parsed>& parsed,
   if (const auto timeout = parsed->session.timeout) {
     request.timeout = std::chrono::duration_cast<std::chrono::milliseconds>(*timeout);
   }
-  for (const CLI::Option* option : for_watch) {
-    for (const std::string& value : option->results())
-      request.watch_arguments.push_back(option->get_name() + "=" + value);
-  }
+  request.watch_arguments = as_arguments(for_watch);
   return [parsed] { return run_lab(parsed->lab, parsed->session.trace, parsed->report); };
 }
 
@@ -161,11 +176,21 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   add_session_options(watcher, parsed->session);
 
   CLI::App& runner = *app.add_subcommand("run", "Trace a libibverbs or librdmacm program and its children");
-  add_hang_after(runner, parsed->session);
-  add_checks(runner, parsed->session);
-  add_seconds(runner, "--settle", parsed->run.settle,
-              "The longest wait for RDMA processes that outlast the program (default 5)");
+  add_run_options(runner, *parsed);
+  add_repeatable(runner, "--fail", parsed->run.collector.faults,
+                 "Make the program's Nth call of that name fail (default the first)")
+      ->type_name("CALL[:N]");
+  runner.add_flag("--list-sites", parsed->run.collector.lists_sites)->group("");  // for sweep
   add_session_options(runner, parsed->session);
+
+  CLI::App& sweeper =
+      *app.add_subcommand("sweep", "Run a program once for each RDMA call site, with that call failing");
+  sweeper.add_option("--peer", parsed->sweep.peer, "A shell command for the other end, started for each run")
+      ->type_name("COMMAND");
+  add_seconds(sweeper, "--run-timeout", parsed->sweep.run_timeout,
+              "When one run counts as hung (default three plain runs and 5 s)");
+  const std::vector<CLI::Option*> for_run = add_run_options(sweeper, *parsed);
+  add_session_options(sweeper, parsed->session);
 
   CLI::App& reporter = *app.add_subcommand("report", "Judge saved traces");
   reporter.add_option("TRACE", parsed->files, "Files written with --trace")->required();
@@ -180,14 +205,14 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   rules.add_option("ID", parsed->rule, "One rule, in full");
   const CLI::App& checkup =
       *app.add_subcommand("doctor", "Say what this machine can do, and how to get the rest");
-  for (CLI::App* judging : {&watcher, &runner, &reporter, &laboratory})
+  for (CLI::App* judging : {&watcher, &runner, &sweeper, &reporter, &laboratory})
     add_report_options(*judging, parsed->report);
 
   // The parser would read brackets and the like in COMMAND's words, so it never sees them.
   const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
   const std::vector<std::string> literal(dashes == arguments.end() ? dashes : dashes + 1, arguments.end());
-  const bool runs_command =
-      !arguments.empty() && (arguments[0] == "watch" || arguments[0] == "run" || arguments[0] == "lab");
+  const bool runs_command = !arguments.empty() && (arguments[0] == "watch" || arguments[0] == "run" ||
+                                                   arguments[0] == "sweep" || arguments[0] == "lab");
   if (runs_command) arguments.erase(dashes, arguments.end());
   const auto chosen = [&] {
     return app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name();
@@ -205,10 +230,12 @@ std::function<int()> parse(std::vector<std::string> arguments) {
     throw bad_usage("unknown option " + command[0], chosen());
   if (runs_command) command.insert(command.end(), literal.begin(), literal.end());
 
-  parsed->watch.collector.all_checks = parsed->session.all_checks;
+  parsed->sweep.run_arguments = as_arguments(for_run);
+  parsed->watch.collector.all_checks = parsed->run.collector.all_checks = parsed->session.all_checks;
   if (watcher) return [parsed] { return watch(parsed->watch, parsed->session, parsed->report); };
-  if (runner && command.empty()) throw bad_usage("name a program to run, after --", chosen());
+  if ((runner || sweeper) && command.empty()) throw bad_usage("name a program to run, after --", chosen());
   if (runner) return [parsed] { return run(parsed->run, parsed->session, parsed->report); };
+  if (sweeper) return [parsed] { return run_sweep(parsed->sweep, parsed->session, parsed->report); };
   if (reporter) return [parsed] { return report(parsed->files, parsed->report); };
   if (laboratory) return lab_action(parsed, for_watch);
   if (rules) return [parsed] { return describe_rules(parsed->rule); };

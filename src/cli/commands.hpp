@@ -3,6 +3,7 @@
 #include "cli/options.hpp"
 #include "kernel/options.hpp"
 #include "lab/lab.hpp"
+#include "user/options.hpp"
 
 // Each returns the exit code.
 namespace rdmasan::cli {
@@ -15,9 +16,17 @@ struct WatchOptions {
 
 struct RunOptions {
   Time settle = std::chrono::seconds(5);
+  user::CollectorOptions collector;
+};
+
+struct SweepOptions {
+  std::string peer;
+  std::optional<Time> run_timeout;
+  std::vector<std::string> run_arguments;
 };
 
 int run(const RunOptions& run, const SessionOptions& session, const ReportOptions& report);
+int run_sweep(const SweepOptions& sweep, const SessionOptions& session, const ReportOptions& report);
 int watch(const WatchOptions& watch, const SessionOptions& session, const ReportOptions& report);
 int report(const std::vector<fs::path>& traces, const ReportOptions& options);
 int run_lab(const lab::Request& request, const std::string& trace, const ReportOptions& options);

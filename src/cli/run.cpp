@@ -25,7 +25,7 @@ class Run {
       : options_(run),
         session_options_(session),
         session_(Space::user, session, report),
-        collector_(session_.origin(), session_.emitter(), session_.analysis().ledger()) {}
+        collector_(run.collector, session_.origin(), session_.emitter(), session_.analysis().ledger()) {}
 
   int run() {
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -40,6 +40,10 @@ class Run {
     if (cut_short) {
       program_->kill_and_abandon();
       kill_descendants();
+    }
+    if (collector_.faults_injected() < options_.collector.faults.size()) {
+      session_.emitter().emit(
+          Unchecked{"a --fail, because the program itself never made that call that often", true});
     }
     return session_.finish(cut_short ? SessionEnd::timed_out : SessionEnd::finished);
   }

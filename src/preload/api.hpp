@@ -13,6 +13,7 @@
 // SLOT(name, its pointer in struct verbs_context, ...) is an inline verb, which calls through the context.
 // clang-format off
 #define RDMASAN_API(EXPORTED, SLOT)                                                                          \
+  EXPORTED(ibv_get_device_list,        "IBVERBS_1.1",  use,     unknown,       unknown,       null)          \
   EXPORTED(ibv_open_device,            "IBVERBS_1.1",  create,  unknown,       context,       null)          \
   EXPORTED(ibv_import_device,          "IBVERBS_1.10", create,  unknown,       context,       null)          \
   EXPORTED(ibv_close_device,           "IBVERBS_1.1",  destroy, context,       unknown,       never)         \
@@ -62,6 +63,10 @@
   EXPORTED(mlx5dv_create_cq,           "MLX5_1.1",     create,  context,       cq,            null)          \
   EXPORTED(mlx5dv_create_qp,           "MLX5_1.3",     create,  context,       qp,            null)          \
   EXPORTED(mlx5dv_create_wq,           "MLX5_1.3",     create,  context,       wq,            null)          \
+  EXPORTED(mlx5dv_init_obj,            "MLX5_1.2",     direct,  unknown,       unknown,       never)         \
+  EXPORTED(mlx5dv_devx_obj_create,     "MLX5_1.4",     direct,  unknown,       unknown,       never)         \
+  EXPORTED(mlx5dv_create_mkey,         "MLX5_1.10",    direct,  unknown,       unknown,       never)         \
+  EXPORTED(mlx5dv_qp_ex_from_ibv_qp_ex,"MLX5_1.10",    direct,  unknown,       unknown,       never)         \
   EXPORTED(efadv_create_driver_qp,     "EFA_1.0",      create,  pd,            qp,            null)          \
   EXPORTED(efadv_create_qp_ex,         "EFA_1.1",      create,  context,       qp,            null)          \
   EXPORTED(efadv_create_cq,            "EFA_1.2",      create,  context,       cq,            null)          \
@@ -96,6 +101,12 @@
   EXPORTED(rdma_disconnect,            "RDMACM_1.0",   wait,    cm_id,         unknown,       never)         \
   EXPORTED(rdma_get_cm_event,          "RDMACM_1.0",   event,   event_channel, unknown,       never)         \
   EXPORTED(rdma_ack_cm_event,          "RDMACM_1.0",   event,   unknown,       unknown,       never)         \
+  SLOT(ibv_post_send,              context.ops.post_send,  data,    qp,            unknown,       error_number)\
+  SLOT(ibv_post_recv,              context.ops.post_recv,  data,    qp,            unknown,       error_number)\
+  SLOT(ibv_post_srq_recv,          context.ops.post_srq_recv,data,    srq,           unknown,       error_number)\
+  SLOT(ibv_bind_mw,                context.ops.bind_mw,    data,    qp,            unknown,       never)     \
+  SLOT(ibv_poll_cq,                context.ops.poll_cq,    data,    cq,            unknown,       never)     \
+  SLOT(ibv_req_notify_cq,          context.ops.req_notify_cq,data,    cq,            unknown,       error_number)\
   SLOT(ibv_alloc_mw,               context.ops.alloc_mw,   create,  pd,            mw,            null)          \
   SLOT(ibv_dealloc_mw,             context.ops.dealloc_mw, destroy, mw,            unknown,       never)         \
   SLOT(ibv_create_cq_ex,           create_cq_ex,           create,  context,       cq,            null)          \
@@ -123,13 +134,19 @@
   SLOT(ibv_alloc_null_mr,          alloc_null_mr,          create,  pd,            mr,            null)          \
   SLOT(ibv_create_counters,        create_counters,        create,  context,       counters,      null)          \
   SLOT(ibv_destroy_counters,       destroy_counters,       destroy, counters,      unknown,       never)
+
+// Calls that have hooks of their own, and need a row only for their name.
+#define RDMASAN_NAMED(NAMED) NAMED(ibv_wr_complete, error_number) NAMED(ibv_wr_start, never) NAMED(ibv_wr_set_sge, never) \
+  NAMED(ibv_start_poll, never) NAMED(free, never) NAMED(munmap, never)
 // clang-format on
 
 namespace rdmasan::preload {
 
 // Pasted, because verbs.h defines some of the names as macros.
 #define RDMASAN_ENUMERATOR(name, ...) name##_,
-enum class Api : std::uint16_t { RDMASAN_API(RDMASAN_ENUMERATOR, RDMASAN_ENUMERATOR) };
+enum class Api : std::uint16_t {
+  RDMASAN_API(RDMASAN_ENUMERATOR, RDMASAN_ENUMERATOR) RDMASAN_NAMED(RDMASAN_ENUMERATOR)
+};
 #undef RDMASAN_ENUMERATOR
 
 enum class Action : std::uint8_t {
@@ -140,6 +157,8 @@ enum class Action : std::uint8_t {
   drop,     // a destroy with no result
   wait,     // a use that can block on events
   event,    // takes or acknowledges one
+  data,     // on the data path, so left alone by --checks lifecycle
+  direct,   // lets the program make keys or drive queues without the verbs
 };
 
 enum class FailsWith : std::uint8_t { never, null, minus_one, error_number };
@@ -157,7 +176,8 @@ struct ApiRow {
     return text.starts_with("rdma_")     ? "librdmacm.so.1"
            : text.starts_with("mlx5dv_") ? "libmlx5.so.1"
            : text.starts_with("efadv_")  ? "libefa.so.1"
-                                         : "libibverbs.so.1";
+           : text.starts_with("ibv_")    ? "libibverbs.so.1"
+                                         : "libc.so.6";
   }
 };
 
@@ -165,10 +185,18 @@ struct ApiRow {
   ApiRow{#name, version, Action::action, Resource::subject, Resource::made, FailsWith::failure},
 #define RDMASAN_SLOT_ROW(name, slot, action, subject, made, failure) \
   ApiRow{#name, nullptr, Action::action, Resource::subject, Resource::made, FailsWith::failure},
-inline constexpr std::array api_rows{RDMASAN_API(RDMASAN_EXPORTED_ROW, RDMASAN_SLOT_ROW)};
+#define RDMASAN_NAMED_ROW(name, failure) RDMASAN_SLOT_ROW(name, , data, unknown, unknown, failure)
+inline constexpr std::array api_rows{RDMASAN_API(RDMASAN_EXPORTED_ROW, RDMASAN_SLOT_ROW)
+                                         RDMASAN_NAMED(RDMASAN_NAMED_ROW)};
+#undef RDMASAN_NAMED_ROW
 #undef RDMASAN_EXPORTED_ROW
 #undef RDMASAN_SLOT_ROW
 
 constexpr const ApiRow& row_of(Api api) { return api_rows[static_cast<std::size_t>(api)]; }
+
+// The program's source says ibv_reg_mr, whichever of these the header's macro picks.
+constexpr Api family_of(Api api) {
+  return api == Api::ibv_reg_mr_iova_ || api == Api::ibv_reg_mr_iova2_ ? Api::ibv_reg_mr_ : api;
+}
 
 }  // namespace rdmasan::preload

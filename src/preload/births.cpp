@@ -5,6 +5,7 @@
 
 #include "preload/contexts.hpp"
 #include "preload/lifecycle.hpp"
+#include "preload/queues.hpp"
 #include "preload/stacks.hpp"
 
 namespace rdmasan::preload {
@@ -131,7 +132,10 @@ Handle* record_birth(const Invocation& call, Resource resource, Word address, co
   description.read(call, resource, address);
   // Before the handle can be found, so that no other thread's record of it comes first.
   send(record);
-  return add_handle(address, {resource, record.object, record.context, record.device, record.stack});
+  Handle* handle =
+      add_handle(address, {resource, record.object, record.context, record.device, record.stack});
+  if (handle != nullptr) after_birth(*handle, call, address);
+  return handle;
 }
 
 Word create(const Invocation& call) {

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <ctime>
 
+#include "preload/faults.hpp"
 #include "preload/support.hpp"
 
 namespace rdmasan::preload {
@@ -101,7 +102,9 @@ std::uint64_t write(Head& head, std::size_t size) {
 // The first call comes before the program has threads: from our constructor, or from another library's.
 Shared* session() {
   if (!attach_tried.load(std::memory_order_acquire)) [[unlikely]] {
-    shared.store(attach(), relaxed);
+    Shared* attached = attach();
+    injects_faults = attached != nullptr && (attached->lists_sites || attached->faults[0].ordinal != 0);
+    shared.store(attached, relaxed);
     attach_tried.store(true, std::memory_order_release);
   }
   return shared.load(relaxed);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "preload/queues.hpp"
 #include "preload/stacks.hpp"
 
 namespace rdmasan::preload {
@@ -50,7 +51,8 @@ Handle* check_unusual_handle(Word address, Resource resource, Api api) {
   }
   Handle* handle = find_handle(address, resource);
   if (handle == nullptr) {
-    has_unknown_handles.store(true, relaxed);
+    if (!has_unknown_handles.load(relaxed)) has_unknown_handles.store(true, relaxed);
+    if (resource == Resource::mr || resource == Resource::pd) has_unseen_work.store(true, relaxed);
     tell_gap(Gap::unknown_handle, resource);
     return nullptr;
   }

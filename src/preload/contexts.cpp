@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "preload/channel.hpp"
+#include "preload/faults.hpp"
 #include "preload/hooks.hpp"
 #include "preload/index.hpp"
 
@@ -37,7 +38,8 @@ bool has_slot(ibv_context& context, const Slot& slot) {
 
 void put_hooks(ibv_context& context, Context& entry) {
   for (const Slot& slot : slots) {
-    if (!has_slot(context, slot)) continue;
+    const bool is_wanted = row_of(slot.api).action != Action::data || session()->all_checks || injects_faults;
+    if (!is_wanted || !has_slot(context, slot)) continue;
     std::atomic_ref<AnyFunction> pointer(*as<AnyFunction>(word(&context) + slot.offset));
     const AnyFunction original = pointer.load(relaxed);
     // The inline verbs take an empty slot to mean "not supported".

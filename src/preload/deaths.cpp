@@ -2,6 +2,7 @@
 
 #include "preload/lifecycle.hpp"
 #include "preload/memory_hooks.hpp"
+#include "preload/queues.hpp"
 #include "preload/stacks.hpp"
 
 namespace rdmasan::preload {
@@ -45,6 +46,7 @@ Word tear_down(const Invocation& call) {
   entered.head.api = call.api;
   if (call.api != Api::rdma_disconnect_) add_unacked_events(*handle, address, entered);
   if (destroys) {
+    before_death(*handle, entered.stack);
     handle->destroyed_stack.store(entered.stack, relaxed);
     handle->destroyer.store(::pthread_self(), relaxed);
     handle->state.store(State::dying, std::memory_order_release);
@@ -55,6 +57,7 @@ Word tear_down(const Invocation& call) {
   const Word result = call.forward();
   const KeepErrno keep;
   const int error = error_of(call, result);
+  if (destroys && error == 0 && handle->id == id) after_death(*handle);
   send(ReturnedRecord{.error = error});
   if (destroys && error == 0) bury(*handle, id, quarantine.block());
   if (destroys && error != 0) handle->state.store(State::live, std::memory_order_release);

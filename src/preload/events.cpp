@@ -2,6 +2,7 @@
 #include <rdma/rdma_cma.h>
 
 #include "preload/lifecycle.hpp"
+#include "preload/queues.hpp"
 #include "preload/stacks.hpp"
 
 namespace rdmasan::preload {
@@ -38,6 +39,17 @@ void acknowledged(EventCount* count, std::uint32_t events, Api api) {
     count->stack.store(current_stack(api), relaxed);
 }
 
+void took_async_event(const ibv_async_event& event, Api api) {
+  taken(count_of(event), api);
+  const Handle* cq =
+      event.event_type == IBV_EVENT_CQ_ERR ? find_handle(word(event.element.cq), Resource::cq) : nullptr;
+  if (cq == nullptr || !session()->all_checks) return;
+  send(AnomalyRecord{.anomaly = Anomaly::cq_error,
+                     .object = cq->id,
+                     .stack = current_stack(api),
+                     .limit = static_cast<std::uint64_t>(event.element.cq->cqe)});
+}
+
 void took_cm_event(const Invocation& call, const rdma_cm_event& event) {
   if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST &&
       !is_usable(find_handle(word(event.id), Resource::cm_id))) {
@@ -63,7 +75,7 @@ Word pass_event(const Invocation& call) {
   if (static_cast<int>(result) != 0) return result;
   const KeepErrno keep;
   if (call.api == Api::ibv_get_cq_event_) taken(count_of(*as<ibv_cq*>(arguments[1]), Resource::cq), call.api);
-  if (call.api == Api::ibv_get_async_event_) taken(count_of(*as<ibv_async_event>(arguments[1])), call.api);
+  if (call.api == Api::ibv_get_async_event_) took_async_event(*as<ibv_async_event>(arguments[1]), call.api);
   if (call.api == Api::rdma_get_cm_event_) took_cm_event(call, **as<rdma_cm_event*>(arguments[1]));
   return result;
 }

@@ -2,6 +2,7 @@
 
 #include "preload/channel.hpp"
 #include "preload/memory_hooks.hpp"
+#include "preload/queues.hpp"
 
 namespace rdmasan::preload {
 
@@ -25,6 +26,10 @@ std::array<std::atomic<std::uint32_t>, resource_count> last_destroyed;
 
 Handle* add_handle(Word address, const Birth& birth) {
   const std::uint32_t process = this_process();
+  // Only where its memory was not held back can an address come round while it is still known.
+  if (Handle* earlier = handles.find(address)) {
+    if (void* detail = earlier->detail.exchange(nullptr)) drop_detail(earlier->resource, detail);
+  }
   const Locked locked(lock);
   Handle* const known = handles.find(address);
   Handle* handle = known != nullptr ? known : pool.take();
@@ -45,6 +50,8 @@ Handle* add_handle(Word address, const Birth& birth) {
 
 void bury(Handle& handle, std::uint64_t id, void* memory) {
   Grave oldest{};
+  Resource resource{};
+  void* detail = nullptr;
   {
     const Locked locked(lock);
     // Where the memory could not be held back, another thread may have made an object there already.
@@ -56,10 +63,13 @@ void bury(Handle& handle, std::uint64_t id, void* memory) {
     }
     oldest = std::exchange(graves[next_grave++ % graves.size()], Grave{&handle, id, memory});
     if (oldest.handle != nullptr && oldest.handle->id == oldest.id) {
+      resource = oldest.handle->resource;
+      detail = oldest.handle->detail.exchange(nullptr);
       handles.erase(oldest.handle);
       pool.give(oldest.handle);
     }
   }
+  if (detail != nullptr) drop_detail(resource, detail);
   if (oldest.memory != nullptr) free_unwatched(oldest.memory);
 }
 

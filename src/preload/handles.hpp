@@ -21,6 +21,7 @@ struct Handle {
   Resource resource;
   std::atomic<bool> misuse_told;
   std::uint32_t process;
+  std::atomic<void*> detail;  // its Queue, Completions or Region
   std::uint64_t id;
   std::uint64_t context;
   std::uint32_t device;

@@ -1,6 +1,8 @@
 #include "preload/hooks.hpp"
 
 #include "preload/contexts.hpp"
+#include "preload/data_hooks.hpp"
+#include "preload/faults.hpp"
 #include "preload/lifecycle.hpp"
 #include "preload/originals.hpp"
 
@@ -15,12 +17,6 @@ struct Nesting {
   std::size_t depth;
 };
 thread_local Nesting nesting;
-
-// Only a weak reference or a dlsym can reach a hook whose library is not there.
-Word unavailable(const ApiRow& row) {
-  errno = ENOSYS;
-  return row.failure == FailsWith::null ? 0 : row.failure == FailsWith::error_number ? ENOSYS : -1;
-}
 
 Handle* find_subject(const Invocation& call) {
   const Resource resource = call.row().subject;
@@ -46,17 +42,25 @@ Word act(const Invocation& call) {
     case Action::drop:
     case Action::wait: return tear_down(call);
     case Action::event: return pass_event(call);
-    case Action::use: break;
+    case Action::direct:
+      has_unseen_work.store(true, relaxed);
+      tell_gap(Gap::direct_access);
+      break;
+    case Action::use:
+    case Action::data: break;
   }
-  return call.forward();
+  const Word result = call.forward();
+  if (static_cast<int>(result) == 0) after_use(call);
+  return result;
 }
 
 // Calls that a library makes inside another are recorded too: librdmacm makes CQs and QPs that way.
-Word intercept(Api api, const Arguments& arguments) {
+Word intercept(Api api, const Arguments& arguments, const void* caller) {
   const ApiRow& row = row_of(api);
   Invocation call{api, row.version != nullptr ? exported_original(api) : slot_original(api, arguments[0]),
                   arguments};
-  if (call.original == nullptr) return unavailable(row);
+  // Only a weak reference or a dlsym can reach a hook whose library is not there.
+  if (call.original == nullptr) return failure_of(row, ENOSYS);
   if (session() == nullptr) return call.forward();
 
   const Word frame = word(__builtin_frame_address(0));
@@ -64,6 +68,7 @@ Word intercept(Api api, const Arguments& arguments) {
   while (depth > 0 && (nesting.frames[depth - 1] <= frame || depth == nesting.calls.size())) --depth;
   if (depth > 0) call.outer = &nesting.calls[depth - 1];
   call.subject = find_subject(call);
+  if (injects_faults && call.outer == nullptr && should_fail(api, caller)) return failure_of(row, ENOMEM);
   nesting.calls[depth] = call;
   nesting.frames[depth] = frame;
   nesting.depth = depth + 1;
@@ -74,12 +79,20 @@ Word intercept(Api api, const Arguments& arguments) {
 
 template <Api api>
 Word hook(Word a, Word b, Word c, Word d, Word e, Word f) {
-  return intercept(api, {a, b, c, d, e, f});
+  return intercept(api, {a, b, c, d, e, f}, __builtin_return_address(0));
 }
 
 }  // namespace
 
 AnyFunction hook_of(Api api) {
+  const auto any = [](auto* function) {
+    return reinterpret_cast<AnyFunction>(reinterpret_cast<void*>(function));
+  };
+  if (api == Api::ibv_post_send_) return any(post_send);
+  if (api == Api::ibv_post_recv_) return any(post_recv);
+  if (api == Api::ibv_post_srq_recv_) return any(post_srq_recv);
+  if (api == Api::ibv_bind_mw_) return any(bind_mw);
+  if (api == Api::ibv_poll_cq_) return any(poll_cq);
 #define RDMASAN_HOOK(name, ...) &hook<Api::name##_>,
   static constexpr std::array hooks{RDMASAN_API(RDMASAN_HOOK, RDMASAN_HOOK)};
   return hooks[static_cast<std::size_t>(api)];
@@ -89,7 +102,7 @@ AnyFunction hook_of(Api api) {
 #define RDMASAN_EXPORT(name, version, ...)                                                                 \
   extern "C"                                                                                               \
       [[gnu::visibility("default")]] Word rdmasan_##name(Word a, Word b, Word c, Word d, Word e, Word f) { \
-    return hook<Api::name##_>(a, b, c, d, e, f);                                                           \
+    return intercept(Api::name##_, {a, b, c, d, e, f}, __builtin_return_address(0));                       \
   }                                                                                                        \
   asm(".symver rdmasan_" #name ", " #name "@@@" version);
 RDMASAN_API(RDMASAN_EXPORT, RDMASAN_NOT_EXPORTED)

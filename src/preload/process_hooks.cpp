@@ -7,6 +7,7 @@
 #include "preload/contexts.hpp"
 #include "preload/handles.hpp"
 #include "preload/originals.hpp"
+#include "preload/queues.hpp"
 #include "preload/stacks.hpp"
 #include "preload/trampoline.hpp"
 
@@ -15,6 +16,7 @@ namespace {
 
 void tell_exit(int code, bool awaits_census) {
   if (!is_introduced()) return;
+  if (awaits_census) tell_all_counts();
   const std::uint64_t position = send(ExitingRecord{.code = code & 0xff, .awaits_census = awaits_census});
   // The kernel's list of this process's objects goes with the process.
   if (awaits_census) wait_for_reader(session()->censused, position);
@@ -25,6 +27,8 @@ void tell_exec() {
 }
 
 void before_fork() {
+  lock_queues_for_fork();
+  lock_regions_for_fork();
   lock_contexts_for_fork();
   lock_handles_for_fork();
   lock_stacks_for_fork();
@@ -34,6 +38,8 @@ void after_fork() {
   unlock_stacks_after_fork();
   unlock_handles_after_fork();
   unlock_contexts_after_fork();
+  unlock_regions_after_fork();
+  unlock_queues_after_fork();
 }
 
 [[gnu::constructor]] void start() {

@@ -20,9 +20,18 @@ inline constexpr std::size_t ring_size = 16 << 20;
 inline constexpr std::size_t most_frames = 48;
 inline constexpr std::size_t most_record_size = 8192;
 
+struct Fault {
+  Api api{};
+  std::uint64_t ordinal = 0;  // from 1; 0 for an unused place
+};
+
 struct Shared {
   std::uint32_t layout_size = sizeof(Shared);
   pid_t reader = 0;
+  bool all_checks = true;
+  bool lists_sites = false;
+  std::array<Fault, 16> faults{};
+  std::array<std::atomic<std::uint64_t>, api_rows.size()> calls{};  // counted only for those two
 
   // Robust, and `head` moves only after a whole record, so a writer may die at any point.
   alignas(64) pthread_mutex_t writers{};
@@ -52,6 +61,9 @@ enum class RecordType : std::uint8_t {
   returned,
   misused,
   gap,
+  anomaly,
+  counts,
+  fallible,
 };
 
 struct Head {
@@ -145,11 +157,50 @@ struct MisusedRecord {
   std::uint32_t destroyed_stack = 0;
 };
 
-enum class Gap : std::uint8_t { unknown_handle, deep_bind, no_unwinder, out_of_memory };
+enum class Gap : std::uint8_t {
+  unknown_handle,
+  deep_bind,
+  no_unwinder,
+  out_of_memory,
+  direct_access,
+  anonymous_completions
+};
 
 struct GapRecord {
   Head head{.type = RecordType::gap};
   Gap gap{};
+};
+
+// The head's resource is that of `other`.
+struct AnomalyRecord {
+  Head head{.type = RecordType::anomaly};
+  Anomaly anomaly{};
+  std::uint64_t object = 0;
+  std::uint64_t other = 0;
+  std::uint32_t stack = 0;
+  std::uint32_t other_created = 0;
+  std::uint32_t other_ended = 0;
+  std::uint64_t value = 0;
+  std::uint64_t limit = 0;
+  std::uint64_t detail = 0;
+};
+
+struct CountsRecord {
+  Head head{.type = RecordType::counts};
+  std::uint64_t object = 0;
+  std::array<std::uint64_t, 3> sends{};  // posted, completed and flushed
+  std::array<std::uint64_t, 3> receives{};
+  std::uint64_t signaled = 0;
+  bool has_srq = false;
+  bool is_exact = false;
+  bool in_error = false;
+};
+
+struct FallibleRecord {
+  Head head{.type = RecordType::fallible};
+  std::uint32_t stack = 0;
+  std::uint64_t ordinal = 0;
+  bool was_failed = false;
 };
 
 }  // namespace rdmasan::preload

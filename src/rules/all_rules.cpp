@@ -4,17 +4,21 @@
 
 namespace rdmasan {
 
-extern const RuleEntry leak_rule, still_live_rule, growth_rule, release_backlog_rule, double_init_rule,
-    driver_memory_leak_rule, undrained_qp_rule, stuck_teardown_rule, destroy_busy_rule, unacked_event_rule,
-    use_after_destroy_rule, fork_misuse_rule, exhaustion_rule;
+// Where two rules speak of one object, the earlier tells the story.
+#define RDMASAN_RULES(RULE)                                                                                \
+  RULE(leak)                                                                                               \
+  RULE(stuck_teardown) RULE(release_backlog) RULE(still_live) RULE(growth) RULE(double_init)               \
+      RULE(driver_memory_leak) RULE(undrained_qp) RULE(destroy_busy) RULE(unacked_event)                   \
+          RULE(use_after_destroy) RULE(fork_misuse) RULE(sq_overflow) RULE(cq_overrun) RULE(bad_sge)       \
+              RULE(stale_mr) RULE(released_in_flight) RULE(failed_completion) RULE(exhaustion) RULE(crash) \
+                  RULE(hang) RULE(error_exit)
+
+#define RDMASAN_DECLARE(name) extern const RuleEntry name##_rule;
+RDMASAN_RULES(RDMASAN_DECLARE)
 
 std::span<const RuleEntry* const> all_rules() {
-  // Where two rules speak of one object, the earlier tells the story.
-  static constexpr std::array rules{
-      &leak_rule,         &stuck_teardown_rule, &release_backlog_rule,    &still_live_rule,
-      &growth_rule,       &double_init_rule,    &driver_memory_leak_rule, &undrained_qp_rule,
-      &destroy_busy_rule, &unacked_event_rule,  &use_after_destroy_rule,  &fork_misuse_rule,
-      &exhaustion_rule};
+#define RDMASAN_ADDRESS(name) &name##_rule,
+  static constexpr std::array rules{RDMASAN_RULES(RDMASAN_ADDRESS)};
   return rules;
 }
 

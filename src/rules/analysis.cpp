@@ -6,6 +6,7 @@ namespace rdmasan {
 
 Analysis::Analysis() {
   for (const RuleEntry* entry : all_rules()) {
+    if (entry->make == nullptr) continue;
     Rule* rule = rules_.emplace_back(entry->make()).get();
     for (std::size_t kind = 0; kind < observers_.size(); ++kind) {
       if ((rule->interests() >> kind & 1) != 0) observers_[kind].push_back(rule);

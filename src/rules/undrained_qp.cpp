@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "model/rdma_core.hpp"
 #include "rules/evidence.hpp"
+#include "rules/lost_sends.hpp"
 #include "rules/rule.hpp"
 #include "rules/work_ledger.hpp"
 
@@ -24,9 +25,11 @@ bool has_unpolled_flushes(const QueueCounted& counts) {
 
 class UndrainedQp : public Rule {
  public:
-  std::uint64_t interests() const override { return events<Released>(); }
+  std::uint64_t interests() const override { return in_programs_.interests(); }
 
   void observe(const Event& event, const Ledger& ledger) override {
+    if (ledger.session().start.space == Space::user) return in_programs_.observe(event, ledger);
+    if (!std::holds_alternative<Released>(event.what)) return;
     const auto& released = std::get<Released>(event.what);
     const QueueCounted* counts = ledger.queue(released.object);
     const Object* qp = counts != nullptr ? ledger.find(released.object) : nullptr;
@@ -41,6 +44,7 @@ class UndrainedQp : public Rule {
   }
 
   void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
+    in_programs_.conclude(ledger, findings);
     Sites sites = destroyed_;
     for (const auto& [id, counts] : ledger.queues()) {
       const Object& qp = *ledger.find(id);
@@ -92,6 +96,7 @@ class UndrainedQp : public Rule {
   }
 
   Sites destroyed_;
+  LostSends in_programs_;
 };
 
 }  // namespace
@@ -102,9 +107,10 @@ extern const RuleEntry undrained_qp_rule{
     .levels = "warning",
     .summary = "Work requests were lost with their QP",
     .fires =
-        "A QP has been in error for five seconds and nobody polls its flushed receives, or it is destroyed "
-        "with work that "
-        "its owner still expects. Gives posted, completed, flushed and outstanding.",
+        "In the kernel: a QP has been in error for five seconds and nobody polls its flushed receives, or it "
+        "is destroyed with work that its owner still expects. In user space: it is destroyed or reset with "
+        "signaled sends uncollected and its CQ is used again, or a completion names it after its destroy; "
+        "unpolled flushes alone are a note. Gives posted, completed, flushed and outstanding.",
     .spares =
         "Receives that are simply posted at destroy, SRQs, the MAD layer, unsignaled sends, and queues that "
         "ib_drain_qp has drained.",

@@ -10,6 +10,7 @@
 #include "base/installation.hpp"
 #include "base/text.hpp"
 #include "user/census.hpp"
+#include "user/faults.hpp"
 
 namespace rdmasan::user {
 namespace {
@@ -29,8 +30,19 @@ std::string extended(const char* name, const std::string& ours, bool ours_first)
 
 }  // namespace
 
-Collector::Collector(Clock::time_point origin, Emitter& out, const Ledger& ledger)
+Collector::Collector(const CollectorOptions& options, Clock::time_point origin, Emitter& out,
+                     const Ledger& ledger)
     : origin_(origin), out_(out), ledger_(ledger), next_census_(origin) {
+  preload::Shared& shared = ring_.shared();
+  shared.all_checks = options.all_checks;
+  shared.lists_sites = options.lists_sites;
+  if (options.faults.size() > shared.faults.size()) {
+    throw Failure("there are too many --fail options", fmt::format("give at most {}", shared.faults.size()),
+                  exit_code::usage);
+  }
+  std::transform(options.faults.begin(), options.faults.end(), shared.faults.begin(), parse_fault);
+  if (!options.all_checks) out_.emit(Unchecked{"posts and polls (--checks lifecycle)"});
+
   const fs::path shim = installed_file("lib/rdmasan/librdmasan-preload.so");
   shim_ = shim;
   // The dynamic linker splits LD_PRELOAD at spaces and colons, and has no way to quote them.

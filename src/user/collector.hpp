@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ledger/ledger.hpp"
+#include "user/options.hpp"
 #include "user/shared_ring.hpp"
 #include "user/translator.hpp"
 
@@ -15,7 +16,7 @@ class Collector {
   using Clock = std::chrono::steady_clock;
 
   // `ledger` is where the events end up; the census compares it with the kernel's list.
-  Collector(Clock::time_point origin, Emitter& out, const Ledger& ledger);
+  Collector(const CollectorOptions& options, Clock::time_point origin, Emitter& out, const Ledger& ledger);
 
   // The variables that put a program under the shim.
   std::vector<std::string> environment() const;
@@ -24,6 +25,7 @@ class Collector {
   void poll(const std::function<void()>& reap);
   void reaped(pid_t pid, ExitStatus status) { processes_.reaped(pid, status); }
   bool has_running_processes() const { return processes_.any(); }
+  std::size_t faults_injected() const { return translator_.faults_injected(); }
 
  private:
   void drain();

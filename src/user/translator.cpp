@@ -51,6 +51,13 @@ void Translator::translate(const Head& head) {
     case RecordType::returned: return on(whole<ReturnedRecord>(head));
     case RecordType::misused: return on(whole<MisusedRecord>(head));
     case RecordType::gap: return on(whole<GapRecord>(head));
+    case RecordType::anomaly: return on(whole<AnomalyRecord>(head));
+    case RecordType::counts: return on(whole<CountsRecord>(head));
+    case RecordType::fallible: {
+      const auto& call = whole<FallibleRecord>(head);
+      faults_injected_ += call.was_failed ? 1 : 0;
+      return out_.emit(FallibleCall{stack(call.stack), call.ordinal, call.was_failed});
+    }
   }
 }
 
@@ -136,12 +143,35 @@ void Translator::on(const MisusedRecord& record) {
                           .destroyed = stack(record.destroyed_stack)});
 }
 
+void Translator::on(const AnomalyRecord& record) {
+  out_.emit(AnomalySeen{ProcessId{record.head.process}, record.anomaly, ObjectId{record.object},
+                        ObjectId{record.other}, record.head.resource, stack(record.stack),
+                        stack(record.other_created), stack(record.other_ended), record.value, record.limit,
+                        record.detail});
+}
+
+void Translator::on(const CountsRecord& record) {
+  out_.emit(QueueCounted{.qp = ObjectId{record.object},
+                         .sends = {record.sends[0], record.sends[1], record.sends[2]},
+                         .receives = {record.receives[0], record.receives[1], record.receives[2]},
+                         .signaled = record.signaled,
+                         .has_srq = record.has_srq,
+                         .self_polled = true,
+                         .sends_exact = record.is_exact,
+                         .receives_exact = record.is_exact,
+                         .in_error = record.in_error});
+}
+
 void Translator::on(const GapRecord& record) {
   switch (record.gap) {
     case Gap::unknown_handle:
       return out_.emit(Unchecked{
           fmt::format("{}s that were made by a direct verb, or by another call that rdmasan does not wrap",
                       info(record.head.resource).noun)});
+    case Gap::direct_access:
+      return out_.emit(Unchecked{"queue depths and unknown keys, because the program uses direct verbs"});
+    case Gap::anonymous_completions:
+      return out_.emit(Unchecked{"the send queues of a shared extended CQ without IBV_WC_EX_WITH_QP_NUM"});
     case Gap::deep_bind:
       return out_.emit(Unchecked{"calls from a library that was opened with RTLD_DEEPBIND"});
     case Gap::no_unwinder:

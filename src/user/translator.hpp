@@ -18,6 +18,7 @@ class Translator {
   void announce_open_calls();
   void forget_open_calls() { calls_.clear(); }
 
+  std::size_t faults_injected() const { return faults_injected_; }
   // Whether a process has begun to wait for a census since this was last asked.
   bool take_census_request() { return std::exchange(census_requested_, false); }
 
@@ -34,6 +35,8 @@ class Translator {
   void on(const preload::ReturnedRecord& record);
   void on(const preload::MisusedRecord& record);
   void on(const preload::GapRecord& record);
+  void on(const preload::AnomalyRecord& record);
+  void on(const preload::CountsRecord& record);
 
   StackId stack(std::uint32_t shim_id) const;
 
@@ -46,6 +49,7 @@ class Translator {
   std::map<std::string, DeviceId> devices_by_name_;
   std::vector<OpenCall> calls_;  // of all threads, oldest first
   bool census_requested_ = false;
+  std::size_t faults_injected_ = 0;
 };
 
 }  // namespace rdmasan::user

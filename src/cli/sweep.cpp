@@ -1,0 +1,110 @@
+#include <fmt/core.h>
+
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/outputs.hpp"
+#include "sweep/runner.hpp"
+
+namespace rdmasan::cli {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr Time plain_run_timeout = 10min;
+
+std::string outcome_text(const std::vector<Finding>& findings) {
+  if (findings.empty()) return "carries on, with nothing new";
+  return findings.front().rule == "error-exit"
+             ? "exits with an error"
+             : fmt::format("{}[{}]", to_string(findings.front().severity), findings.front().rule);
+}
+
+class Sweep {
+ public:
+  Sweep(const SweepOptions& sweep, const SessionOptions& session, const ReportOptions& report)
+      : options_(sweep),
+        report_options_(report),
+        outputs_(report, stderr),
+        runner_(session.command, sweep.run_arguments, sweep.peer) {
+    if (session.timeout) deadline_ = Clock::now() + *session.timeout;
+  }
+
+  int run() {
+    say("the plain run, to list the call sites");
+    const auto plain = runner_.run("", limited(options_.run_timeout.value_or(plain_run_timeout)));
+    if (!plain) return exit_code::signal_base + runner_.signal();
+    report_ = plain->report;
+    const auto& end = report_.command_end;
+    if (!end || end->code != 0 || end->signal != 0 || report_.not_observed) {
+      say(fmt::format("a sweep needs a plain run that uses RDMA and succeeds; its output was:\n{}",
+                      trim(runner_.last_output())));
+      return finish();
+    }
+    if (const std::size_t usual = report_.count(Severity::error) + report_.count(Severity::warning)) {
+      say(fmt::format("the plain run has {} of its own, left out here; `rdmasan run` shows them",
+                      counted(usual, "finding")));
+    }
+    report_.findings.clear();
+    report_.queues.clear();
+    for (std::size_t i = 0; i < plain->sites.size(); ++i) {
+      if (try_site(*plain, i)) continue;
+      report_.timed_out = runner_.signal() == 0;
+      report_.incomplete_reasons.push_back(
+          fmt::format("the sweep was stopped after {} of {}", i, counted(plain->sites.size(), "site")));
+      break;
+    }
+    return finish();
+  }
+
+ private:
+  Time limited(Time timeout) const {
+    return deadline_
+               ? std::clamp(std::chrono::duration_cast<Time>(*deadline_ - Clock::now()), Time(), timeout)
+               : timeout;
+  }
+
+  // False if the sweep must stop.
+  bool try_site(const sweep::Trial& plain, std::size_t index) {
+    const sweep::Site& site = plain.sites[index];
+    const Time timeout = options_.run_timeout.value_or(5s + 3 * plain.duration);
+    const auto trial = runner_.run(site.fault, limited(timeout));
+    if (!trial || (trial->report.timed_out && limited(timeout) == Time())) return false;
+    const std::string progress = fmt::format("[{}/{}] {}", index + 1, plain.sites.size(), site.fault);
+    if (trial->sites.empty()) {
+      say(progress + ": not reached this time");
+      report_.observed.unchecked.push_back(site.fault + ", which the program did not reach again");
+      return true;
+    }
+    Report found{.findings =
+                     sweep::compare(plain, *trial, trial->sites.front(), runner_.reproduction(site.fault))};
+    say(fmt::format("{}: {}", progress, outcome_text(found.findings)));
+    if (trial->report.observed.lost_events > 0) found.incomplete_reasons = trial->report.incomplete_reasons;
+    merge(report_, std::move(found));
+    outputs_.update(report_);
+    return true;
+  }
+
+  int finish() const {
+    outputs_.finish(report_);
+    const int code = exit_code_for(report_, report_options_, true);
+    return runner_.signal() != 0 && code != exit_code::findings ? exit_code::signal_base + runner_.signal()
+                                                                : code;
+  }
+
+  const SweepOptions& options_;
+  const ReportOptions& report_options_;
+  Outputs outputs_;
+  sweep::Runner runner_;
+  std::optional<Clock::time_point> deadline_;
+  Report report_;
+};
+
+}  // namespace
+
+int run_sweep(const SweepOptions& sweep, const SessionOptions& session, const ReportOptions& report) {
+  return Sweep(sweep, session, report).run();
+}
+
+}  // namespace rdmasan::cli

@@ -1,0 +1,1 @@
+rdmasan_library(sweep rdmasan_user rdmasan_rules rdmasan_trace)

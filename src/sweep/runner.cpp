@@ -1,0 +1,131 @@
+#include "sweep/runner.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "rules/analysis.hpp"
+#include "sweep/listeners.hpp"
+#include "trace/reader.hpp"
+
+namespace rdmasan::sweep {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr auto longest_wait_for_server = 10s;
+
+struct Replay : EventSink {
+  void accept(const Event& event) override {
+    analysis.accept(event);
+    const auto* call = std::get_if<FallibleCall>(&event.what);
+    if (call == nullptr || !seen.insert(call->stack).second) return;
+    const Stack& stack = analysis.ledger().names().stack(call->stack);
+    if (!stack.empty()) sites.push_back({fmt::format("{}:{}", stack.front().function, call->ordinal), stack});
+  }
+
+  Analysis analysis;
+  std::set<StackId> seen;
+  std::vector<Site> sites;
+};
+
+}  // namespace
+
+Runner::Runner(std::vector<std::string> command, std::vector<std::string> run_arguments, std::string peer)
+    : command_(std::move(command)),
+      run_arguments_(std::move(run_arguments)),
+      peer_(std::move(peer)),
+      nothing_(::open("/dev/null", O_RDWR | O_CLOEXEC)) {}
+
+std::string Runner::reproduction(const std::string& fault) const {
+  std::vector<std::string> argv{"rdmasan", "run", "--fail", fault, "--"};
+  argv.insert(argv.end(), command_.begin(), command_.end());
+  return shell_line(argv) + (peer_.empty() ? "" : fmt::format("  # with the peer: {}", peer_));
+}
+
+std::string Runner::last_output() const { return try_read_file(folder_.path() / "output").value_or(""); }
+
+// False if a signal has come.
+bool Runner::pause(int fd) {
+  std::array<pollfd, 2> events{{{signals_.fd(), POLLIN, 0}, {fd, POLLIN, 0}}};
+  ::poll(events.data(), events.size(), 50);
+  if (const auto signal = signals_.take()) signal_ = signal->number;
+  return signal_ == 0;
+}
+
+void Runner::start_peer(std::optional<Subprocess>& peer) const {
+  peer.emplace(Launch{.argv = {"sh", "-c", peer_},
+                      .input = nothing_.get(),
+                      .output = nothing_.get(),
+                      .errors = nothing_.get(),
+                      .own_group = true,
+                      .dies_with_us = true});
+}
+
+bool Runner::wait_for_listener(Subprocess& server, const std::set<std::string>& before) {
+  for (const auto deadline = Clock::now() + longest_wait_for_server;
+       Clock::now() < deadline && !server.try_wait() && pause(server.fd());) {
+    const std::set<std::string> now = listeners();
+    if (!std::includes(before.begin(), before.end(), now.begin(), now.end())) return true;
+  }
+  return false;
+}
+
+std::optional<Trial> Runner::run(const std::string& fault, Time timeout) {
+  const std::set<std::string> before = peer_.empty() ? std::set<std::string>() : listeners();
+  std::optional<Subprocess> peer;
+  // The first time, the peer shows which end it is: one that listens must go first, and any other second.
+  if (!peer_.empty() && peer_is_server_.value_or(true)) {
+    start_peer(peer);
+    const bool listens = wait_for_listener(*peer, before);
+    if (!peer_is_server_) peer_is_server_ = listens;
+    if (!*peer_is_server_) peer.reset();
+  }
+
+  const fs::path trace = folder_.path() / "trace";
+  const UniqueFd output(
+      ::open((folder_.path() / "output").c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  std::vector<std::string> argv{own_executable(),
+                                "run",
+                                "--quiet",
+                                "--trace",
+                                trace,
+                                "--timeout",
+                                fmt::format("{}", seconds(timeout)),
+                                fault.empty() ? "--list-sites" : "--fail=" + fault};
+  argv.insert(argv.end(), run_arguments_.begin(), run_arguments_.end());
+  argv.emplace_back("--");
+  argv.insert(argv.end(), command_.begin(), command_.end());
+  // These runs go wrong on purpose, so a lab must not collect their traces.
+  Subprocess program(Launch{.argv = argv,
+                            .environment = {"RDMASAN_LAB_TRACES="},
+                            .input = nothing_.get(),
+                            .output = output.get(),
+                            .errors = output.get(),
+                            .own_group = true});
+  if (!peer_.empty() && !peer) {
+    wait_for_listener(program, before);
+    if (!program.try_wait()) start_peer(peer);
+  }
+  while (!program.try_wait()) {
+    if (!pause(program.fd())) return std::nullopt;
+  }
+
+  Replay replay;
+  trace::read(trace, replay);
+  if (!replay.analysis.ledger().session().end) {
+    const int code = program.wait().as_shell_code();
+    const bool cannot_start = code == exit_code::cannot_run || code == exit_code::not_found;
+    throw Failure(fmt::format("the run failed:\n{}", trim(last_output())),
+                  "try the program under `rdmasan run`", cannot_start ? code : exit_code::own_failure);
+  }
+  return Trial{replay.analysis.report(), std::move(replay.sites), replay.analysis.ledger().now()};
+}
+
+}  // namespace rdmasan::sweep

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace rdmasan::user {
+
+struct CollectorOptions {
+  bool all_checks = true;
+  bool lists_sites = false;
+  std::vector<std::string> faults;  // CALL[:N]
+};
+
+}  // namespace rdmasan::user

@@ -78,9 +78,9 @@ nvme_resets() {
 # Keeps large reads and writes in flight until they fail, which they do when the controller is deleted.
 nvme_load_start() {
   step "loading $nvme_disk"
-  for _ in 1 2 3 4; do
-    while dd if=/dev/zero of="$nvme_disk" bs=1M count=8 oflag=direct conv=nocreat,notrunc; do :; done 2>/dev/null &
-    while dd if="$nvme_disk" of=/dev/null bs=1M count=8 iflag=direct; do :; done 2>/dev/null &
+  for _ in 1 2; do
+    while dd if=/dev/zero of="$nvme_disk" bs=256K count=32 oflag=direct conv=nocreat,notrunc; do :; done 2>/dev/null &
+    while dd if="$nvme_disk" of=/dev/null bs=256K count=32 iflag=direct; do :; done 2>/dev/null &
   done
   wait_for "the load to be under way" nvme_is_busy
 }

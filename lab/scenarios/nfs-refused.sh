@@ -7,5 +7,8 @@
 # shellcheck source=lab/lib/nfs.sh
 source "$RDMASAN_LAB/lib/nfs.sh"
 
-promptly nfs_mount_refused
+# A mount that hangs must not keep the device from being removed, since that shows what it holds.
+mount_failed=0
+(promptly nfs_mount_refused) || mount_failed=1
 promptly rxe_remove
+exit "$mount_failed"

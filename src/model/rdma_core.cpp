@@ -59,6 +59,11 @@ const Frame* allocating_driver(const Stack& stack) {
             has("memdup") || has("strdup"));
   };
   const auto caller = std::find_if_not(stack.begin(), stack.end(), is_allocator);
+  // vmalloc itself kmallocs a descriptor and a page array, which go with the area.
+  const auto is_vmalloc_itself = [](const Frame& frame) {
+    return frame.function.starts_with("__vmalloc_node_range");
+  };
+  if (std::any_of(stack.begin(), caller, is_vmalloc_itself)) return nullptr;
   return caller == stack.end() || caller->module == kernel_image || is_core_module(caller->module) ? nullptr
                                                                                                    : &*caller;
 }

@@ -18,6 +18,10 @@ void Coverage::observe(const Event& event, const Ledger& ledger) {
 
 void Coverage::compare(const Census& census, const Ledger& ledger) {
   std::set<std::pair<DeviceId, Resource>> listed_kinds;
+  std::set<ObjectId> in_teardown;
+  for (const auto& [thread, calls] : ledger.open_calls()) {
+    for (const CallEntered& call : calls) in_teardown.insert(call.object);
+  }
   std::set<Difference> found;
   for (const Listing& listing : census.listings) {
     listed_kinds.emplace(listing.device, listing.resource);
@@ -27,8 +31,8 @@ void Coverage::compare(const Census& census, const Ledger& ledger) {
   for (const auto& [id, object] : ledger.objects()) {
     if (!object.has(trait::listed) || !listed_kinds.contains({object.device, object.resource})) continue;
     const bool agreed = found.erase({object.device, object.resource, false, object.number}) > 0;
-    // The kernel unlists an MR before the driver can refuse to destroy it.
-    if (!agreed && !ledger.refusals().contains(id))
+    // The kernel unlists an object before the driver can block on it, or refuse to destroy it.
+    if (!agreed && !ledger.refusals().contains(id) && !in_teardown.contains(id))
       found.insert({object.device, object.resource, true, object.number});
   }
   if (differences_.empty()) {

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "rules/evidence.hpp"
 #include "rules/fate.hpp"
 #include "rules/rule.hpp"
@@ -11,7 +13,11 @@ class StillLive : public Rule {
  public:
   void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
     const Session& session = ledger.session();
-    if (!session.settled) return;
+    // Whatever waits behind a stuck teardown is no news.
+    const auto is_stuck = [](const Finding& f) {
+      return f.rule == "stuck-teardown" && f.severity == Severity::error;
+    };
+    if (!session.settled || std::any_of(findings.begin(), findings.end(), is_stuck)) return;
     std::vector<const Object*> alive;
     for (const auto& [id, object] : ledger.objects()) {
       if (object.created > session.command_ended.value_or(*session.settled)) continue;

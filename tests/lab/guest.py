@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,3 +75,11 @@ class Cases:
 
 def functions(finding, role="created"):
     return [frame["function"] for frame in finding["stacks"][role]]
+
+
+def assert_marked_lines(finding, source):
+    """Each line of the source that says `// <- ROLE` is in the finding's stack of that role."""
+    for number, line in enumerate(source.read_text().splitlines(), 1):
+        for role in re.findall(r"// <- (\w+)", line):
+            places = [(Path(frame["file"]).name, frame["line"]) for frame in finding["stacks"][role] if frame["file"]]
+            assert (source.name, number) in places, (role, places)

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from guest import PROGRAMS, RDMASAN, SOURCE, Cases, rdmasan
+from guest import PROGRAMS, RDMASAN, SOURCE, Cases, assert_marked_lines, rdmasan
 
 SOURCES = {path.stem: path for path in sorted((SOURCE / "tests/programs/cases").glob("*.c"))}
 
@@ -17,13 +17,6 @@ def ending(name):
     if expectations(name)[0][1] == "growth":
         return "growth"
     return "hang" if "// ending: hang" in SOURCES[name].read_text() else "exit"
-
-
-def assert_marked_lines(finding, source):
-    for number, line in enumerate(source.read_text().splitlines(), 1):
-        for role in re.findall(r"// <- (\w+)", line):
-            places = [(frame["file"].rpartition("/")[2], frame["line"]) for frame in finding["stacks"][role] if frame["file"]]
-            assert (source.name, number) in places, (role, places)
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +40,8 @@ def test_bug_gets_its_rule_and_line(programs, name):
     # Those that grow until they are stopped also leave everything behind at exit.
     found = {(f["severity"], f["rule"], f["resource"]) for f in result.findings if rule != "growth" or f["rule"] != "leak"}
     assert found == {entry for entry in expected if entry[0] != "note"}, result.text
+    for severity_, rule_, resource_ in expected[1:]:
+        result.only(severity=severity_, rule=rule_, resource=resource_)
     if severity == "error":
         assert result.status == 23
 

@@ -5,7 +5,7 @@ from guest import KERNELS, functions, rdmasan
 
 PROTOCOLS = ["nvme", "iser", "nfs", "rds"]
 QUICK = PROTOCOLS + [f"{name}-removal" for name in PROTOCOLS]
-SLOW = ["nfs-umount", "nvme-resets", "nvme-reload"]
+SLOW = ["nfs-umount", "nfs-refused", "srp", "nvme-srq", "nvme-storm", "nvme-port-removal", "nvme-resets", "nvme-reload"]
 PD_LEAK = [("leak", "pd", "rpcrdma", 1)]
 
 

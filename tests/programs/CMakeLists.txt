@@ -16,6 +16,8 @@ foreach(source ${cases})
 endforeach()
 
 add_executable(binds_late special/binds_late.c)
+add_executable(retries_connect special/retries_connect.c)
+target_link_libraries(retries_connect PRIVATE rig)
 add_executable(opens_plugin special/opens_plugin.c)
 add_library(plugin MODULE special/plugin.cpp)
 target_link_libraries(plugin PRIVATE ibverbs)

@@ -126,6 +126,22 @@ struct ibv_wc collect(struct ibv_cq* cq) {
   return completion;
 }
 
+void write_once(const struct rig* rig, struct ibv_sge piece) {
+  struct ibv_qp* qp = make_qp(rig, rig->cq);
+  connect_qp(qp, 0);
+  struct ibv_send_wr request = write_request(rig, &piece, IBV_SEND_SIGNALED), *refused;
+  MUST(!ibv_post_send(qp, &request, &refused));
+  collect(rig->cq);
+  ibv_destroy_qp(qp);
+}
+
+int send_depth(struct ibv_qp* qp) {
+  struct ibv_qp_attr now;
+  struct ibv_qp_init_attr granted;
+  MUST(!ibv_query_qp(qp, &now, IBV_QP_CAP, &granted));
+  return (int)granted.cap.max_send_wr;
+}
+
 static struct sockaddr_in own_address(uint16_t port) {
   return (struct sockaddr_in){
       .sin_family = AF_INET, .sin_port = port, .sin_addr.s_addr = inet_addr("192.0.2.1")};
@@ -141,7 +157,9 @@ struct rdma_cm_id* listen_on(struct rdma_event_channel* channel) {
 
 struct rdma_cm_id* dial(struct rdma_event_channel* channel, struct rdma_cm_id* listener) {
   struct sockaddr_in address = own_address(listener ? rdma_get_src_port(listener) : htons(9));
-  struct rdma_conn_param parameters = {.qp_num = 0xabcd};
+  // There is no QP. But the CM takes a number that it has seen lately for a stale connection.
+  static unsigned calls;
+  struct rdma_conn_param parameters = {.qp_num = ((unsigned)getpid() << 12 | (++calls & 0xfff)) & 0xffffff};
   struct rdma_cm_id* id;
   MUST(!rdma_create_id(channel, &id, NULL, RDMA_PS_TCP));
   MUST(!rdma_resolve_addr(id, NULL, (struct sockaddr*)&address, 5000));

@@ -46,6 +46,9 @@ struct ibv_send_wr write_request(const struct rig* rig, struct ibv_sge* piece, u
 int post_write(const struct rig* rig, struct ibv_qp* qp, unsigned flags);
 void post_receive(const struct rig* rig, struct ibv_qp* qp);
 struct ibv_wc collect(struct ibv_cq* cq);
+// On a QP of its own, to completion.
+void write_once(const struct rig* rig, struct ibv_sge piece);
+int send_depth(struct ibv_qp* qp);
 
 struct rdma_cm_id* listen_on(struct rdma_event_channel* channel);
 // A new id with a connection request on its way to the listener, or to a port where nobody listens.

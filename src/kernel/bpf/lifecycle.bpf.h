@@ -59,6 +59,8 @@ SCOPE(optional, add_client_context, SCOPE_ADD_CLIENT, KIND_NONE, 0)
 
 DRAINER(ib_drain_sq, QUEUE_SENDS_DRAINED)
 DRAINER(ib_drain_rq, QUEUE_RECEIVES_DRAINED)
+// It may have the other two inlined.
+DRAINER(ib_drain_qp, QUEUE_SENDS_DRAINED | QUEUE_RECEIVES_DRAINED)
 
 // Every kind in restrack passes here on success, whether the kernel or a process asked for it.
 ON_RETURN(births, rdma_restrack_add) {

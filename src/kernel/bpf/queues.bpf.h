@@ -61,7 +61,7 @@ ON_RETURN(data_optional, _ib_modify_qp) {
   return 0;
 }
 
-static __always_inline void mark_drained(__u64 qp, enum queue_flag flag) {
+static __always_inline void mark_drained(__u64 qp, __u32 flag) {
   struct queue* queue = checks_data ? queue_of(qp) : 0;
   if (queue) queue->flags |= flag;
 }

@@ -1,0 +1,50 @@
+"""`--fail` and `sweep`."""
+
+import pytest
+from guest import PROGRAMS, SOURCE, Cases, assert_marked_lines, rdmasan
+
+
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    return Cases(tmp_path_factory.mktemp("own"), "sweeps.sh", arguments=[PROGRAMS, "own"])
+
+
+def failed_calls(result, rule):
+    return [finding["details"]["fail"] for finding in result.report["findings"] if finding["rule"] == rule]
+
+
+def test_leak_on_the_third_step_is_found_apart_from_the_exits(own):
+    result = own["planted"]
+    assert (result.status, result.summary) == (23, [("leak", "mr", "retries_connect", 1)]), result.text
+    leak = result.findings[0]
+    assert leak["details"]["reproduce"].startswith("rdmasan run --fail ibv_create_qp:1 -- ")
+    assert_marked_lines(leak, SOURCE / "tests/programs/special/retries_connect.c")
+    assert failed_calls(result, "error-exit") == [
+        "ibv_get_device_list:1", "ibv_open_device:1", "ibv_alloc_pd:1", "ibv_create_cq:1", "ibv_reg_mr:1",
+    ]
+
+
+def test_fixed_twin_passes(own):
+    own["twin"].assert_clean()
+
+
+def test_failed_post_finds_the_queue_full(own):
+    assert own["full_queue"].status == 99 and "post_write" in own["full_queue"].text
+
+
+def test_fault_that_never_happens_is_no_verdict(own):
+    assert own["never_made"].status == 24 and "--fail" in own["never_made"].text
+
+
+def test_lifecycle_checks_leave_posts_alone(own):
+    own["lifecycle"].assert_clean()
+
+
+@pytest.mark.parametrize("fault", ["ibv_poll", "ibv_reg_mr:0", "ibv_reg_mr:x", "ibv_dereg_mr"])
+def test_bad_fault_is_bad_usage(fault):
+    assert rdmasan("run", "--fail", fault, "--", "true").status == 2
+
+
+def test_plain_run_must_work():
+    assert rdmasan("sweep", "--", "true").status == 24
+    assert rdmasan("sweep", "--", "no-such-program").status == 127

@@ -1,0 +1,15 @@
+// The MR is on another PD than the QP. The twin's has an iova of its own.
+// expect: error bad-sge mr
+#include "rig.h"
+
+int main(int argc, char** argv) {
+  read_arguments(argc, argv);
+  struct rig rig = open_rig();
+  struct ibv_pd* other = ibv_alloc_pd(rig.context);
+  const uint64_t iova = 0x10000 + (uintptr_t)buffer % 4096;
+  struct ibv_mr* mr = ibv_reg_mr_iova(fixed ? rig.pd : other, buffer, 100, iova, 0);  // <- created
+  write_once(&rig, (struct ibv_sge){.addr = iova, .length = 100, .lkey = mr->lkey});  // <- detected
+  ibv_dereg_mr(mr);
+  ibv_dealloc_pd(other);
+  close_rig(&rig);
+}

@@ -61,7 +61,7 @@ def test_storm_with_a_true_leak_says_leak():
     "name, expected",
     [
         ("isert-release", ("stuck-teardown", "cm_id", "ib_isert")),
-        ("rpcrdma-reject", ("stuck-teardown", "qp", "rpcrdma")),
+        ("rpcrdma-reject", ("stuck-teardown", "cm_id", "rpcrdma")),
         ("srp-drain", ("undrained-qp", "qp", "ib_srp")),
         ("rxe-invalidate", ("stuck-teardown", "mr", "nvme_rdma")),
         ("rxe-no-completion", ("stuck-teardown", "qp", "nvme_rdma")),

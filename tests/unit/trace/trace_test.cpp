@@ -86,6 +86,15 @@ TEST_F(Traces, OnlyItsOwnerCanReadIt) {
   EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
 }
 
+// Recorded from `lab --bug rds-undrained`. Every later release must open it.
+TEST(Fixtures, FormatOneOpensWhole) {
+  Analysis replay;
+  trace::read(RDMASAN_SOURCE_DIR "/tests/fixtures/format-1.trace", replay);
+  EXPECT_THAT(replay.report().incomplete_reasons, testing::IsEmpty());
+  EXPECT_THAT(summary(replay.report()), testing::ElementsAre("error stuck-teardown 1 qp rds_rdma",
+                                                             "warning undrained-qp 1 qp rds_rdma"));
+}
+
 TEST(Codec, AnyValuesComeBack) {
   EXPECT_TRUE(
       rc::check([](std::uint64_t bytes, std::uint32_t id, std::int32_t error, const std::string& text) {

@@ -8,7 +8,7 @@ source "$RDMASAN_LAB/lib/nvme.sh"
 
 nvme_target_start
 nvme_connect
-nvme_resets 25
+nvme_resets "${RDMASAN_RESETS:-25}"
 nvme_disconnect
 wait_for "the target to release its connections" disconnected
 nvme_target_stop

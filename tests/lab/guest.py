@@ -10,6 +10,7 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[2]
 RDMASAN = Path(os.environ.get("RDMASAN", SOURCE / "build/rdmasan")).resolve()
 PROGRAMS = RDMASAN.parent / "tests/programs"
+SCRIPTS = SOURCE / "tests/lab/scripts"
 PATIENCE = 1800  # the first boot downloads a kernel
 KERNELS = ["debian-6.1", "debian-6.12"]
 
@@ -60,7 +61,7 @@ class Cases:
     def __init__(self, folder, script, *lab_arguments, arguments=()):
         self.folder = folder
         process = subprocess.run(
-            [RDMASAN, "lab", "--timeout", "1500", *lab_arguments, "--", "bash", SOURCE / "tests/lab/scripts" / script, *arguments],
+            [RDMASAN, "lab", "--timeout", "1500", *lab_arguments, "--", "bash", SCRIPTS / script, *arguments],
             cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE,
         )
         assert process.returncode == 0, process.stderr.decode(errors="replace")

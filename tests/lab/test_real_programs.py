@@ -16,7 +16,8 @@ TRUE_BUGS = {
     "ib_send_bw-client": [("leak", "cq", "ib_send_bw", 1)],
     "rstream-server": [("leak", "cm_id", "rstream", 1)],
 }
-ENDS = [f"{name}-{end}" for name in PROGRAMS for end in ("client", "server") if f"{name}-{end}" != "ucx_perftest-server"]
+ENDS = [f"{name}-{end}" for name in PROGRAMS for end in ("client", "server")]
+ENDS.remove("ucx_perftest-server")  # it runs as a loopback
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +39,7 @@ def test_rdma_cores_own_tests_have_the_same_results(tmp_path):
     for packed in Path("tests").glob("*.gz"):
         packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
     cases = Cases(tmp_path, "pyverbs.sh")
-    plain, watched = (re.findall(r"^(test_\w+ \(.*?\)).*?\.\.\. (\w+)", cases[name].text, re.M | re.S) for name in ("plain", "watched"))
+    outcomes = re.compile(r"^(test_\w+ \(.*?\)).*?\.\.\. (\w+)", re.M | re.S)
+    plain, watched = outcomes.findall(cases["plain"].text), outcomes.findall(cases["watched"].text)
     assert plain == watched and [outcome for _, outcome in plain].count("ok") > 40
     assert cases["watched"].report["command"]["exit_code"] == cases["plain"].status

@@ -38,7 +38,8 @@ def test_bug_gets_its_rule_and_line(programs, name):
     assert finding["owner"] == name
     assert_marked_lines(finding, SOURCES[name])
     # Those that grow until they are stopped also leave everything behind at exit.
-    found = {(f["severity"], f["rule"], f["resource"]) for f in result.findings if rule != "growth" or f["rule"] != "leak"}
+    judged = [f for f in result.findings if rule != "growth" or f["rule"] != "leak"]
+    found = {(f["severity"], f["rule"], f["resource"]) for f in judged}
     assert found == {entry for entry in expected if entry[0] != "note"}, result.text
     for severity_, rule_, resource_ in expected[1:]:
         result.only(severity=severity_, rule=rule_, resource=resource_)

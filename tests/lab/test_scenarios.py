@@ -1,11 +1,18 @@
 """Stock kernels give no finding, and the bugs that are put back give theirs."""
 
+import os
+
 import pytest
-from guest import KERNELS, functions, rdmasan
+from guest import KERNELS, Cases, functions, rdmasan
 
 PROTOCOLS = ["nvme", "iser", "nfs", "rds"]
 QUICK = PROTOCOLS + [f"{name}-removal" for name in PROTOCOLS]
-SLOW = ["nfs-umount", "nfs-refused", "srp", "nvme-srq", "nvme-storm", "nvme-port-removal", "nvme-resets", "nvme-reload"]
+SLOW = ["nfs-umount", "nvme-resets", "nvme-reload"]
+# Those that leave the guest as they found it, so that one boot can run them again and again.
+REPEATABLE = [name for name in QUICK if name != "nfs-removal"] + [
+    "nfs-refused", "srp", "nvme-srq", "nvme-storm", "nvme-port-removal",
+]
+RUNS = int(os.environ.get("RDMASAN_RUNS", 1))
 PD_LEAK = [("leak", "pd", "rpcrdma", 1)]
 
 
@@ -13,6 +20,15 @@ PD_LEAK = [("leak", "pd", "rpcrdma", 1)]
 @pytest.mark.parametrize("name", QUICK + [pytest.param(name, marks=pytest.mark.full) for name in SLOW])
 def test_stock_kernel_is_clean(name, kernel):
     rdmasan("lab", "--kernel", kernel, "--scenario", name).assert_clean()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_stock_kernel_stays_clean_in_one_boot(kernel, tmp_path):
+    cases = Cases(tmp_path, "repeats.sh", "--kernel", kernel, arguments=[str(RUNS), *REPEATABLE])
+    for name in REPEATABLE:
+        for run in range(1, RUNS + 1):
+            cases[f"{name}-{run}"].assert_clean()
 
 
 def test_leaked_pd_is_named_at_driver_unload_and_again_from_the_trace():

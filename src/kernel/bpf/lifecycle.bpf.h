@@ -89,7 +89,7 @@ ON_ENTRY(alternative, rdma_restrack_commit_del) { return send_unlisted(ctx); }
     const __u64 object = result(ctx);                                                 \
     return is_error(object) ? 0                                                       \
                             : send_created(kind, object, current_stack(ctx), (extra), \
-                                           kind == KIND_AH ? close_creation() : 0);   \
+                                           (kind) == KIND_AH ? close_creation() : 0); \
   }
 
 CREATOR(births_optional, _rdma_create_ah, KIND_AH, argument(ctx, 3))

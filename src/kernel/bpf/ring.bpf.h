@@ -35,7 +35,8 @@ __u64 module_epoch;
 // last, so that no birth is seen whose death could be missed. "data" and "memory" ones are left out by
 // --checks lifecycle.
 #define ON_ENTRY(prefix, function) SEC("fentry/" #function) int prefix##_in_##function(void* ctx)
-#define ON_RETURN(prefix, function) SEC("fexit/" #function) int prefix##_out_##function(void* ctx)
+#define ON_RETURN(prefix, function) \
+  SEC("fexit/" #function) int prefix##_out_##function(void* ctx __attribute__((unused)))
 
 // Arguments as plain numbers, so that no probe depends on how many its function has.
 static __always_inline __u64 argument(void* ctx, __u32 position) {

@@ -5,6 +5,7 @@ source "${0%/*}/cases.sh"
 # shellcheck source=lab/lib/nvme.sh
 source "$RDMASAN_LAB/lib/nvme.sh"
 
+# shellcheck disable=SC2016 # the inner shell expands them
 hiding() { unshare --mount sh -c 'mount -t tmpfs none "$0" && exec "$@"' "$@"; }
 
 interrupted() {

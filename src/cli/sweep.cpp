@@ -69,12 +69,15 @@ class Sweep {
   bool try_site(const sweep::Trial& plain, std::size_t index) {
     const sweep::Site& site = plain.sites[index];
     const Time timeout = options_.run_timeout.value_or(5s + 3 * plain.duration);
-    const auto trial = runner_.run(site.fault, limited(timeout));
+    auto trial = runner_.run(site.fault, limited(timeout));
+    // A slow peer may have kept it from getting that far.
+    if (trial && trial->sites.empty()) trial = runner_.run(site.fault, limited(2 * timeout));
     if (!trial || (trial->report.timed_out && limited(timeout) == Time())) return false;
     const std::string progress = fmt::format("[{}/{}] {}", index + 1, plain.sites.size(), site.fault);
     if (trial->sites.empty()) {
       say(progress + ": not reached this time");
-      report_.observed.unchecked.push_back(site.fault + ", which the program did not reach again");
+      report_.incomplete_reasons.push_back(
+          site.fault + " was not reached again; give a longer --run-timeout, or make the program repeatable");
       return true;
     }
     Report found{.findings =

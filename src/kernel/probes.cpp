@@ -21,7 +21,7 @@ namespace {
 constexpr const char* tracing_remedy =
     "watch needs Linux 5.17 or later with CONFIG_BPF_SYSCALL, CONFIG_BPF_JIT, CONFIG_BPF_EVENTS, "
     "CONFIG_DYNAMIC_FTRACE and CONFIG_DEBUG_INFO_BTF, outside a container and without confidentiality "
-    "lockdown";
+    "lockdown; --checks lifecycle asks less of it";
 
 // libbpf's printer takes no context.
 std::string libbpf_warnings;
@@ -116,16 +116,23 @@ Probes::Probes(std::size_t ring_bytes, bool all_checks, Reader reader)
   libbpf_set_print(keep_warning);
   const CoreFunctions functions;
   const TargetLookup lookup(functions);
-  skeleton_.reset(watch_bpf__open());
-  if (!skeleton_) throw libbpf_failure("cannot open the BPF programs");
-  bpf_map__set_max_entries(skeleton_->maps.ring, ring_bytes);
   if (all_checks && !fs::exists("/sys/bus/event_source/devices/kprobe")) {
     missing_.emplace_back("kprobes (CONFIG_KPROBE_EVENTS), which all but --checks lifecycle needs");
     all_checks = false;
   }
-  skeleton_->rodata->checks_data = skeleton_->rodata->checks_memory = all_checks;
-  choose_programs(functions, all_checks);
-  if (watch_bpf__load(skeleton_.get()) != 0) throw libbpf_failure("the kernel refused the BPF programs");
+  const auto load = [&](bool watches_blind_spots) {
+    skeleton_.reset(watch_bpf__open());
+    if (!skeleton_) throw libbpf_failure("cannot open the BPF programs");
+    bpf_map__set_max_entries(skeleton_->maps.ring, ring_bytes);
+    skeleton_->rodata->checks_data = skeleton_->rodata->checks_memory = all_checks;
+    choose_programs(functions, all_checks);
+    bpf_program__set_autoload(skeleton_->progs.data_blind_spots, watches_blind_spots);
+    if (!watches_blind_spots) skeleton_->bss->last_blind_spot = ~0ULL;
+    return watch_bpf__load(skeleton_.get()) == 0;
+  };
+  // That one program reads per-CPU variables, which needs CONFIG_KALLSYMS_ALL.
+  if (!(all_checks && load(true)) && !load(false))
+    throw libbpf_failure("the kernel refused the BPF programs");
 
   const auto on_record = [](void* self, void* data, std::size_t) {
     return static_cast<Probes*>(self)->take(*static_cast<const record*>(data));
@@ -163,8 +170,10 @@ void Probes::choose_programs(const CoreFunctions& functions, bool all_checks) {
           "know this kernel yet");
     }
   }
-  for (const std::string& function : missing)
-    missing_.push_back(function + " to probe; it may have been inlined");
+  for (const std::string& function : missing) {
+    const std::string text = function + " to probe; it may have been inlined";
+    if (std::find(missing_.begin(), missing_.end(), text) == missing_.end()) missing_.push_back(text);
+  }
 }
 
 void Probes::attach(const CoreFunctions& functions) {

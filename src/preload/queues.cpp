@@ -231,10 +231,12 @@ void drop_detail(Resource resource, void* detail) {
 }
 
 void tell_all_counts() {
-  const Locked locked(lock);
+  // A signal handler may call exit while its own thread holds the lock.
+  if (!lock.try_lock()) return;
   for (const Queue* queue = newest_queue; queue != nullptr; queue = queue->older) {
     if (is_usable(queue->handle)) tell_counts(*queue);
   }
+  lock.unlock();
 }
 
 void lock_queues_for_fork() { lock.lock(); }

@@ -63,6 +63,7 @@ class SpinLock {
   void lock() {
     while (held_.exchange(true, std::memory_order_acquire)) ::sched_yield();
   }
+  bool try_lock() { return !held_.exchange(true, std::memory_order_acquire); }
   void unlock() { held_.store(false, std::memory_order_release); }
 
  private:

@@ -48,3 +48,13 @@ def test_bad_fault_is_bad_usage(fault):
 def test_plain_run_must_work():
     assert rdmasan("sweep", "--", "true").status == 24
     assert rdmasan("sweep", "--", "no-such-program").status == 127
+
+
+@pytest.mark.full
+def test_debians_client_and_server_with_their_peers(tmp_path):
+    real = Cases(tmp_path, "sweeps.sh", arguments=[PROGRAMS, "real"])
+    # docs/programs.md says why these hang.
+    assert failed_calls(real["rping"], "hang") == ["rdma_connect:1", "ibv_req_notify_cq:2"], real["rping"].text
+    assert len(failed_calls(real["rping"], "error-exit")) == 17 and real["rping"].status == 0
+    real["pingpong"].assert_clean()
+    assert len(failed_calls(real["pingpong"], "error-exit")) == 12

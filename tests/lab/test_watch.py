@@ -39,6 +39,12 @@ def test_object_older_than_the_watch_can_leak(misuse):
     assert leak["stacks"]["created"] == [] and "tear_down" in functions(leak, "siblings_released")
 
 
+def test_rw_context_that_outlives_its_qp_is_a_leak(misuse):
+    result = misuse["transfer"]
+    assert (result.status, result.summary) == (23, each("leak", "rw_ctx")), result.text
+    assert "start_transfer" in functions(result.findings[0]) and result.findings[0]["bytes"] > 0
+
+
 def test_refused_destroy_replaces_the_leak_and_names_its_holder(misuse):
     result = misuse["busy"]
     assert (result.status, result.summary) == (23, each("destroy-busy", "cq")), result.text
@@ -87,6 +93,13 @@ def test_never_clean_without_evidence(limits, case, status, words):
     result = limits[case]
     assert result.status == status and words in result.text, result.text
     assert result.report.get("verdict") in (None, "incomplete", "not-observed")
+
+
+def test_lifecycle_checks_leave_io_and_the_allocator_alone(limits):
+    for hook in ["rxe_post_send", "rxe_poll_cq", "rdma_rw_ctx_destroy", "kmalloc", "'kfree'", "vfree", "softirq"]:
+        assert hook in limits["all_probes"].text and hook not in limits["lifecycle_probes"].text
+    assert "rdma_restrack_add" in limits["lifecycle_probes"].text
+    assert limits["no_probes"].text == ""
 
 
 def test_doctor_tries_the_probes(limits):

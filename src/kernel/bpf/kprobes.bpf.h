@@ -14,11 +14,12 @@ struct pending pending_calls[PENDING_SLOTS];
 
 // When a kprobe last may have been skipped. The kernel skips those that nest in another, and does not count
 // them.
+// Where that cannot be watched, the loader sets it to the end of time.
 __u64 last_blind_spot;
 
-extern const int bpf_prog_active __ksym;
+extern const int bpf_prog_active __ksym __weak;
 struct kprobe {};
-extern const struct kprobe* current_kprobe __ksym;
+extern const struct kprobe* current_kprobe __ksym __weak;
 
 SEC("raw_tp/softirq_entry")
 int data_blind_spots(void* ctx __attribute__((unused))) {
@@ -43,7 +44,7 @@ static __always_inline int take_from_entry(struct pt_regs* ctx, struct pending* 
   struct pending* slot = slot_for(PT_REGS_SP(ctx));
   *kept = *slot;
   if (kept->stack_pointer != PT_REGS_SP(ctx)) {
-    last_blind_spot = bpf_ktime_get_ns();
+    if (last_blind_spot != ~0ULL) last_blind_spot = bpf_ktime_get_ns();
     return 0;
   }
   slot->stack_pointer = 0;

@@ -27,5 +27,9 @@ record overflow judged watch --buffer-size 16K -- bash -c "source $RDMASAN_LAB/l
   rxe_add; nvme_target_start; nvme_connect; nvme_disconnect; nvme_target_stop; rxe_remove"
 rxe_add
 nvme_target_start
+probes='cat /sys/kernel/debug/kprobes/list /sys/kernel/tracing/enabled_functions; /usr/sbin/bpftool link'
+record lifecycle_probes rdmasan watch --checks lifecycle -- sh -c "$probes"
+record all_probes rdmasan watch -- sh -c "$probes"
+record no_probes sh -c "$probes"
 record interrupted interrupted
 record older_connection judged watch -- sh -c "echo 1 >$nvme_controller/delete_controller; exit 3"

@@ -11,6 +11,7 @@ fresh_device() {
 }
 
 record tidy judged watch -- sh -c 'modprobe misuse && rmmod misuse && modprobe misuse hasty=2 && rmmod misuse'
+record transfer judged watch -- sh -c 'modprobe misuse forget=rw && rmmod misuse'
 record kept judged watch -- modprobe misuse forget=pd
 record older judged watch -- sh -c 'rmmod misuse && rdma link delete rxe0'
 rxe_add

@@ -6,6 +6,7 @@
 #include <rdma/ib_cache.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_cm.h>
+#include <rdma/rw.h>
 
 static char* forget = "";
 module_param(forget, charp, 0);
@@ -27,6 +28,8 @@ static struct ib_srq* srq;
 static struct ib_qp* qp;
 static struct ib_mr* mr;
 static struct ib_ah* ah;
+static struct rdma_rw_ctx transfer;
+static struct scatterlist pages[2];
 
 static bool releases(const char* kind) { return !strstr(forget, kind); }
 
@@ -37,6 +40,7 @@ static DECLARE_DELAYED_WORK(late_release, release_pd);
 
 static noinline void tear_down(void) {
   if (hasty) ib_destroy_cq_user(cq, NULL);
+  if (releases("rw")) rdma_rw_ctx_destroy(&transfer, qp, 1, pages, ARRAY_SIZE(pages), DMA_TO_DEVICE);
   if (releases("ah")) rdma_destroy_ah(ah, RDMA_DESTROY_AH_SLEEPABLE);
   if (releases("mr")) ib_dereg_mr(mr);
   if (releases("qp")) ib_destroy_qp(qp);
@@ -71,13 +75,20 @@ static noinline int make_handles(void) {
   return IS_ERR(ah) || IS_ERR(mr) ? -EIO : 0;
 }
 
+static noinline int start_transfer(void) {
+  sg_init_table(pages, ARRAY_SIZE(pages));
+  sg_set_page(&pages[0], ZERO_PAGE(0), PAGE_SIZE, 0);
+  sg_set_page(&pages[1], ZERO_PAGE(0), PAGE_SIZE, 0);
+  return rdma_rw_ctx_init(&transfer, qp, 1, pages, ARRAY_SIZE(pages), 0, 0, 0, DMA_TO_DEVICE) < 0;
+}
+
 static int __init misuse_init(void) {
   struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = in_aton("192.0.2.1")};
 
   id = rdma_create_id(&init_net, on_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
   if (IS_ERR(id) || rdma_bind_addr(id, (struct sockaddr*)&address) || !id->device) return -ENODEV;
   pd = ib_alloc_pd(id->device, 0);
-  if (IS_ERR(pd) || make_queues(id->device) || make_handles()) return -EIO;
+  if (IS_ERR(pd) || make_queues(id->device) || make_handles() || start_transfer()) return -EIO;
   if (early) tear_down();
   return 0;
 }

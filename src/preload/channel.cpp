@@ -14,8 +14,6 @@
 
 namespace rdmasan::preload {
 
-std::atomic<std::uint32_t> process_id;
-
 namespace {
 
 constexpr std::uint64_t second = 1'000'000'000;

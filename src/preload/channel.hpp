@@ -9,7 +9,7 @@ namespace rdmasan::preload {
 Shared* session();
 
 // 0 until this process has sent something. A forked child starts again from 0.
-extern std::atomic<std::uint32_t> process_id;
+inline constinit std::atomic<std::uint32_t> process_id{};
 
 // Introduces the process if need be.
 std::uint32_t this_process();

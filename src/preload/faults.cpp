@@ -9,8 +9,6 @@
 
 namespace rdmasan::preload {
 
-bool injects_faults = false;
-
 namespace {
 
 // A site that first posts later than this is not swept.

@@ -6,7 +6,7 @@
 // `--fail`, and the list of call sites that `sweep` works from.
 namespace rdmasan::preload {
 
-extern bool injects_faults;
+inline constinit bool injects_faults{};
 
 // Counts a call that `caller` has made. Only the program's own count: not those that rdma-core makes for
 // itself.

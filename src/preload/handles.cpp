@@ -6,8 +6,6 @@
 
 namespace rdmasan::preload {
 
-Index<Handle> handles;
-
 namespace {
 
 struct Grave {

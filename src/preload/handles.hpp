@@ -32,7 +32,7 @@ struct Handle {
   void* quarantined;                 // the memory that the library meant to free
 };
 
-extern Index<Handle> handles;
+inline constinit Index<Handle> handles{};
 
 // Null for an unknown handle. A dead one stays known for a while.
 inline Handle* find_handle(Word address, Resource resource) {

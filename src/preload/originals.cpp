@@ -7,10 +7,6 @@
 
 namespace rdmasan::preload {
 
-constinit Next<void*(const char*, int)> next_dlopen("dlopen");
-constinit Next<void*(void*, const char*)> next_dlsym("dlsym");
-constinit Next<void*(void*, const char*, const char*)> next_dlvsym("dlvsym");
-
 namespace {
 
 std::array<std::atomic<AnyFunction>, api_rows.size()> originals;

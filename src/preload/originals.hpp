@@ -35,8 +35,8 @@ class Next {
   std::atomic<Function*> function_{};
 };
 
-extern Next<void*(const char*, int)> next_dlopen;
-extern Next<void*(void*, const char*)> next_dlsym;
-extern Next<void*(void*, const char*, const char*)> next_dlvsym;
+inline constinit Next<void*(const char*, int)> next_dlopen{"dlopen"};
+inline constinit Next<void*(void*, const char*)> next_dlsym{"dlsym"};
+inline constinit Next<void*(void*, const char*, const char*)> next_dlvsym{"dlvsym"};
 
 }  // namespace rdmasan::preload

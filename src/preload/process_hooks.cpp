@@ -54,12 +54,14 @@ void after_fork() {
 
 }  // namespace
 
-#define RDMASAN_ANNOUNCED(name, announcement)                                       \
-  extern "C" [[gnu::used]] void* rdmasan_choose_##name([[maybe_unused]] int code) { \
-    announcement;                                                                   \
-    return next_symbol(#name);                                                      \
-  }                                                                                 \
+// NOLINTBEGIN(bugprone-macro-parentheses): it defines a function
+#define RDMASAN_ANNOUNCED(name, announcement)                                                      \
+  extern "C" __attribute__((used)) void* rdmasan_choose_##name(int code __attribute__((unused))) { \
+    (announcement);                                                                                \
+    return next_symbol(#name);                                                                     \
+  }                                                                                                \
   RDMASAN_TRAMPOLINE(name, rdmasan_choose_##name)
+// NOLINTEND(bugprone-macro-parentheses)
 #define RDMASAN_EXIT(name) RDMASAN_ANNOUNCED(name, tell_exit(code, false))
 #define RDMASAN_EXEC(name) RDMASAN_ANNOUNCED(name, tell_exec())
 

@@ -9,9 +9,6 @@
 
 namespace rdmasan::preload {
 
-Index<Queue> queues_by_number;
-std::atomic<bool> has_unseen_work;
-
 namespace {
 
 constexpr std::uint32_t deepest_queue = 1 << 20;

@@ -82,9 +82,9 @@ struct alignas(64) Queue {
   Sent& at(std::uint64_t position) const { return sent[position & mask]; }
 };
 
-extern Index<Queue> queues_by_number;
+inline constinit Index<Queue> queues_by_number{};
 // After a direct verb, keys and work requests can come from elsewhere.
-extern std::atomic<bool> has_unseen_work;
+inline constinit std::atomic<bool> has_unseen_work{};
 
 template <class Detail>
 Detail* detail_of(const Handle* handle) {

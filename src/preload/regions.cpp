@@ -6,9 +6,6 @@
 
 namespace rdmasan::preload {
 
-Index<Region> regions;
-std::atomic<std::uint32_t> pinned_regions, freed_regions;
-
 namespace {
 
 constexpr int page_bits = 12;

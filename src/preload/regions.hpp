@@ -26,7 +26,7 @@ struct Region {
   Region *next_on_page, *previous_on_page, *newer, *older;
 };
 
-extern Index<Region> regions;
+inline constinit Index<Region> regions{};
 
 inline std::uint64_t key_in(std::uint32_t device, std::uint32_t number) {
   return std::uint64_t{device} << 32 | number;
@@ -39,7 +39,7 @@ void drop_region(Region& region);
 
 // Cheap, and true for few addresses but those of a region.
 bool may_hold_region(Word from, Word to);
-extern std::atomic<std::uint32_t> pinned_regions, freed_regions;
+inline constinit std::atomic<std::uint32_t> pinned_regions{}, freed_regions{};
 
 // Regions that lie inside a heap block, or overlap a mapping. Those made after the object `newest` are
 // spared.

@@ -27,8 +27,7 @@ def test_stock_kernel_is_clean(name, kernel):
 def test_stock_kernel_stays_clean_in_one_boot(kernel, tmp_path):
     cases = Cases(tmp_path, "repeats.sh", "--kernel", kernel, arguments=[str(RUNS), *REPEATABLE])
     for name in REPEATABLE:
-        for run in range(1, RUNS + 1):
-            cases[f"{name}-{run}"].assert_clean()
+        cases[name].assert_clean()
 
 
 def test_leaked_pd_is_named_at_driver_unload_and_again_from_the_trace():

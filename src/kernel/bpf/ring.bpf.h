@@ -21,8 +21,8 @@ struct {
 } stacks_sent SEC(".maps");
 
 // The loader sets these, and the verifier drops the code that they switch off.
-const volatile _Bool checks_data;
-const volatile _Bool checks_memory;
+const volatile __u8 checks_data;
+const volatile __u8 checks_memory;
 
 __u64 dropped_records;
 __u64 full_maps;

@@ -1,15 +1,15 @@
 #!/usr/bin/env bash
-# repeats.sh RUNS SCENARIO...: each scenario that often, every time under a watch of its own.
+# repeats.sh RUNS SCENARIO...: each scenario that often, under one watch.
 # shellcheck source=tests/lab/scripts/cases.sh
 source "${0%/*}/cases.sh"
 # shellcheck source=lab/lib/common.sh
 source "$RDMASAN_LAB/lib/common.sh"
-runs=$1
-shift
 
-for name in "$@"; do
-  for ((run = 1; run <= runs; run++)); do
+if [[ $1 == --inside ]]; then
+  for ((run = 0; run < $2; run++)); do
     exists /sys/class/infiniband/rxe0 || rxe_add
-    record "$name-$run" judged watch --detach-in-background -- unshare --mount "$RDMASAN_LAB/scenarios/$name.sh"
+    unshare --mount "$RDMASAN_LAB/scenarios/$3.sh"
   done
-done
+else
+  for name in "${@:2}"; do record "$name" judged watch --detach-in-background -- bash "$0" --inside "$1" "$name"; done
+fi

@@ -17,7 +17,9 @@ nfs_server_start() {
   mount -t nfsd nfsd /proc/fs/nfsd
   exportfs -i -o rw,fsid=0,insecure,no_root_squash,no_subtree_check "*:$nfs_export"
   # Version 4 alone needs no rpcbind.
-  rpc.mountd --no-nfs-version 3 >/run/mountd.log 2>&1
+  rpc.mountd --foreground --no-nfs-version 3 >/run/mountd.log 2>&1 &
+  nfs_mountd=$!
+  wait_for "rpc.mountd" nfs_mountd_is_ready
   put "-3 +4" /proc/fs/nfsd/versions
   put 10 /proc/fs/nfsd/nfsv4gracetime
   put 10 /proc/fs/nfsd/nfsv4leasetime
@@ -28,9 +30,12 @@ nfs_server_start() {
   echo Y 2>/dev/null >/proc/fs/nfsd/v4_end_grace || true
 }
 
+nfs_mountd_is_ready() { [[ $(readlink "/proc/$nfs_mountd/fd/"*) == *nfsd.fh/channel* ]]; }
+
 nfs_server_stop() {
   step "stopping the NFS server"
   put 0 /proc/fs/nfsd/threads
+  kill "$nfs_mountd"
 }
 
 # nfs_mount [OPTION,...]

@@ -22,7 +22,10 @@ nvme_target_start() {
 }
 
 # Before nvme_target_start: the target's connections will share receive queues.
-nvme_target_use_srq() { modprobe nvmet_rdma use_srq=1; }
+nvme_target_use_srq() {
+  unload nvmet_rdma
+  modprobe nvmet_rdma use_srq=1
+}
 
 # The target drops the port's connections.
 nvme_port_close() { rm -f "$nvme_port/subsystems/$nvme_nqn"; }

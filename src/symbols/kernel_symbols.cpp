@@ -79,7 +79,7 @@ std::vector<KernelFrame> without_tracing(const std::vector<std::string_view>& pr
   return frames;
 }
 
-KernelSymbols::KernelSymbols(std::string release, std::vector<fs::path> debug_folders)
+KernelSymbols::KernelSymbols(std::string release, const std::vector<fs::path>& debug_folders)
     : release_(std::move(release)) {
   const auto index = [&](auto entries) {
     std::error_code error;

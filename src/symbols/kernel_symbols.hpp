@@ -27,7 +27,7 @@ std::vector<KernelFrame> without_tracing(const std::vector<std::string_view>& pr
 // hand.
 class KernelSymbols {
  public:
-  KernelSymbols(std::string release, std::vector<fs::path> debug_folders);
+  KernelSymbols(std::string release, const std::vector<fs::path>& debug_folders);
 
   Stack resolve(const std::vector<KernelFrame>& frames);
   // The next module of that name may be another build.

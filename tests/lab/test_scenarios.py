@@ -10,7 +10,7 @@ QUICK = PROTOCOLS + [f"{name}-removal" for name in PROTOCOLS]
 SLOW = ["nfs-umount", "nvme-resets", "nvme-reload"]
 # Those that leave the guest as they found it, so that one boot can run them again and again.
 REPEATABLE = [name for name in QUICK if name != "nfs-removal"] + [
-    "nfs-refused", "srp", "nvme-srq", "nvme-storm", "nvme-port-removal",
+    "nfs-refused", "srp", "nvme-storm", "nvme-port-removal", "nvme-srq",
 ]
 RUNS = int(os.environ.get("RDMASAN_RUNS", 1))
 PD_LEAK = [("leak", "pd", "rpcrdma", 1)]

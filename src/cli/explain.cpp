@@ -1,0 +1,53 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/failure.hpp"
+#include "base/unique_fd.hpp"
+#include "cli/commands.hpp"
+#include "cli/outputs.hpp"
+#include "explain/explainer.hpp"
+
+namespace rdmasan::cli {
+namespace {
+
+Failure unreadable(const std::string& name) {
+  return system_failure("cannot read " + name,
+                        "name a readable file that holds a kernel log, or pipe one in");
+}
+
+void read_log(explain::Explainer& explainer, const std::string& name, int fd) {
+  std::string block(explain::block_size, '\0');
+  bool ended = false;
+  explainer.read(name, [&] {
+    std::size_t size = 0;
+    while (!ended && size < block.size()) {
+      const ssize_t count = ::read(fd, block.data() + size, block.size() - size);
+      if (count < 0 && errno != EINTR) throw unreadable(name);
+      if (count > 0) size += static_cast<std::size_t>(count);
+      ended = count == 0;
+    }
+    return std::string_view(block.data(), size);
+  });
+}
+
+}  // namespace
+
+int explain_logs(const std::vector<fs::path>& logs, const ReportOptions& options) {
+  const Outputs outputs(options, stdout);
+  explain::Explainer explainer;
+  for (const fs::path& log : logs.empty() ? std::vector<fs::path>{"-"} : logs) {
+    if (log == "-") {
+      if (::isatty(STDIN_FILENO) != 0) say("paste a kernel log, then press Ctrl-D");
+      read_log(explainer, "the standard input", STDIN_FILENO);
+      continue;
+    }
+    const UniqueFd file(::open(log.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file) throw unreadable(log);
+    read_log(explainer, log, file.get());
+  }
+  const Report report = explainer.report();
+  outputs.finish(report);
+  return exit_code_for(report, options, false);
+}
+
+}  // namespace rdmasan::cli

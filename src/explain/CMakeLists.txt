@@ -1,0 +1,2 @@
+find_package(ZLIB REQUIRED)
+rdmasan_library(explain rdmasan_model ZLIB::ZLIB)

@@ -1,0 +1,105 @@
+#include "explain/explainer.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "explain/lines.hpp"
+
+namespace rdmasan::explain {
+namespace {
+
+// More than the longest phrase or pair of frames, and the prefix that may yet be taken back.
+constexpr std::size_t lookahead_words = 40;
+constexpr std::size_t attention_span = 400;
+
+}  // namespace
+
+void Explainer::read(std::string_view name, const Blocks& blocks) {
+  Lines lines([this](std::string_view line) { read_line(line); });
+  const Decoded decoded = decode(blocks, [&](std::string_view text) { lines.feed(text); });
+  lines.finish();
+  end_log();
+  const bool is_log = std::exchange(has_records_, false) || words_.saw_kernel_prefix();
+  saw_log_ |= is_log;
+  words_.start_file();
+  if (!decoded.problem.empty()) {
+    (is_log ? problems_ : without_log_).push_back(fmt::format("{} {}", name, decoded.problem));
+  } else if (!is_log) {
+    without_log_.push_back(fmt::format("{} {}", name,
+                                       decoded.is_empty       ? "is empty"
+                                       : decoded.looks_binary ? "is binary data, not a kernel log"
+                                                              : "holds no kernel log lines"));
+  }
+}
+
+void Explainer::read(std::string_view name, std::string_view bytes) {
+  read(name, [&bytes] {
+    const std::string_view block = bytes.substr(0, block_size);
+    bytes.remove_prefix(block.size());
+    return block;
+  });
+}
+
+bool Explainer::read_message(std::string_view message) {
+  saw_log_ = true;
+  words_.add_line(message);
+  return recognise(0);
+}
+
+void Explainer::read_line(std::string_view line) {
+  if (may_begin_report(line)) {
+    // A wrapped report may have begun on the line before.
+    if (attention_ == 0) words_.add_line(skipped_line_);
+    skipped_line_.clear();
+    attention_ = attention_span + line.size();
+  } else if (attention_ == 0 && words_.saw_kernel_prefix()) {
+    skipped_line_ = line;
+    return;
+  }
+  words_.add_line(line);
+  recognise(lookahead_words);
+  if (attention_ > line.size()) {
+    attention_ -= line.size();
+    return;
+  }
+  const bool must_go_on = recogniser_.is_inside_report() || !words_.saw_kernel_prefix();
+  // What is left in the queue may open a report, but can be read only once nothing more will follow it.
+  if (!must_go_on) recognise(0);
+  attention_ = must_go_on || recogniser_.is_inside_report() ? 1 : 0;
+}
+
+bool Explainer::recognise(std::size_t lookahead) {
+  const bool belonged = recogniser_.read(words_, lookahead);
+  for (const Record& record : recogniser_.take_records()) {
+    auto diagnosis = diagnose(record, origin_);
+    has_records_ |= diagnosis || record.has_frames();
+    if (diagnosis) incidents_.add(std::move(*diagnosis));
+  }
+  return belonged;
+}
+
+void Explainer::end_log() {
+  recognise(0);
+  recogniser_.finish();
+  recognise(0);
+  incidents_.end_incident();
+  skipped_line_.clear();
+  attention_ = 0;
+}
+
+Report Explainer::report() const {
+  Explainer ended = *this;
+  ended.end_log();
+  Report report{.incomplete_reasons = problems_};
+  ended.incidents_.conclude(report);
+  arrange(report.findings);
+  if (saw_log_) {
+    report.observed.unchecked = without_log_;
+  } else {
+    report.not_observed = join(without_log_, "; ") +
+                          ". Give it the output of `dmesg` or `journalctl -k`, or a mail that quotes it";
+  }
+  return report;
+}
+
+}  // namespace rdmasan::explain

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "explain/decoding.hpp"
+#include "explain/incidents.hpp"
+#include "explain/recogniser.hpp"
+#include "explain/words.hpp"
+
+namespace rdmasan::explain {
+
+// Kernel log text in, findings out, in bounded memory.
+class Explainer {
+ public:
+  explicit Explainer(Origin origin = Origin::pasted) : origin_(origin) {}
+
+  // One whole log, in any encoding and with any damage. `name` is for messages.
+  void read(std::string_view name, const Blocks& blocks);
+  void read(std::string_view name, std::string_view bytes);
+
+  // One message, as the kernel printed it. True if it belongs to a report or its context.
+  bool read_message(std::string_view message);
+
+  // What holds if nothing more comes.
+  Report report() const;
+
+ private:
+  void read_line(std::string_view line);
+  bool recognise(std::size_t lookahead);
+  void end_log();
+
+  Origin origin_;
+  Words words_;
+  Recogniser recogniser_;
+  Incidents incidents_;
+  std::string skipped_line_;
+  std::size_t attention_ = 0;  // bytes to read closely, although no report is open
+  bool has_records_ = false;
+  bool saw_log_ = false;
+  std::vector<std::string> without_log_;
+  std::vector<std::string> problems_;
+};
+
+}  // namespace rdmasan::explain

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "model/finding.hpp"
+
+namespace rdmasan {
+
+// One cause gives one error: a report of the kernel's that another finding explains becomes a note beside it.
+void link_kernel_reports(std::vector<Finding>& findings);
+
+}  // namespace rdmasan

@@ -24,7 +24,7 @@ function(rdmasan_library name)
   target_link_libraries(rdmasan_${name} PUBLIC ${ARGN})
 endfunction()
 
-foreach(part base model trace ledger rules report symbols kernel preload user sweep lab cli)
+foreach(part base model explain trace ledger rules report symbols kernel preload user sweep lab cli)
   add_subdirectory(src/${part})
 endforeach()
 

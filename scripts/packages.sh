@@ -6,13 +6,14 @@
 build_packages=(
   g++ cmake ninja-build pkg-config clang bpftool libbpf-dev libelf-dev libdw-dev libmnl-dev libzstd-dev
   libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev
-  libibverbs-dev librdmacm-dev libunwind8
+  libibverbs-dev librdmacm-dev libunwind8 zlib1g-dev
 )
 lab_packages=(qemu-system-x86 kmod iproute2 make gcc libelf1 xz-utils ibverbs-providers)
 demo_packages=(jq perftest)
 test_packages=(
   python3-pytest perftest rdmacm-utils ibverbs-utils libfabric-bin ucx-utils python3-pyverbs libnl-3-dev libnl-route-3-dev
 )
+fuzz_packages=(libclang-rt-14-dev)
 lint_packages=(clang-format clang-tidy shellcheck flake8 git)
 
 install_missing() {

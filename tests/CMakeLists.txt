@@ -17,6 +17,7 @@ endfunction()
 
 rdmasan_unit_tests(base)
 rdmasan_unit_tests(lab)
+rdmasan_unit_tests(explain rdmasan_rules)
 rdmasan_unit_tests(rules)
 rdmasan_unit_tests(trace rdmasan_rules ${RDMASAN_RAPIDCHECK})
 rdmasan_unit_tests(report rdmasan_rules)

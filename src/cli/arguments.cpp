@@ -192,6 +192,9 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   const std::vector<CLI::Option*> for_run = add_run_options(sweeper, *parsed);
   add_session_options(sweeper, parsed->session);
 
+  CLI::App& explainer = *app.add_subcommand("explain", "Diagnose kernel log text, however it was pasted");
+  explainer.add_option("FILE", parsed->files, "Logs or mails, plain or gzipped (default the standard input)");
+
   CLI::App& reporter = *app.add_subcommand("report", "Judge saved traces");
   reporter.add_option("TRACE", parsed->files, "Files written with --trace")->required();
 
@@ -205,7 +208,7 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   rules.add_option("ID", parsed->rule, "One rule, in full");
   const CLI::App& checkup =
       *app.add_subcommand("doctor", "Say what this machine can do, and how to get the rest");
-  for (CLI::App* judging : {&watcher, &runner, &sweeper, &reporter, &laboratory})
+  for (CLI::App* judging : {&watcher, &runner, &sweeper, &explainer, &reporter, &laboratory})
     add_report_options(*judging, parsed->report);
 
   // The parser would read brackets and the like in COMMAND's words, so it never sees them.
@@ -236,6 +239,7 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   if ((runner || sweeper) && command.empty()) throw bad_usage("name a program to run, after --", chosen());
   if (runner) return [parsed] { return run(parsed->run, parsed->session, parsed->report); };
   if (sweeper) return [parsed] { return run_sweep(parsed->sweep, parsed->session, parsed->report); };
+  if (explainer) return [parsed] { return explain_logs(parsed->files, parsed->report); };
   if (reporter) return [parsed] { return report(parsed->files, parsed->report); };
   if (laboratory) return lab_action(parsed, for_watch);
   if (rules) return [parsed] { return describe_rules(parsed->rule); };

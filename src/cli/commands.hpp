@@ -29,6 +29,7 @@ int run(const RunOptions& run, const SessionOptions& session, const ReportOption
 int run_sweep(const SweepOptions& sweep, const SessionOptions& session, const ReportOptions& report);
 int watch(const WatchOptions& watch, const SessionOptions& session, const ReportOptions& report);
 int report(const std::vector<fs::path>& traces, const ReportOptions& options);
+int explain_logs(const std::vector<fs::path>& logs, const ReportOptions& options);
 int run_lab(const lab::Request& request, const std::string& trace, const ReportOptions& options);
 int describe_rules(const std::string& id);
 int doctor();

@@ -1,15 +1,24 @@
+#include <algorithm>
+
 #include "base/failure.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/file_patterns.hpp"
 #include "cli/judge_traces.hpp"
 #include "cli/outputs.hpp"
+#include "explain/explainer.hpp"
 #include "trace/writer.hpp"
 
 namespace rdmasan::cli {
 namespace {
 
 Finding crash_finding(const std::string& crash) {
+  explain::Explainer explainer(explain::Origin::own_session);
+  explainer.read("the console", crash);
+  for (Finding& explained : explainer.report().findings) {
+    if (explained.rule == "log-crash" && explained.severity == Severity::error) return std::move(explained);
+  }
+  // The guest died without a word, or with words that `explain` does not know.
   Finding finding{.rule = "log-crash",
                   .message = "the guest's kernel crashed",
                   .hint = "the console log has the whole report"};
@@ -26,7 +35,11 @@ Report judge(const lab::Outcome& outcome, bool is_scenario) {
   if (outcome.traces.empty()) report.not_observed = "nothing in the guest ran under rdmasan";
   if (!is_scenario && outcome.ending == lab::Ending::exited)
     report.command_end = CommandEnded{outcome.exit_code};
-  if (outcome.ending == lab::Ending::crashed || !outcome.crash.empty()) {
+  // A kernel that survived may have been heard by the `watch` in the guest too.
+  const bool is_told = std::any_of(report.findings.begin(), report.findings.end(), [](const Finding& f) {
+    return f.rule == "log-crash" && f.severity == Severity::error;
+  });
+  if (outcome.ending == lab::Ending::crashed || (!outcome.crash.empty() && !is_told)) {
     merge(report, Report{.not_observed = "", .findings = {crash_finding(outcome.crash)}});
   }
   return report;

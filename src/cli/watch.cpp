@@ -10,6 +10,7 @@
 #include "cli/commands.hpp"
 #include "cli/live_session.hpp"
 #include "kernel/collector.hpp"
+#include "kernel/kmsg.hpp"
 #include "kernel/requirements.hpp"
 #include "rules/fate.hpp"
 
@@ -37,7 +38,8 @@ class Watch {
       : options_(watch),
         session_options_(session),
         session_(Space::kernel, session, report),
-        collector_(watch.collector, session_.origin(), session_.emitter()) {}
+        collector_(watch.collector, session_.origin(), session_.emitter()),
+        kmsg_(session_.emitter()) {}
 
   int run() {
     collector_.poll();
@@ -47,6 +49,7 @@ class Watch {
     collector_.poll();
     if (!early) compare_with_netlink();
     collector_.survey(true);
+    kmsg_.poll();
     // Only now, so that the report shows what the command was stuck in.
     if (command_) command_->kill_and_abandon();
     const int code = session_.finish(early.value_or(SessionEnd::finished));
@@ -67,6 +70,7 @@ class Watch {
 
     ::poll(events.data(), events.size(), poll_period.count());
     collector_.poll();
+    kmsg_.poll();
     if (session_.tick_is_due()) {
       collector_.survey(false);
       sample_if_stuck();
@@ -148,6 +152,7 @@ class Watch {
   SignalQueue signals_;
   LiveSession session_;
   kernel::Collector collector_;
+  kernel::Kmsg kmsg_;
   std::optional<Subprocess> command_;
   std::optional<Time> deadline_;
   Time next_sample_{};

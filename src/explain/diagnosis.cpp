@@ -117,7 +117,7 @@ std::optional<Diagnosis> diagnose(const Record& record, Origin origin) {
     diagnosis.doubt = doubt_about(kind, reading);
   }
   if (origin == Origin::own_session) {
- diagnosis.doubt.clear();
+    diagnosis.doubt.clear();
     // A stall says only that time has passed, which a busy host can cause.
     if (kind == Kind::stall) finding.severity = Severity::note;
     if (kind == Kind::crash && !is_about_rdma) {

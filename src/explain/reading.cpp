@@ -82,7 +82,8 @@ Reading read_stack(const Record& record, Kind kind) {
       reading.role = role;
     }
     // rdmavt is a library, for the driver that calls it.
-    if (role == Role::driver && (reading.driver.empty() || reading.driver == "rdmavt")) reading.driver = frame.module;
+    if (role == Role::driver && (reading.driver.empty() || reading.driver == "rdmavt"))
+      reading.driver = frame.module;
     reading.is_in_teardown |= is_teardown(frame.function);
     reading.is_removal |= is_device_removal(frame.function);
     is_past_holder |= reading.is_removal || reading.consumer || is_dispatcher(frame.function);

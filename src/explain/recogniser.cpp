@@ -159,7 +159,8 @@ void Recogniser::take_header(const Match& match, const Words& words) {
     if (kind == Kind::slab && words[0] == "kmem_cache_destroy" && match.subject == open_->subject) return;
   }
   // Older kernels say what went wrong below the WARNING, not above.
-  const bool refines_warning = is_open(Kind::warning) && phase_ == Phase::heading && fits_any(words[0], "refcount_t: list_*");
+  const bool refines_warning =
+      is_open(Kind::warning) && phase_ == Phase::heading && fits_any(words[0], "refcount_t: list_*");
   Record& record = refines_warning && open_ ? *open_ : open(kind, words.at(0));
   record.kind = kind;
   record.has_header = true;
@@ -184,7 +185,8 @@ std::size_t Recogniser::take_warning(const Match& match, const Words& words) {
     place.offset = read->frame.offset;
   }
   // The GID table, the allocator and refcount_t print their message, and then a WARNING for its stack.
-  const bool is_same_report = (is_open(Kind::gid_leak) && phase_ == Phase::heading && place.file.ends_with("/cache.c")) ||
+  const bool is_same_report =
+      (is_open(Kind::gid_leak) && phase_ == Phase::heading && place.file.ends_with("/cache.c")) ||
       (is_open(Kind::slab) && fits_any(place.file, "*mm/slab* *mm/slub*")) ||
       (is_open(Kind::crash) && phase_ == Phase::heading && fits_any(place.file, "*refcount* *list_debug.c"));
   if (!is_same_report) {

@@ -38,8 +38,9 @@ class Story {
     if (!is_object) finding_.resource = Resource::other;
     const bool is_for_another = reading_.consumer && reading_.consumer->module != finding_.owner;
     const std::string user = is_for_another && reading_.consumer ? reading_.consumer->module : "";
-    finding_.message = is_object ? fmt::format("{} leaked memory that belongs to its {}", finding_.owner, noun)
-                                 : fmt::format("{} leaked memory in {}", finding_.owner, name(telling_));
+    finding_.message = is_object
+                           ? fmt::format("{} leaked memory that belongs to its {}", finding_.owner, noun)
+                           : fmt::format("{} leaked memory in {}", finding_.owner, name(telling_));
     if (is_for_another) finding_.message += ", made for " + user;
     say("kmemleak found no pointer to what {} allocated", name(telling_));
     if (!is_object) say("it is no verbs object, only memory that RDMA code asked for");
@@ -98,7 +99,8 @@ class Story {
     }
     if (meaning->resource != Resource::unknown || !meaning->names_holder)
       finding_.resource = meaning->resource;
-    finding_.message = std::string(meaning->message) + (reading_.consumer ? ", in " + finding_.owner : while_removing());
+    finding_.message =
+        std::string(meaning->message) + (reading_.consumer ? ", in " + finding_.owner : while_removing());
     say("{}", meaning->explanation);
     say_path();
     const bool is_cores_own = reading_.role == Role::core && reading_.is_removal && !reading_.consumer;
@@ -122,7 +124,7 @@ class Story {
 
   void gid_leak() {
     finding_.resource = Resource::gid;
- finding_.owner.clear();
+    finding_.owner.clear();
     if (!record_.subject.empty()) finding_.devices = {record_.subject};
     finding_.message = "a GID table entry was still referenced" + while_removing();
     say("a QP, address handle or cm_id that was never destroyed holds such a reference");

@@ -19,6 +19,6 @@ add_custom_command(
   DEPFILE watch.d
   COMMAND_EXPAND_LISTS)
 
-rdmasan_library(kernel rdmasan_symbols PkgConfig::libbpf PkgConfig::libmnl)
+rdmasan_library(kernel rdmasan_explain rdmasan_symbols PkgConfig::libbpf PkgConfig::libmnl)
 target_sources(rdmasan_kernel PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/watch.skel.h)
 target_include_directories(rdmasan_kernel SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -19,7 +19,8 @@ constexpr int most_records_at_once = 4096;
 
 }  // namespace
 
-Kmsg::Kmsg(Emitter& emitter) : emitter_(emitter), fd_(::open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
+Kmsg::Kmsg(Emitter& emitter)
+    : emitter_(emitter), fd_(::open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
   if (fd_ && ::lseek(fd_.get(), 0, SEEK_END) >= 0) return;
   emitter_.emit(Unchecked{fmt::format("the kernel's own reports, for /dev/kmsg: {}", std::strerror(errno))});
   fd_ = UniqueFd();
@@ -32,7 +33,8 @@ void Kmsg::poll() {
     if (size > 0) {
       take({record.data(), static_cast<std::size_t>(size)});
     } else if (size < 0 && errno == EPIPE) {
-      emitter_.emit(Unchecked{"kernel messages that were overwritten unread (boot with a larger log_buf_len)"});
+      emitter_.emit(
+          Unchecked{"kernel messages that were overwritten unread (boot with a larger log_buf_len)"});
     } else {
       return;
     }
@@ -49,7 +51,8 @@ void Kmsg::take(std::string_view record) {
   // Programs can write here too, and what they say is no report of the kernel's.
   if (explain::leading_number(fields[0]).value_or(0) >= first_user_priority) return;
   const std::uint64_t time = explain::leading_number(fields[2]).value_or(0);
-  std::string line = fmt::format("[{:5}.{:06}] {}", time / 1'000'000, time % 1'000'000, record.substr(end + 1));
+  std::string line =
+      fmt::format("[{:5}.{:06}] {}", time / 1'000'000, time % 1'000'000, record.substr(end + 1));
   if (sieve_.read_message(line)) emitter_.emit(KernelMessage{std::move(line)});
 }
 

@@ -96,6 +96,8 @@ std::string summary(const Report& report) {
                   verdict == Verdict::clean ? "clean" : fmt::format("no verdict ({})", to_string(verdict)));
   }
   const Observed& seen = report.observed;
+  const bool is_of_a_log = report.kernel.empty() && seen.created + seen.preexisting + seen.lost_events == 0;
+  if (is_of_a_log) return fmt::format("rdmasan: {}\n", join(counts, ", "));
   return fmt::format("rdmasan: {}; {} created{}, {} released, {} lost\n", join(counts, ", "),
                      counted(seen.created, "object"),
                      seen.preexisting > 0 ? fmt::format(" and {} already there", seen.preexisting) : "",

@@ -1,1 +1,1 @@
-rdmasan_library(rules rdmasan_ledger)
+rdmasan_library(rules rdmasan_ledger rdmasan_explain)

@@ -1,6 +1,7 @@
 #include "rules/analysis.hpp"
 
 #include "rules/causes.hpp"
+#include "rules/log_causes.hpp"
 
 namespace rdmasan {
 
@@ -34,6 +35,7 @@ Report Analysis::report() const {
   int id = 0;
   for (Finding& finding : report.findings) finding.id = ++id;
   link_causes(report.findings, ledger_);
+  link_kernel_reports(report.findings);
   arrange(report.findings);
   return report;
 }

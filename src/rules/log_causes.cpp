@@ -21,7 +21,8 @@ constexpr auto explanations = std::to_array<Explanation>({
 
 std::string_view symptom_of(const Finding& finding) {
   for (const auto& [name, value] : finding.figures) {
-    if (const auto* text = std::get_if<std::string>(&value); text != nullptr && name == "symptom") return *text;
+    if (const auto* text = std::get_if<std::string>(&value); text != nullptr && name == "symptom")
+      return *text;
   }
   return {};
 }

@@ -31,13 +31,15 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
 
 std::string prefixes(const std::string& log, Random& random) {
   constexpr auto forms = std::to_array<std::string_view>(
-      {"", "<4>[   16.325774] ", "[   16.325774][ T4707] ", "[Fri Dec 25 11:42:28 2026] ", "4,754,16325774,-;",
+      {"", "<4>[   16.325774] ", "[   16.325774][ T4707] ", "[Fri Dec 25 11:42:28 2026] ",
+       "4,754,16325774,-;",
        "Dec  5 11:42:28 host kernel: ", "2026-12-25T11:42:28+0000 host kernel: [   16.325774] ",
        "2026-12-25T11:42:28,325774+00:00 ", "kern  :warn  : [   16.325774] ", "[  +0.000012] "});
   const std::string_view prefix = forms[random() % forms.size()];
   // A healthy log with no prefix at all would rightly be no log.
-  return "[    0.000000] Linux version\n" +
-         each_line(log, [&](const std::string& line) { return std::string(prefix) + line.substr(line.find(']') + 1); });
+  return "[    0.000000] Linux version\n" + each_line(log, [&](const std::string& line) {
+           return std::string(prefix) + line.substr(line.find(']') + 1);
+         });
 }
 
 // Changes each "+0x1/0x2".
@@ -54,7 +56,9 @@ std::string frames(const std::string& log, Random& random) {
   switch (random() % 4) {
     case 0: return offsets(log, [](const std::string&) { return ""; });
     case 1: return offsets(log, [](const std::string& offset) { return offset + " kernel/file.c:12"; });
-    case 2: return offsets(log, [](const std::string&) { return " (./include/a.h:3 (discriminator 1) kernel/file.c:12)"; });
+    case 2:
+      return offsets(
+          log, [](const std::string&) { return " (./include/a.h:3 (discriminator 1) kernel/file.c:12)"; });
     default:
       return each_line(log, [](const std::string& line) {
         return has(line, "+0x") ? replaced(line, "]  ", "]  [<ffffffff81322945>] ") : line;
@@ -72,7 +76,8 @@ std::string no_headers(const std::string& log, Random&) { return without(log, "*
 
 std::string prose(const std::string& log, Random& random) {
   return each_line(log, [&](const std::string& line) {
-    return random() % 12 != 0 ? line : line + "\n\nIs this where ib_dealloc_pd() belongs? I think that it is.\n";
+    return random() % 12 != 0 ? line
+                              : line + "\n\nIs this where ib_dealloc_pd() belongs? I think that it is.\n";
   });
 }
 
@@ -92,7 +97,8 @@ std::string wrapped(const std::string& log, Random& random) {
 std::string quoted(const std::string& log, Random& random) {
   std::string marks;
   for (auto depth = 1 + random() % 4; depth > 0; --depth) marks += random() % 2 == 0 ? ">" : "> ";
-  return "On Monday, someone wrote:\n" + each_line(log, [&](const std::string& line) { return marks + line; });
+  return "On Monday, someone wrote:\n" +
+         each_line(log, [&](const std::string& line) { return marks + line; });
 }
 
 std::string flattened(const std::string& log, Random&) { return replaced(log, "\n", " "); }
@@ -102,15 +108,20 @@ std::string typography(const std::string& log, Random&) {
 }
 
 std::string colours(const std::string& log, Random&) {
-  return each_line(log, [](const std::string& line) { return "\x1b[32m" + replaced(line, "RNING", "\x1b[01;31m\x1b[KRNING") + "\x1b[0m"; });
+  return each_line(log, [](const std::string& line) {
+    return "\x1b[32m" + replaced(line, "RNING", "\x1b[01;31m\x1b[KRNING") + "\x1b[0m";
+  });
 }
 
 std::string mbox(const std::string& log, Random& random) {
-  std::string mail = random() % 2 == 0 ? "From a@example.org Mon\nContent-Transfer-Encoding: quoted-printable\n\n" : "a=3Db\n";
+  std::string mail = random() % 2 == 0
+                         ? "From a@example.org Mon\nContent-Transfer-Encoding: quoted-printable\n\n"
+                         : "a=3Db\n";
   std::size_t column = 0;
   for (const char c : log) {
     const auto byte = static_cast<unsigned char>(c);
-    const std::string code = c == '=' || byte > '~' || c == '\x1b' ? fmt::format("={:02X}", byte) : std::string(1, c);
+    const std::string code =
+        c == '=' || byte > '~' || c == '\x1b' ? fmt::format("={:02X}", byte) : std::string(1, c);
     if (column + code.size() > 75 && c != '\n') {
       mail += "=\n";
       column = 0;
@@ -124,7 +135,8 @@ std::string mbox(const std::string& log, Random& random) {
 std::string crlf(const std::string& log, Random&) { return replaced(log, "\n", "\r\n"); }
 
 std::string byte_order_mark(const std::string& log, Random& random) {
-  if (random() % 2 == 0 || std::any_of(log.begin(), log.end(), [](char c) { return (c & 0x80) != 0; })) return "\ufeff" + log;
+  if (random() % 2 == 0 || std::any_of(log.begin(), log.end(), [](char c) { return (c & 0x80) != 0; }))
+    return "\ufeff" + log;
   const bool big_endian = random() % 2 == 0;
   std::string wide = random() % 2 == 0 ? "" : big_endian ? "\xfe\xff" : "\xff\xfe";
   for (const char c : log) wide += big_endian ? std::string{'\0', c} : std::string{c, '\0'};
@@ -141,11 +153,22 @@ std::string gzipped(const std::string& log, Random&) {
 }
 
 // In the order in which they befall a log.
-const std::vector<std::pair<std::string, Damage>> damages = {
-    {"no headers", no_headers}, {"no ends", no_ends}, {"frames", frames}, {"prefixes", prefixes}, {"colours", colours},
-    {"prose", prose}, {"wrapped", wrapped}, {"quoted", quoted}, {"wrapped again", wrapped}, {"quoted again", quoted},
-    {"flattened", flattened}, {"typography", typography}, {"mbox", mbox}, {"CRLF", crlf},
-    {"BOM", byte_order_mark}, {"gzip", gzipped}};
+const std::vector<std::pair<std::string, Damage>> damages = {{"no headers", no_headers},
+                                                             {"no ends", no_ends},
+                                                             {"frames", frames},
+                                                             {"prefixes", prefixes},
+                                                             {"colours", colours},
+                                                             {"prose", prose},
+                                                             {"wrapped", wrapped},
+                                                             {"quoted", quoted},
+                                                             {"wrapped again", wrapped},
+                                                             {"quoted again", quoted},
+                                                             {"flattened", flattened},
+                                                             {"typography", typography},
+                                                             {"mbox", mbox},
+                                                             {"CRLF", crlf},
+                                                             {"BOM", byte_order_mark},
+                                                             {"gzip", gzipped}};
 
 class DamagedLog : public testing::TestWithParam<std::string_view> {
  protected:
@@ -182,7 +205,9 @@ TEST_P(DamagedLog, SurvivesSeveralAtOnce) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Lab, DamagedLog, testing::Values("rpcrdma-pd.txt", "nvmet-qp-leak.txt", "sysrq-panic.txt", "healthy.txt"));
+INSTANTIATE_TEST_SUITE_P(Lab, DamagedLog,
+                         testing::Values("rpcrdma-pd.txt", "nvmet-qp-leak.txt", "sysrq-panic.txt",
+                                         "healthy.txt"));
 
 }  // namespace
 }  // namespace rdmasan::explain

@@ -26,7 +26,8 @@ inline std::vector<std::string> brief(const Report& report) {
   lines.reserve(report.findings.size());
   for (const Finding& f : report.findings) {
     lines.push_back(fmt::format("{} {} {} {} {}{}", to_string(f.severity), f.rule, info(f.resource).id,
-                                f.owner.empty() ? "-" : f.owner, f.count, f.bytes ? fmt::format(" {}", *f.bytes) : ""));
+                                f.owner.empty() ? "-" : f.owner, f.count,
+                                f.bytes ? fmt::format(" {}", *f.bytes) : ""));
   }
   return lines;
 }

@@ -14,7 +14,8 @@ std::vector<std::string> told(std::string_view log) { return brief(explained(log
 
 TEST(Reports, OneRemovalIsOneIncident) {
   const Report report = explained(fixture("rpcrdma-pd.txt"));
-  ASSERT_THAT(brief(report), ElementsAre("error log-restrack unknown - 1", "error log-warning unknown rdma_rxe 2"));
+  ASSERT_THAT(brief(report),
+              ElementsAre("error log-restrack unknown - 1", "error log-warning unknown rdma_rxe 2"));
   EXPECT_EQ(report.findings[1].caused_by, 1);
   EXPECT_THAT(report.findings[0].hint, HasSubstr("look at rpcrdma"));
 }
@@ -25,7 +26,8 @@ TEST(Reports, SaysWhyThereIsNoLog) {
   EXPECT_THAT(reason(std::string(100, '\1')), HasSubstr("is binary"));
   EXPECT_THAT(reason("\x28\xb5\x2f\xfd"), HasSubstr("zstdcat"));
   EXPECT_THAT(reason("\x1f\x8b\x08"), HasSubstr("cut short"));
-  EXPECT_THAT(reason("It hangs in ib_drain_qp+0x10/0x20 [ib_core], I think.\n"), HasSubstr("no kernel log lines"));
+  EXPECT_THAT(reason("It hangs in ib_drain_qp+0x10/0x20 [ib_core], I think.\n"),
+              HasSubstr("no kernel log lines"));
   EXPECT_EQ(explained(fixture("healthy.txt")).verdict(), Verdict::clean);
 }
 
@@ -46,24 +48,29 @@ TEST(Reports, AnIdleThreadIsNotHung) {
 }
 
 TEST(Reports, WhatIsCutShortIsNotClean) {
-  EXPECT_EQ(explained("[ 1.000000] INFO: task a:1 blocked for more than 120 seconds.\n").verdict(), Verdict::incomplete);
-  EXPECT_EQ(explained("[ 1.000000] kmemleak: 2 new suspected memory leaks (see\n").verdict(), Verdict::incomplete);
+  EXPECT_EQ(explained("[ 1.000000] INFO: task a:1 blocked for more than 120 seconds.\n").verdict(),
+            Verdict::incomplete);
+  EXPECT_EQ(explained("[ 1.000000] kmemleak: 2 new suspected memory leaks (see\n").verdict(),
+            Verdict::incomplete);
 }
 
 TEST(Reports, AnOopsAndItsPanicAreOneCrash) {
-  EXPECT_THAT(told("BUG: kernel NULL pointer dereference, address: 0\nOops: 0000 [#1] SMP\n"
-                   "RIP: 0010:rxe_qp_do_cleanup+0x1/0x2 [rdma_rxe]\nCall Trace:\n process_one_work+0x1/0x2\n"
-                   "---[ end trace 0 ]---\nRIP: 0010:rxe_qp_do_cleanup+0x1/0x2 [rdma_rxe]\n"
-                   "Kernel panic - not syncing: Fatal exception\n---[ end Kernel panic - not syncing: Fatal ]---\n"),
-              ElementsAre("error log-crash qp rdma_rxe 1"));
+  EXPECT_THAT(
+      told("BUG: kernel NULL pointer dereference, address: 0\nOops: 0000 [#1] SMP\n"
+           "RIP: 0010:rxe_qp_do_cleanup+0x1/0x2 [rdma_rxe]\nCall Trace:\n process_one_work+0x1/0x2\n"
+           "---[ end trace 0 ]---\nRIP: 0010:rxe_qp_do_cleanup+0x1/0x2 [rdma_rxe]\n"
+           "Kernel panic - not syncing: Fatal exception\n---[ end Kernel panic - not syncing: Fatal ]---\n"),
+      ElementsAre("error log-crash qp rdma_rxe 1"));
 }
 
 TEST(Reports, KasanKeepsItsThreeStacks) {
   const Report report = explained(
       "BUG: KASAN: slab-use-after-free in siw_query_port+0x1/0x2 drivers/infiniband/sw/siw/siw_verbs.c:1\n"
-      "Read of size 4\nCall Trace:\n __dump_stack lib/dump_stack.c:94 [inline]\n kasan_report+0x1/0x2 mm/kasan/report.c:6\n"
+      "Read of size 4\nCall Trace:\n __dump_stack lib/dump_stack.c:94 [inline]\n kasan_report+0x1/0x2 "
+      "mm/kasan/report.c:6\n"
       " siw_query_port+0x1/0x2 drivers/infiniband/sw/siw/siw_verbs.c:1\n</TASK>\nAllocated by task 1:\n"
-      " alloc_netdev_mqs+0x1/0x2 net/core/dev.c:1\nFreed by task 2:\n netdev_run_todo+0x1/0x2 net/core/dev.c:2\n");
+      " alloc_netdev_mqs+0x1/0x2 net/core/dev.c:1\nFreed by task 2:\n netdev_run_todo+0x1/0x2 "
+      "net/core/dev.c:2\n");
   ASSERT_THAT(brief(report), ElementsAre("error log-crash unknown siw 1"));
   EXPECT_EQ(report.findings[0].stacks.size(), 3U);
 }
@@ -84,16 +91,17 @@ TEST(Session, ACrashCountsWhateverItsFrames) {
   EXPECT_THAT(told(fixture("sysrq-panic.txt")), ElementsAre("note log-crash other - 1"));
   Story story;
   print(story, "sysrq-panic.txt");
-  EXPECT_THAT(brief(story.end()), ElementsAre("error log-crash other - 1"));
+  EXPECT_THAT(brief(story.finish()), ElementsAre("error log-crash other - 1"));
 }
 
 TEST(Session, WarningsStandBesideTheLeakThatExplainsThem) {
   Story story;
   story.make(Resource::pd, "rpcrdma");
-  story.out.emit(DeviceFreed{story.device});
+  story.remove_device();
   print(story, "rpcrdma-pd.txt");
-  const Report report = story.end();
-  ASSERT_THAT(brief(report), ElementsAre("error leak pd rpcrdma 1", "note log-restrack unknown - 1", "note log-warning unknown rdma_rxe 2"));
+  const Report report = story.finish();
+  ASSERT_THAT(brief(report), ElementsAre("error leak pd rpcrdma 1", "note log-restrack unknown - 1",
+                                         "note log-warning unknown rdma_rxe 2"));
   EXPECT_EQ(report.findings[1].caused_by, 1);
   EXPECT_EQ(report.findings[2].caused_by, 1);
 }

@@ -50,11 +50,18 @@ TEST_F(SharedLogs, MatchTheirLabels) {
     for (const auto& label : entry["reports"]) {
       const std::string kind = label["kind"];
       const bool has_bytes = label.contains("bytes") && !label["bytes"].is_null();
-      expected.push_back(fmt::format("{} log-{} {} {} {}{}", !label["rdma"].get<bool>() ? "note" : kind == "oom" ? "warning" : "error", kind,
-          label["resource"].get<std::string>(), label["owner_module"].is_null() ? "-" : label["owner_module"].get<std::string>(),
-          label["count"].dump(), has_bytes ? " " + label["bytes"].dump() : ""));
+      expected.push_back(
+          fmt::format("{} log-{} {} {} {}{}",
+                      !label["rdma"].get<bool>() ? "note"
+                      : kind == "oom"            ? "warning"
+                                                 : "error",
+                      kind, label["resource"].get<std::string>(),
+                      label["owner_module"].is_null() ? "-" : label["owner_module"].get<std::string>(),
+                      label["count"].dump(), has_bytes ? " " + label["bytes"].dump() : ""));
     }
-    EXPECT_THAT(brief(explained(read_file(folder_ / "logs" / name))), testing::UnorderedElementsAreArray(expected)) << name;
+    EXPECT_THAT(brief(explained(read_file(folder_ / "logs" / name))),
+                testing::UnorderedElementsAreArray(expected))
+        << name;
   }
 }
 

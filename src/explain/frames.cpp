@@ -65,7 +65,9 @@ std::optional<ReadFrame> read_frame(const Words& words, std::size_t start) {
 
   bool is_decoded = false;
   for (std::size_t i = 0; i < most_places; ++i) {
-    if (words[at] == "(discriminator") {
+    const bool is_from_crash_utility =
+        words[at] == "at" && words[at + 1].size() == 16 && made_of(words[at + 1], is_hex);
+    if (words[at] == "(discriminator" || is_from_crash_utility) {
       at += 2;
     } else if (read_place(words[at], read.frame) || words[at] == "(??:?)") {
       // Of several, the last is in the function itself.

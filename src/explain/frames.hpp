@@ -14,7 +14,7 @@ struct ReadFrame {
   bool is_certain = false;  // it has more than a name, which might be a word of prose
 };
 
-// The frame that starts at that word, in the kernel's form or that of syzbot or decode_stacktrace.sh.
+// The frame that starts at that word, in the kernel's form or that of syzbot, crash or decode_stacktrace.sh.
 std::optional<ReadFrame> read_frame(const Words& words, std::size_t start);
 
 // "drivers/infiniband/core/cq.c:359". False, with the frame untouched, if the word is no such thing.

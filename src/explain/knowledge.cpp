@@ -260,10 +260,12 @@ bool is_waiting(std::string_view function) {
 }
 
 bool is_teardown(std::string_view function) {
-  return is(
-      function,
-      "*destroy* *dealloc* *dereg* *drain* *disconnect* *unregister* *remove* *_free* *cleanup* *_close* "
-      "*release* *teardown* *shutdown* *_exit *delete_module* disable_device *dellink");
+  // A cleanup thread sleeps there all its life.
+  return !is(function, "*_thread") &&
+         is(function,
+            "*destroy* *dealloc* *dereg* *drain* *disconnect* *unregister* *remove* *_free* *cleanup* "
+            "*_close* "
+            "*release* *teardown* *shutdown* *_exit *delete_module* disable_device *dellink");
 }
 
 bool is_device_removal(std::string_view function) {

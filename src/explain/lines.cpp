@@ -2,12 +2,16 @@
 
 #include <strings.h>
 
+#include <map>
+#include <utility>
+
 #include "explain/ascii.hpp"
 
 namespace rdmasan::explain {
 namespace {
 
 constexpr std::size_t longest_line = 4096;
+constexpr std::size_t narrowest_terminal = 60;
 constexpr std::size_t shortest_soft_break = 60;
 constexpr std::size_t longest_soft_break = 100;  // 76, and the quoting of a few replies
 
@@ -25,6 +29,30 @@ std::string_view cut_lines(std::string_view text, const Sink& sink) {
     sink(text.substr(0, end));
     text.remove_prefix(end + 1);
   }
+}
+
+bool is_stamped(std::string_view line) {
+  return (line.size() > 1 && line[0] == '[' && (line[1] == ' ' || is_digit(line[1]))) ||
+         has(line, " kernel: ");
+}
+
+// A terminal breaks every long message at the same column, even inside a word. A mailer breaks between words.
+std::size_t terminal_width(std::string_view text) {
+  std::map<std::size_t, std::size_t> breaks;
+  std::size_t all = 0;
+  std::string_view before;
+  cut_lines(text, [&](std::string_view line) {
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    if (before.size() >= narrowest_terminal && !before.ends_with('=') && is_stamped(before) &&
+        !line.empty() && !is_stamped(line)) {
+      ++breaks[before.size()];
+      ++all;
+    }
+    before = line;
+  });
+  if (breaks.empty()) return 0;
+  const auto [widest, fitting] = *breaks.rbegin();
+  return fitting >= 3 && fitting * 5 >= all * 4 ? widest : 0;
 }
 
 bool starts_without_case(std::string_view text, std::string_view start) {
@@ -61,19 +89,29 @@ void append_unescaped(std::string& text, std::string_view line) {
 }  // namespace
 
 void Lines::feed(std::string_view text) {
-  const auto take_line = [this](std::string_view line) { take(line); };
+  const auto take_line = [this](std::string_view line) { unfold(line); };
+  if (!terminal_width_) terminal_width_ = terminal_width(text);
   partial_ += text;
   partial_.erase(0, partial_.size() - cut_lines(partial_, take_line).size());
 }
 
 void Lines::finish() {
-  feed("\n");
+  feed("\n\n");
   decoded_ += '\n';
   release_decoded();
 }
 
-void Lines::take(std::string_view line) {
+void Lines::unfold(std::string_view line) {
   while (line.ends_with('\r')) line.remove_suffix(1);
+  const bool is_full = !line.empty() && line.size() == terminal_width_;
+  if (!is_full && folded_.empty()) return take(line);
+  if (!folded_.empty() && (is_stamped(line) || folded_.size() > longest_line))
+    take(std::exchange(folded_, {}));
+  folded_ += line;
+  if (!is_full) take(std::exchange(folded_, {}));
+}
+
+void Lines::take(std::string_view line) {
   read_mail_header(line);
   if (transfer_ == Transfer::base64 && take_base64(line)) return;
   if (transfer_ == Transfer::plain && shows_quoted_printable(line)) transfer_ = Transfer::quoted_printable;

@@ -66,7 +66,7 @@ constexpr auto phrases = std::to_array<Phrase>({
     {"WARNING: bad unlock balance", Cue::header, Kind::crash, "lockdep found a bad unlock"},
     {"WARNING: held lock freed*", Cue::header, Kind::crash, "lockdep found a held lock freed"},
     {"WARNING: suspicious RCU usage", Cue::header, Kind::crash, "lockdep found suspicious RCU usage"},
-    {"register non-static key*", Cue::header, Kind::crash, "lockdep found a lock that was never initialised"},
+    {"non-static key.", Cue::header, Kind::crash, "lockdep found a lock that was never initialised"},
     {"list_del corruption*", Cue::header, Kind::crash, "a list was corrupt"},
     {"list_add corruption*", Cue::header, Kind::crash, "a list was corrupt"},
     {"refcount_t: underflow*", Cue::header, Kind::crash, "a reference count underflowed"},
@@ -85,9 +85,11 @@ constexpr auto phrases = std::to_array<Phrase>({
     {"UBSAN: $ in", Cue::header, Kind::crash, "UBSAN found undefined behaviour"},
     {"BUG: kernel NULL pointer dereference*", Cue::header, Kind::crash, "a NULL pointer was dereferenced"},
     {"BUG: unable to handle kernel NULL", Cue::header, Kind::crash, "a NULL pointer was dereferenced"},
-    {"handle kernel NULL pointer", Cue::header, Kind::crash, "a NULL pointer was dereferenced"},
+    {"BUG: Kernel NULL pointer", Cue::header, Kind::crash, "a NULL pointer was dereferenced"},
+    {"NULL pointer dereference at virtual", Cue::header, Kind::crash, "a NULL pointer was dereferenced"},
+    {"BUG: Unable to handle", Cue::header, Kind::crash, "a bad address was used"},
     {"BUG: unable to handle", Cue::header, Kind::crash, "a bad address was used"},
-    {"handle kernel paging request", Cue::header, Kind::crash, "a bad address was used"},
+    {"paging request ... address", Cue::header, Kind::crash, "a bad address was used"},
     {"BUG: sleeping function called", Cue::header, Kind::crash, "a function slept in atomic context"},
     {"BUG: scheduling while atomic*", Cue::header, Kind::crash, "a task slept in atomic context"},
     {"BUG: spinlock * *", Cue::header, Kind::crash},
@@ -131,6 +133,7 @@ constexpr auto phrases = std::to_array<Phrase>({
     {"Allocated by task *", Cue::side_stack, Kind::crash, "created"},
     {"Freed by task *", Cue::side_stack, Kind::crash, "destroyed"},
     {"related work creation:", Cue::side_stack, Kind::crash, "related"},
+    {"backtrace for cpu", Cue::bystander},
     {"</TASK>", Cue::end_of_stack},
     {"Mem-Info:", Cue::end_of_stack},
     {"Showing all locks held", Cue::end_of_stack},
@@ -142,7 +145,7 @@ constexpr auto phrases = std::to_array<Phrase>({
 // What a stack with no header holds.
 constexpr std::string_view frame_marks =
     "+0x0 +0x1 +0x2 +0x3 +0x4 +0x5 +0x6 +0x7 +0x8 +0x9 +0xa +0xb +0xc +0xd +0xe +0xf [ib_ [rdma [inline] "
-    "_ib] rdma] (drivers/ ret_from_fork do_syscall_64";
+    "_ib] rdma] (drivers/ jiffies bytes): ret_from_fork do_syscall_64";
 
 bool begins_report(const Phrase& phrase) {
   switch (phrase.cue) {

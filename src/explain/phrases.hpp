@@ -23,6 +23,7 @@ enum class Cue : std::uint8_t {
   modules,
   stack,
   side_stack,
+  bystander,
   end_of_stack,
   boundary,
   ignored

@@ -114,7 +114,8 @@ Kind kind_of(const Record& record) {
   }
   if (reading.stack.empty() || !record.has_frames()) return Kind::bare;
   const std::string& top = reading.stack.front().function;
-  if (meaning_of_warning(top) != nullptr && !record.is_from_proc) return Kind::warning;
+
+  if (meaning_of_warning(top) != nullptr && record.site) return Kind::warning;
   if (record.site) return reading.is_in_teardown ? Kind::warning : Kind::bare;
   const bool is_asleep = record.is_from_proc || is_waiting(top);
   return is_asleep && reading.is_in_teardown ? Kind::hung_task : Kind::bare;

@@ -114,7 +114,9 @@ std::size_t Recogniser::take_phrase(const Match& match, const Words& words) {
       if (!words.previous().ends_with(':')) return 0;
       removal_ = Removal{std::string(stripped(words.previous(), ":")), match.subject, first.time};
       break;
-    case Cue::cpu: heading(Kind::bare, first).task = match.subject; break;
+    case Cue::cpu:
+      if (Record& record = heading(Kind::bare, first); record.task.empty()) record.task = match.subject;
+      break;
     case Cue::task:
       if (open_ && open_->task.empty()) open_->task = match.subject;
       break;
@@ -135,13 +137,18 @@ std::size_t Recogniser::take_phrase(const Match& match, const Words& words) {
       if (!is_open(Kind::crash)) open(Kind::crash, first).title = "KASAN found a bad access";
       begin_section(phrase.title, true);
       break;
+    case Cue::bystander:
+      // What the other CPUs happened to be doing matters only if one of them is the one that stalled.
+      if (!open_) open(Kind::bare, first);
+      if (!is_open(Kind::stall)) phase_ = Phase::ignoring_stack;
+      break;
     case Cue::end_of_stack:
       // An oops in a system call, on an old kernel, shows user space's registers first.
       if (phase_ != Phase::heading || words[0] == "end") phase_ = Phase::after_stack;
       patience_ = usual_patience;
       break;
     case Cue::boundary:
-      if (open_ && open_->has_frames() && !is_open(Kind::slab)) close();
+      if (open_ && (open_->has_frames() || !open_->objects.empty()) && !is_open(Kind::slab)) close();
       break;
     case Cue::not_a_frame:
     case Cue::ignored: break;
@@ -166,6 +173,10 @@ void Recogniser::take_header(const Match& match, const Words& words) {
   record.has_header = true;
   record.title = phrase.title.empty() ? words_text(words, 0, match.length) : std::string(phrase.title);
   record.number = match.number;
+  if (kind == Kind::crash && words[match.length] == "in") {
+    if (const auto read = read_frame(words, match.length + 1); read && read->is_certain)
+      record.site = read->frame;
+  }
   const bool is_named_before = kind == Kind::pool || kind == Kind::restrack;
   record.subject = is_named_before ? std::string(stripped(words.previous(), ":")) : match.subject;
   if (kind == Kind::restrack && (record.subject == "restrack" || !words.previous().ends_with(':')))

@@ -35,7 +35,8 @@ bool is_quoting(std::string_view word, bool starts_line) {
   if (word == "|" || word == "[" || word == "]") return true;
   if (!starts_line) return false;
   const bool is_initials = word.ends_with('>') && made_of(word.substr(0, word.size() - 1), is_letter);
-  return is_initials || word.find_first_not_of("+-*#:/") == word.npos;
+  const bool is_frame_number = word.starts_with('#') && made_of(word.substr(1), is_digit);
+  return is_initials || is_frame_number || word.find_first_not_of("+-*#:/") == word.npos;
 }
 
 }  // namespace
@@ -148,11 +149,10 @@ bool Words::take_date(std::string_view word) {
     while (clock < longest_syslog_prefix && !is_clock(last(clock))) ++clock;
     if (clock < longest_syslog_prefix) {
       retract(clock + (is_month(last(clock + 2)) ? 3 : 1));
-    } else if (!next_.starts_line) {
-      // After a host's name alone, or in prose.
-      return true;
+      saw_prefix_ = true;
+    } else if (next_.starts_line) {
+      ++typical_lines_;  // once, it may be "kernel: 6.1" in a bug report
     }
-    saw_prefix_ = true;
     return true;
   }
   if (word.size() == 5 && word[4] == ']' && made_of(word.substr(0, 4), is_digit) && is_clock(last()) &&

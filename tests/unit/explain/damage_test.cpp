@@ -191,6 +191,16 @@ TEST_P(DamagedLog, SurvivesEachDamage) {
   }
 }
 
+TEST_P(DamagedLog, SurvivesATerminalsFolding) {
+  for (const std::size_t width : {60, 72, 80, 100, 132}) {
+    const auto fold = [width](std::string line) {
+      for (std::size_t at = width; at < line.size(); at += width + 1) line.insert(at, "\n");
+      return line;
+    };
+    expect_the_same(each_line(log_, fold), fmt::format("{} columns", width));
+  }
+}
+
 TEST_P(DamagedLog, SurvivesSeveralAtOnce) {
   for (unsigned seed = 0; seed < 100; ++seed) {
     Random random(seed);

@@ -81,6 +81,13 @@ TEST(Reports, DecodedFramesKeepTheirModule) {
               ElementsAre("error log-kmemleak pd my_ulp 1 8"));
 }
 
+TEST(Reports, ReadsTheCrashUtilitysStacks) {
+  EXPECT_THAT(told(" #0 [ffffb7c6cadfbc60] __schedule at ffffffff81000001\n #1 [ffffb7c6cadfbc70] "
+                   "__ib_drain_sq at ffffffffc1000001 [ib_core]\n"
+                   " #2 [ffffb7c6cadfbc80] nvme_rdma_stop_queue at ffffffffc2000001 [nvme_rdma]\n"),
+              ElementsAre("error log-hung-task qp nvme_rdma 1"));
+}
+
 void print(Story& story, std::string_view name) {
   const std::string log = fixture(name);
   for (std::size_t at = 0, end = 0; (end = log.find('\n', at)) != log.npos; at = end + 1)

@@ -4,7 +4,7 @@
 set -euo pipefail
 source=$(cd "$(dirname "$0")/.." && pwd)
 rdmasan=${RDMASAN:-$source/build/rdmasan}
-sample=$(<"${1:-$source/tests/fixtures/logs/boot.txt}")
+sample=$(<"${1:-$source/tests/fixtures/logs/healthy.txt}")
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 

@@ -145,7 +145,7 @@ constexpr auto phrases = std::to_array<Phrase>({
 // What a stack with no header holds.
 constexpr std::string_view frame_marks =
     "+0x0 +0x1 +0x2 +0x3 +0x4 +0x5 +0x6 +0x7 +0x8 +0x9 +0xa +0xb +0xc +0xd +0xe +0xf [ib_ [rdma [inline] "
-    "_ib] rdma] (drivers/ jiffies bytes): ret_from_fork do_syscall_64";
+    "_ib] rdma] (drivers/ (age ret_from_fork do_syscall_64";
 
 bool begins_report(const Phrase& phrase) {
   switch (phrase.cue) {
@@ -153,38 +153,71 @@ bool begins_report(const Phrase& phrase) {
     case Cue::not_a_frame:
     case Cue::side_stack:
     case Cue::end_of_stack:
-    case Cue::leak_detail:
     case Cue::ignored: return false;
+    case Cue::leak_detail: return phrase.pattern.starts_with("dump");
     default: return true;
   }
 }
 
 using Pattern = std::vector<std::string_view>;
 
+struct Mark {
+  std::string_view text;
+  std::string_view next_word;  // empty: any
+
+  bool operator==(const Mark&) const = default;
+
+  // The next word may be on the next line, or behind quoting or an escape, so only a plain word rules it out.
+  bool starts(std::string_view line) const {
+    if (!line.starts_with(text)) return false;
+    if (next_word.empty()) return true;
+    line.remove_prefix(text.size());
+    const std::size_t next = line.find_first_not_of(' ');
+    if (next == line.npos || !is_name_character(line[next])) return true;
+    return next > 0 && line[next] == next_word[0] &&
+           (next + 1 == line.size() || line[next + 1] == next_word[1]);
+  }
+};
+
+Mark mark_of(const Pattern& pattern) {
+  const bool is_literal = pattern.size() > 1 && pattern[1].size() > 1 && is_letter(pattern[1][0]) &&
+                          is_letter(pattern[1][1]) && !pattern[0].ends_with('*');
+  return {stripped(pattern[0], "*"), is_literal ? pattern[1] : ""};
+}
+
 class Index {
  public:
   Index() {
     for (const Phrase& phrase : phrases) {
       Pattern pattern = split(phrase.pattern, ' ');
-      if (begins_report(phrase)) add_mark(stripped(pattern.front(), "*"));
+      if (begins_report(phrase)) add_mark(mark_of(pattern));
       by_initial_[static_cast<unsigned char>(phrase.pattern[0])].emplace_back(&phrase, std::move(pattern));
     }
-    for (const std::string_view mark : split(frame_marks, ' ')) add_mark(mark);
-    add_mark("BUG ");
+    for (const std::string_view mark : split(frame_marks, ' ')) add_mark({mark});
+    add_mark({"BUG "});
   }
 
   const auto& starting_like(char initial) const { return by_initial_[static_cast<unsigned char>(initial)]; }
 
   bool holds_mark(std::string_view line) const {
     constexpr std::uint32_t high_bits = 0x80808080;
+    if (line.size() < width) return false;
+    const std::size_t places = line.size() - width + 1;
     std::uint32_t seen = 0;
-    for (std::size_t at = 0; at + width <= line.size(); ++at) {
-      const std::uint32_t bytes = load(line.data() + at);
-      seen |= bytes;
-      if (is_marked_[slot(bytes)] && starts_with_mark(line.substr(at))) return true;
+    // Four places to a branch: this loop is where the time goes.
+    for (std::size_t at = 0; at < places; at += width) {
+      if (at + width <= places) {
+        const char* text = line.data() + at;
+        seen |= load(text);
+        if ((marked(text) | marked(text + 1) | marked(text + 2) | marked(text + 3)) == 0) continue;
+      }
+      for (std::size_t i = at; i < std::min(at + width, places); ++i) {
+        seen |= load(line.data() + i);
+        if (marked(line.data() + i) != 0 && starts_with_mark(line.substr(i))) return true;
+      }
     }
     // Typography or a colour code may hide a mark.
-    return (seen & high_bits) != 0 || line.find('\x1b') != line.npos;
+    return ((seen | load(line.data() + places - 1)) & high_bits) != 0 || line.find('\x1b') != line.npos;
   }
 
  private:
@@ -198,21 +231,24 @@ class Index {
   }
   static std::size_t slot(std::uint32_t bytes) { return bytes * 0x9e3779b1U >> (32 - slot_bits); }
 
-  void add_mark(std::string_view mark) {
-    if (mark.size() < width || std::find(marks_.begin(), marks_.end(), mark) != marks_.end()) return;
-    marks_.push_back(mark);
-    is_marked_[slot(load(mark.data()))] = true;
+  unsigned marked(const char* text) const { return is_marked_[slot(load(text))]; }
+
+  void add_mark(const Mark& mark) {
+    if (mark.text.size() < width) return;
+    const std::size_t at = slot(load(mark.text.data()));
+    is_marked_[at] = 1;
+    std::vector<Mark>& marks = marks_[at % marks_.size()];
+    if (std::find(marks.begin(), marks.end(), mark) == marks.end()) marks.push_back(mark);
   }
 
   bool starts_with_mark(std::string_view text) const {
-    return std::any_of(marks_.begin(), marks_.end(), [text](std::string_view mark) {
-      return load(mark.data()) == load(text.data()) && text.starts_with(mark);
-    });
+    const std::vector<Mark>& marks = marks_[slot(load(text.data())) % marks_.size()];
+    return std::any_of(marks.begin(), marks.end(), [text](const Mark& mark) { return mark.starts(text); });
   }
 
   std::array<std::vector<std::pair<const Phrase*, Pattern>>, 256> by_initial_;
-  std::vector<std::string_view> marks_;
-  std::array<bool, std::size_t{1} << slot_bits> is_marked_{};
+  std::array<std::vector<Mark>, 256> marks_;
+  std::array<std::uint8_t, std::size_t{1} << slot_bits> is_marked_{};
 };
 
 const Index& phrase_index() {

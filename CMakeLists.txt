@@ -8,7 +8,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 option(RDMASAN_WERROR "Treat compiler warnings as errors" OFF)
-option(RDMASAN_TESTS "Build the tests" ON)
+option(RDMASAN_TESTS "Build the tests and benchmarks" ON)
 
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${RDMASAN_WERROR}>:-Werror>)
@@ -24,14 +24,16 @@ function(rdmasan_library name)
   target_link_libraries(rdmasan_${name} PUBLIC ${ARGN})
 endfunction()
 
-foreach(part base model explain trace ledger rules report symbols kernel preload user sweep lab cli)
+foreach(part base model explain trace ledger rules report known metrics symbols kernel preload user sweep lab cli)
   add_subdirectory(src/${part})
 endforeach()
 
 add_executable(rdmasan src/main.cpp)
 target_link_libraries(rdmasan PRIVATE rdmasan_cli)
+add_subdirectory(packaging)
 
 if(RDMASAN_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(bench)
 endif()

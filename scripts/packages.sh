@@ -6,15 +6,18 @@
 build_packages=(
   g++ cmake ninja-build pkg-config clang bpftool libbpf-dev libelf-dev libdw-dev libmnl-dev libzstd-dev
   libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev
-  libibverbs-dev librdmacm-dev libunwind8 zlib1g-dev
+  libibverbs-dev librdmacm-dev libunwind8 zlib1g-dev libpugixml-dev prometheus-cpp-dev libjs-chart.js zlib1g-dev
 )
 lab_packages=(qemu-system-x86 kmod iproute2 make gcc libelf1 xz-utils ibverbs-providers)
 demo_packages=(jq perftest)
 test_packages=(
   python3-pytest perftest rdmacm-utils ibverbs-utils libfabric-bin ucx-utils python3-pyverbs libnl-3-dev libnl-route-3-dev
+  python3-jsonschema python3-selenium chromium chromium-driver openmpi-bin dpkg-dev file
 )
+bench_packages=(python3 heaptrack perftest)
 fuzz_packages=(libclang-rt-14-dev)
-lint_packages=(clang-format clang-tidy shellcheck flake8 git)
+fuzz_packages=(libclang-rt-14-dev)
+lint_packages=(clang-format clang-tidy shellcheck flake8 mypy git)
 
 install_missing() {
   local package missing=() as_root=()
@@ -36,4 +39,14 @@ install_missing() {
   echo "Installing: ${missing[*]}" >&2
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${missing[@]}"
+}
+
+# A server is unpacked into build/unpacked, because installing it would start it.
+unpack_missing() {
+  local folder=$PWD/build/unpacked/$1
+  [[ ! -d $folder ]] || return 0
+  rm -rf "$folder.part"
+  mkdir -p "$folder.part"
+  (cd "$folder.part" && apt-get download -qq "$1" 2>&1 && dpkg-deb -x ./*.deb . && rm ./*.deb)
+  mv "$folder.part" "$folder"
 }

@@ -12,17 +12,27 @@
 
 namespace rdmasan {
 
+std::optional<std::size_t> read_fully(int fd, std::span<char> buffer) {
+  std::size_t size = 0;
+  while (size < buffer.size()) {
+    const ssize_t count = ::read(fd, buffer.data() + size, buffer.size() - size);
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) return std::nullopt;
+    if (count > 0) size += count;
+  }
+  return size;
+}
+
 std::optional<std::string> try_read_file(const fs::path& path) {
   const UniqueFd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return std::nullopt;
   std::string contents;
   std::array<char, 65536> buffer;
-  for (;;) {
-    const ssize_t count = ::read(file.get(), buffer.data(), buffer.size());
-    if (count == 0) return contents;
-    if (count > 0) contents.append(buffer.data(), count);
-    if (count < 0 && errno != EINTR) return std::nullopt;
+  while (const auto size = read_fully(file.get(), buffer)) {
+    contents.append(buffer.data(), *size);
+    if (*size < buffer.size()) return contents;
   }
+  return std::nullopt;
 }
 
 std::string read_file(const fs::path& path) {

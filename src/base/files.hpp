@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,8 @@ namespace fs = std::filesystem;
 // Nothing if it cannot be read; errno then says why.
 std::optional<std::string> try_read_file(const fs::path& path);
 std::string read_file(const fs::path& path);
+// Fills the buffer, unless the file ends first. Nothing after an error; errno then says why.
+std::optional<std::size_t> read_fully(int fd, std::span<char> buffer);
 
 // False, with errno set, if not everything could be written.
 [[nodiscard]] bool write_all(int fd, std::string_view bytes);

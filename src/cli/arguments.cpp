@@ -23,6 +23,7 @@ struct Parsed {
   bool list = false;
   std::vector<fs::path> files;
   std::string rule;
+  std::optional<std::string> since;
 };
 
 Failure bad_usage(const std::string& cause, std::string_view command) {
@@ -45,21 +46,28 @@ CLI::Option* add_repeatable(CLI::App& app, const std::string& name, auto& target
 }
 
 void add_report_options(CLI::App& app, ReportOptions& options) {
-  add_repeatable(
-      app, "--report", options.reports,
-      "Write a report: text or json, by default from the extension. - is stdout. %h, %p and %r expand to "
-      "host, pid and rank")
+  add_repeatable(app, "--report", options.reports,
+                 "Write a report: text, json, junit, sarif or html, by default from the extension. - is "
+                 "stdout. %h, %p and %r expand to host, pid and rank")
       ->type_name("[FORMAT:]FILE");
   const auto store = [&options](const std::string& level) {
-    options.fail_on = level == "error" ? Severity::error : Severity::warning;
-    if (level == "never") options.fail_on.reset();
+    options.style.fail_on = level == "error" ? Severity::error : Severity::warning;
+    if (level == "never") options.style.fail_on.reset();
   };
   app.add_option_function<std::string>("--fail-on", store,
                                        "The least finding that gives exit code 23 (default error)")
       ->check(CLI::IsMember({"error", "warning", "never"}))
       ->type_name("LEVEL");
-  app.add_flag("--allow-no-rdma", options.allow_no_rdma, "Seeing no RDMA activity is not a failure");
-  app.add_flag("--verbose", options.verbose, "Also show each QP's work requests in the text report");
+  add_repeatable(app, "--suppressions", options.suppressions,
+                 "Silence the findings that its RULE:PATTERN lines match")
+      ->type_name("FILE");
+  app.add_option("--gen-suppressions", options.generated_suppressions,
+                 "Write suppressions for this run's findings")
+      ->type_name("FILE");
+  add_repeatable(app, "--baseline", options.baselines, "Silence the findings that this JSON report has")
+      ->type_name("FILE");
+  app.add_flag("--allow-no-rdma", options.style.allow_no_rdma, "Seeing no RDMA activity is not a failure");
+  app.add_flag("--verbose", options.style.verbose, "Also show each QP's work requests in the text report");
   app.add_flag("--quiet", options.quiet, "Print no final text report, other than one named by --report");
 }
 
@@ -81,6 +89,11 @@ void add_session_options(CLI::App& app, SessionOptions& options) {
   if (app.get_name() != "sweep") {
     app.add_option("--trace", options.trace, "Save the events for `rdmasan report`. %h, %p and %r expand")
         ->type_name("FILE");
+  }
+  if (app.get_name() == "watch" || app.get_name() == "run") {
+    app.add_option("--metrics", options.metrics,
+                   "Serve Prometheus metrics on PORT of loopback, or on IP:PORT")
+        ->type_name("ADDRESS");
   }
   add_seconds(app, "--timeout", options.timeout, "Write every report and exit with 124 after this long");
   app.add_option("COMMAND", options.command, "The command to run, after --");
@@ -196,7 +209,11 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   explainer.add_option("FILE", parsed->files, "Logs or mails, plain or gzipped (default the standard input)");
 
   CLI::App& reporter = *app.add_subcommand("report", "Judge saved traces");
-  reporter.add_option("TRACE", parsed->files, "Files written with --trace")->required();
+  reporter.add_option("TRACE", parsed->files, "Files written with --trace, or their folders")->required();
+  reporter
+      .add_option("--since", parsed->since,
+                  "Also show what was gained since 10m ago, +10m into the session, 14:30 or a date")
+      ->type_name("TIME");
 
   CLI::App& laboratory =
       *app.add_subcommand("lab", "Run COMMAND, a scenario or a shell in a throwaway VM with Soft-RoCE");
@@ -240,7 +257,7 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   if (runner) return [parsed] { return run(parsed->run, parsed->session, parsed->report); };
   if (sweeper) return [parsed] { return run_sweep(parsed->sweep, parsed->session, parsed->report); };
   if (explainer) return [parsed] { return explain_logs(parsed->files, parsed->report); };
-  if (reporter) return [parsed] { return report(parsed->files, parsed->report); };
+  if (reporter) return [parsed] { return report(parsed->files, parsed->since, parsed->report); };
   if (laboratory) return lab_action(parsed, for_watch);
   if (rules) return [parsed] { return describe_rules(parsed->rule); };
   if (checkup) return doctor;

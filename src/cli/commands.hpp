@@ -28,7 +28,8 @@ struct SweepOptions {
 int run(const RunOptions& run, const SessionOptions& session, const ReportOptions& report);
 int run_sweep(const SweepOptions& sweep, const SessionOptions& session, const ReportOptions& report);
 int watch(const WatchOptions& watch, const SessionOptions& session, const ReportOptions& report);
-int report(const std::vector<fs::path>& traces, const ReportOptions& options);
+int report(const std::vector<fs::path>& traces, const std::optional<std::string>& since,
+           const ReportOptions& options);
 int explain_logs(const std::vector<fs::path>& logs, const ReportOptions& options);
 int run_lab(const lab::Request& request, const std::string& trace, const ReportOptions& options);
 int describe_rules(const std::string& id);

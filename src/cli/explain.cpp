@@ -19,14 +19,10 @@ void read_log(explain::Explainer& explainer, const std::string& name, int fd) {
   std::string block(explain::block_size, '\0');
   bool ended = false;
   explainer.read(name, [&] {
-    std::size_t size = 0;
-    while (!ended && size < block.size()) {
-      const ssize_t count = ::read(fd, block.data() + size, block.size() - size);
-      if (count < 0 && errno != EINTR) throw unreadable(name);
-      if (count > 0) size += static_cast<std::size_t>(count);
-      ended = count == 0;
-    }
-    return std::string_view(block.data(), size);
+    const auto size = ended ? 0 : read_fully(fd, block);
+    if (!size) throw unreadable(name);
+    ended = *size < block.size();  // a terminal would wait for a second Ctrl-D
+    return std::string_view(block.data(), *size);
   });
 }
 
@@ -45,7 +41,7 @@ int explain_logs(const std::vector<fs::path>& logs, const ReportOptions& options
     if (!file) throw unreadable(log);
     read_log(explainer, log, file.get());
   }
-  const Report report = explainer.report();
+  Report report = explainer.report();
   outputs.finish(report);
   return exit_code_for(report, options, false);
 }

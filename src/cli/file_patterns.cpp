@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
@@ -15,15 +16,21 @@ std::string host_name() {
   return name.nodename;
 }
 
-std::optional<int> launcher_rank() {
-  // Slurm's comes late, because mpirun inside an allocation leaves it the same for all ranks of a node.
-  for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "RANK", "SLURM_PROCID"}) {
-    const char* text = std::getenv(variable);
-    int rank = -1;
-    if (text != nullptr) std::from_chars(text, text + std::strlen(text), rank);
-    if (rank >= 0) return rank;
+Rank launcher_rank() {
+  const auto number_in = [](const char* variable, int number) {
+    if (const char* text = std::getenv(variable)) std::from_chars(text, text + std::strlen(text), number);
+    return number;
+  };
+  // Slurm's come late, because mpirun inside an allocation leaves them the same for all ranks of a node. Only
+  // srun sets the step's size, so a batch script is not taken for one rank of many.
+  for (const auto& [rank, size] : {std::pair("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+                                   {"PMI_RANK", "PMI_SIZE"},
+                                   {"RANK", "WORLD_SIZE"},
+                                   {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
+                                   {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
+    if (number_in(rank, -1) >= 0) return {number_in(rank, -1), std::max(number_in(size, 0), 0)};
   }
-  return std::nullopt;
+  return {};
 }
 
 fs::path expand_pattern(std::string_view pattern) {
@@ -32,7 +39,7 @@ fs::path expand_pattern(std::string_view pattern) {
     switch (pattern[i] == '%' && i + 1 < pattern.size() ? pattern[i + 1] : '\0') {
       case 'h': path += host_name(); break;
       case 'p': path += std::to_string(::getpid()); break;
-      case 'r': path += std::to_string(launcher_rank().value_or(0)); break;
+      case 'r': path += std::to_string(std::max(launcher_rank().rank, 0)); break;
       case '%': path += '%'; break;
       default: path += pattern[i]; continue;
     }

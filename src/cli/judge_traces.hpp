@@ -3,10 +3,11 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "model/report.hpp"
+#include "rules/gained.hpp"
 
 namespace rdmasan::cli {
 
-Report judge_traces(const std::vector<fs::path>& traces);
+// One report on all of them. Those of a cluster job are told by rank.
+Report judge_traces(const std::vector<fs::path>& traces, std::optional<Since> since = {});
 
 }  // namespace rdmasan::cli

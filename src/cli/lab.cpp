@@ -63,12 +63,12 @@ int run_lab(const lab::Request& request, const std::string& trace, const ReportO
   // A command's own rdmasan has reported already. So has a scenario's `watch`, if it could not start.
   const bool watch_failed =
       outcome.exit_code == exit_code::usage || outcome.exit_code == exit_code::own_failure;
-  if (ended_well && (is_scenario ? watch_failed : options.reports.empty())) return outcome.exit_code;
+  if (ended_well && (is_scenario ? watch_failed : !outputs.has_targets())) return outcome.exit_code;
 
   if (!trace.empty() && !outcome.traces.empty()) {
     fs::copy_file(outcome.traces.front(), trace_path, fs::copy_options::overwrite_existing);
   }
-  const Report report = judge(outcome, is_scenario);
+  Report report = judge(outcome, is_scenario);
   outputs.finish(report);
   if (ended_well && !is_scenario) return outcome.exit_code;
   const int code = exit_code_for(report, options, true);

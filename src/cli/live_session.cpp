@@ -22,6 +22,7 @@ constexpr int rest_per_judgement = 50;
 
 LiveSession::LiveSession(Space space, const SessionOptions& session, const ReportOptions& report)
     : options_(report), outputs_(report, stderr) {
+  if (!session.metrics.empty()) say("metrics are at " + endpoint_.emplace(session.metrics).url());
   if (!session.trace.empty()) traces_.emplace_back(expand_pattern(session.trace));
   if (const char* folder = std::getenv(lab::traces_variable)) {
     // In a guest, a process that has given up root may not be allowed there.
@@ -39,12 +40,15 @@ LiveSession::LiveSession(Space space, const SessionOptions& session, const Repor
       .host = host_name(),
       .argv = session.command,
       .wall_clock = wall_clock.count(),
-      .hang_after = session.hang_after.value_or(std::chrono::seconds(space == Space::kernel ? 10 : 2))});
+      .hang_after = session.hang_after.value_or(std::chrono::seconds(space == Space::kernel ? 10 : 2)),
+      .rank = launcher_rank().rank,
+      .ranks = launcher_rank().size});
   flush_traces();
 }
 
 void LiveSession::accept(const Event& event) {
   for (trace::Writer& trace : traces_) trace.accept(event);
+  if (endpoint_) metrics_.observe(event, analysis_.ledger());
   analysis_.accept(event);
 }
 
@@ -54,7 +58,10 @@ void LiveSession::tick() {
   const Clock::time_point began = Clock::now();
   next_tick_ = began + tick_period;
   if (began < next_judgement_) return;
-  tell_new_errors();
+  Report report = analysis_.report();
+  outputs_.mark_known(report);
+  if (endpoint_) endpoint_->publish(metrics_.measure(analysis_.ledger(), report));
+  tell_new_errors(report);
   next_judgement_ = began + (Clock::now() - began) * rest_per_judgement;
 }
 
@@ -68,11 +75,15 @@ void LiveSession::flush_traces() {
   }
 }
 
-void LiveSession::tell_new_errors() {
-  const Report report = analysis_.report();
+void LiveSession::save_reports() const {
+  Report report = analysis_.report();
+  outputs_.update(report);
+}
+
+void LiveSession::tell_new_errors(Report& report) {
   bool any = false;
   for (const Finding& finding : report.findings) {
-    if ((finding.severity != Severity::error && !finding.is_urgent) ||
+    if (finding.suppressed || (finding.severity != Severity::error && !finding.is_urgent) ||
         !told_.insert(finding.fingerprint).second)
       continue;
     any = true;
@@ -85,9 +96,14 @@ void LiveSession::tell_new_errors() {
 int LiveSession::finish(SessionEnd how) {
   emitter_.emit(SessionEnded{how});
   flush_traces();
-  const Report report = analysis_.report();
+  Report report = analysis_.report();
   outputs_.finish(report);
-  return exit_code_for(report, options_, true);
+  const int code = exit_code_for(report, options_, true);
+  if (code == exit_code::findings && launcher_rank().size > 1) {
+    say("this exit code may make the launcher kill the other ranks; use --fail-on never and --trace, then "
+        "`rdmasan report`");
+  }
+  return code;
 }
 
 }  // namespace rdmasan::cli

@@ -5,6 +5,8 @@
 #include <set>
 
 #include "cli/outputs.hpp"
+#include "metrics/endpoint.hpp"
+#include "metrics/metrics.hpp"
 #include "model/emitter.hpp"
 #include "rules/analysis.hpp"
 #include "trace/writer.hpp"
@@ -26,7 +28,7 @@ class LiveSession : private EventSink {
   // True a few times a second; then it is time for `tick`.
   bool tick_is_due() const { return Clock::now() >= next_tick_; }
   void tick();
-  void save_reports() const { outputs_.update(analysis_.report()); }
+  void save_reports() const;
 
   // Writes the final reports, and returns the exit code.
   int finish(SessionEnd how);
@@ -34,10 +36,12 @@ class LiveSession : private EventSink {
  private:
   void accept(const Event& event) override;
   void flush_traces();
-  void tell_new_errors();
+  void tell_new_errors(Report& report);
 
   ReportOptions options_;
   Outputs outputs_;
+  std::optional<MetricsEndpoint> endpoint_;
+  Metrics metrics_;
   std::deque<trace::Writer> traces_;
   Analysis analysis_;
   Emitter emitter_{*this};

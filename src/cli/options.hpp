@@ -5,23 +5,25 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "model/finding.hpp"
+#include "report/formats.hpp"
 
 namespace rdmasan::cli {
 
 // Of every command that gives a verdict.
 struct ReportOptions {
-  std::vector<std::string> reports;                   // [FORMAT:]FILE
-  std::optional<Severity> fail_on = Severity::error;  // nothing: never
-  bool allow_no_rdma = false;
+  std::vector<std::string> reports;  // [FORMAT:]FILE
+  Style style;
   bool quiet = false;
-  bool verbose = false;
+  std::vector<fs::path> suppressions;
+  std::vector<fs::path> baselines;
+  std::string generated_suppressions;
 };
 
 // Of every command that collects events.
 struct SessionOptions {
   std::vector<std::string> command;
   std::string trace;
+  std::string metrics;
   std::optional<Time> timeout;
   std::optional<Time> hang_after;
   bool all_checks = true;

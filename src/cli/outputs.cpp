@@ -35,32 +35,45 @@ void require_writable(const fs::path& path) {
   }
 }
 
-void print(std::FILE* stream, const std::string& text) {
+bool wants_colour(std::FILE* stream) {
+  const char* refusal = std::getenv("NO_COLOR");
+  const char* terminal = std::getenv("TERM");
+  return ::isatty(::fileno(stream)) != 0 && (refusal == nullptr || *refusal == '\0') &&
+         (terminal == nullptr || terminal != std::string_view("dumb"));
+}
+
+void print(std::FILE* stream, const Format& format, const Report& report, Style style) {
+  style.colour = wants_colour(stream);
   std::fflush(stream);
-  if (!write_all(::fileno(stream), text))
+  if (!write_all(::fileno(stream), format.render(report, style)))
     throw system_failure("cannot print the report", "use --report FILE");
 }
+
+constexpr Format suppressions_format{
+    .render = [](const Report& report, const Style&) { return generate_suppressions(report); }};
 
 }  // namespace
 
 int exit_code_for(const Report& report, const ReportOptions& options, bool command_status) {
-  const auto fails = [&](const Finding& f) {
-    return !f.suppressed && options.fail_on && f.severity >= *options.fail_on;
-  };
+  const auto fails = [&](const Finding& finding) { return options.style.fails(finding); };
   if (std::any_of(report.findings.begin(), report.findings.end(), fails)) return exit_code::findings;
   if (command_status && report.timed_out) return exit_code::timed_out;
   if (command_status && report.command_end) {
     const ExitStatus status{report.command_end->code, report.command_end->signal};
     if (!status.ok()) return status.as_shell_code();
   }
-  const bool saw_nothing = report.verdict() == Verdict::not_observed && !options.allow_no_rdma;
-  return !report.incomplete_reasons.empty() || saw_nothing ? exit_code::no_verdict : exit_code::ok;
+  return options.style.lacks_verdict(report) ? exit_code::no_verdict : exit_code::ok;
 }
 
 Outputs::Outputs(const ReportOptions& options, std::FILE* text_stream)
-    : text_stream_(options.quiet ? nullptr : text_stream), verbose_(options.verbose) {
-  for (const std::string& request : options.reports) {
-    const Target& target = targets_.emplace_back(parse(request));
+    : text_stream_(options.quiet ? nullptr : text_stream),
+      style_(options.style),
+      known_(options.suppressions, options.baselines) {
+  for (const std::string& request : options.reports) targets_.push_back(parse(request));
+  if (const std::string& file = options.generated_suppressions; !file.empty()) {
+    targets_.push_back({&suppressions_format, file == "-" ? fs::path() : expand_pattern(file)});
+  }
+  for (const Target& target : targets_) {
     if (!target.path.empty()) {
       require_writable(target.path);
     } else if (text_stream_ == stdout || target.format->name == "text") {
@@ -79,8 +92,9 @@ Outputs::Target Outputs::parse(const std::string& request) {
   } else if (file == "-" || file.ends_with(".log") || file.ends_with(".text")) {
     format = formats.begin();
   } else {
-    format = std::find_if(formats.begin(), formats.end(),
-                          [&](const Format& f) { return file.ends_with(f.extension); });
+    format = std::find_if(formats.begin(), formats.end(), [&](const Format& f) {
+      return file.ends_with(f.extension) || file.ends_with(std::string(f.extension) + ".json");
+    });
   }
   const std::size_t colon = request.find(':');
   const bool unknown_prefix =
@@ -96,23 +110,23 @@ Outputs::Target Outputs::parse(const std::string& request) {
   return {&*format, file == "-" ? fs::path() : expand_pattern(file)};
 }
 
-void Outputs::update(Report report) const {
-  report.verbose = verbose_;
+void Outputs::update(Report& report) const {
+  mark_known(report);
   for (const Target& target : targets_) {
     std::error_code ignored;
     if (target.path.empty() || fs::is_other(target.path, ignored) ||
         target.path.native().starts_with("/dev/"))
       continue;
     try {
-      replace_file(target.path, target.format->render(report));
+      replace_file(target.path, target.format->render(report, style_));
     } catch (const Failure&) {
       // The disk may have room again by the end.
     }
   }
 }
 
-void Outputs::finish(Report report) const {
-  report.verbose = verbose_;
+void Outputs::finish(Report& report) const {
+  mark_known(report);
   std::exception_ptr first_failure;
   const auto attempt = [&](const auto& write) {
     try {
@@ -123,11 +137,12 @@ void Outputs::finish(Report report) const {
   };
   // Files first, in case a pipe blocks.
   for (const Target& target : targets_) {
-    if (!target.path.empty()) attempt([&] { replace_file(target.path, target.format->render(report)); });
+    if (!target.path.empty())
+      attempt([&] { replace_file(target.path, target.format->render(report, style_)); });
   }
-  if (text_stream_ != nullptr) attempt([&] { print(text_stream_, text_report(report)); });
+  if (text_stream_ != nullptr) attempt([&] { print(text_stream_, all_formats().front(), report, style_); });
   for (const Target& target : targets_) {
-    if (target.path.empty()) attempt([&] { print(stdout, target.format->render(report)); });
+    if (target.path.empty()) attempt([&] { print(stdout, *target.format, report, style_); });
   }
   if (first_failure) std::rethrow_exception(first_failure);
 }

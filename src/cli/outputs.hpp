@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cli/options.hpp"
+#include "known/known_findings.hpp"
 #include "report/formats.hpp"
 
 namespace rdmasan::cli {
@@ -17,9 +18,13 @@ class Outputs {
   // Throws if a report could not be written, so that this is known before a long workload and not after.
   Outputs(const ReportOptions& options, std::FILE* text_stream);
 
-  // Rewrites the reports that are ordinary files. A failure is left for `finish` to tell.
-  void update(Report report) const;
-  void finish(Report report) const;
+  // Both first mark the known findings in `report` as suppressed. `update` rewrites the reports that are
+  // ordinary files, and leaves a failure for `finish` to tell.
+  void update(Report& report) const;
+  void finish(Report& report) const;
+
+  void mark_known(Report& report) const { known_.apply(report); }
+  bool has_targets() const { return !targets_.empty(); }
 
  private:
   struct Target {
@@ -31,7 +36,8 @@ class Outputs {
 
   std::vector<Target> targets_;
   std::FILE* text_stream_;
-  bool verbose_;
+  Style style_;
+  KnownFindings known_;
 };
 
 }  // namespace rdmasan::cli

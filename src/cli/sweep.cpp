@@ -89,7 +89,7 @@ class Sweep {
     return true;
   }
 
-  int finish() const {
+  int finish() {
     outputs_.finish(report_);
     const int code = exit_code_for(report_, report_options_, true);
     return runner_.signal() != 0 && code != exit_code::findings ? exit_code::signal_base + runner_.signal()

@@ -123,7 +123,9 @@ void Ledger::on(const Bound& event) {
 }
 
 void Ledger::on(const CmStateChanged& event) {
-  if (Object* object = find_mutable(event.object)) connections_.change_state(*object, event.state, now_);
+  Object* object = find_mutable(event.object);
+  if (object != nullptr && object->process == ProcessId::none)
+    connections_.change_state(*object, event.state, now_);
 }
 
 void Ledger::on(const Released& event) {

@@ -49,8 +49,9 @@ struct Finding {
   std::string fingerprint;
   std::optional<int> caused_by;
   bool suppressed = false;
+  std::optional<Time> moment;     // where a chart marks it
   bool is_urgent = false;         // worth telling in full while the session runs
-  std::vector<ObjectId> objects;  // what it is about, in the ledger that it came from
+  std::vector<ObjectId> objects;  // what it is about, until causes have been linked
 };
 
 // Survives a rebuild: it ignores addresses, lines, inlined frames and compilers' suffixes.

@@ -1,15 +1,72 @@
 #include "model/report.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
+#include <span>
+
+#include "base/text.hpp"
 
 namespace rdmasan {
 namespace {
 
-void add_missing(std::vector<std::string>& list, const std::vector<std::string>& more) {
-  for (const std::string& item : more) {
+template <class T>
+void add_missing(std::vector<T>& list, const std::vector<T>& more) {
+  for (const T& item : more) {
     if (std::find(list.begin(), list.end(), item) == list.end()) list.push_back(item);
   }
+}
+
+template <class Row>
+void add_rows(std::vector<Row>& rows, std::vector<Row>& more) {
+  more.resize(std::min(more.size(), most_rows - std::min(most_rows, rows.size())));
+  std::move(more.begin(), more.end(), std::back_inserter(rows));
+}
+
+// The fingerprint alone would also join two lines of one function.
+std::string identity_of(const Finding& finding) {
+  std::string identity = fmt::format("{} {}", fingerprint_of(finding), to_string(finding.severity));
+  if (finding.stacks.empty()) return identity;
+  const Exhibit& first = finding.stacks.front();
+  if (const auto owners = owner_frame(first.stack, first.owner)) {
+    for (const Frame& frame : std::span(first.stack).subspan(*owners)) {
+      if (frame.module == first.owner)
+        identity += fmt::format(" {}", frame.line != 0 ? frame.line : frame.offset);
+    }
+  }
+  return identity;
+}
+
+void fold(Finding& finding, const Finding& same) {
+  finding.count += same.count;
+  if (same.bytes) finding.bytes = finding.bytes.value_or(0) + *same.bytes;
+  add_missing(finding.devices, same.devices);
+  add_missing(finding.ranks, same.ranks);
+  std::sort(finding.ranks.begin(), finding.ranks.end());
+}
+
+void add_findings(std::vector<Finding>& findings, std::vector<Finding> more) {
+  std::multimap<std::string, std::size_t> of_ranks;
+  for (std::size_t i = 0; i < findings.size(); ++i) {
+    if (!findings[i].ranks.empty()) of_ranks.emplace(identity_of(findings[i]), i);
+  }
+  const int shift = static_cast<int>(findings.size());
+  std::map<int, int> folded_into;
+  for (Finding& finding : more) {
+    const auto same =
+        finding.ranks.empty() ? decltype(of_ranks)::node_type() : of_ranks.extract(identity_of(finding));
+    if (same) {
+      fold(findings[same.mapped()], finding);
+      folded_into[finding.id] = findings[same.mapped()].id;
+      continue;
+    }
+    finding.id += shift;
+    if (const auto cause = finding.caused_by)
+      finding.caused_by = folded_into.try_emplace(*cause, *cause + shift).first->second;
+    findings.push_back(std::move(finding));
+  }
+  arrange(findings);
 }
 
 }  // namespace
@@ -58,15 +115,19 @@ void arrange(std::vector<Finding>& findings) {
 }
 
 void merge(Report& report, Report other) {
-  const int shift = static_cast<int>(report.findings.size());
-  for (Finding& finding : other.findings) {
-    finding.id += shift;
-    if (finding.caused_by) *finding.caused_by += shift;
-    report.findings.push_back(std::move(finding));
+  if (report.history.samples > 0 && other.history.samples > 0) {
+    const WallTime began = std::min(report.history.began, other.history.began);
+    for (Report* part : {&report, &other}) {
+      for (Finding& finding : part->findings) {
+        if (finding.moment) *finding.moment += part->history.began - began;
+      }
+    }
   }
-  arrange(report.findings);
+  merge(report.history, other.history);
+  add_findings(report.findings, std::move(other.findings));
   report.timed_out |= other.timed_out;
-  report.queues.insert(report.queues.end(), other.queues.begin(), other.queues.end());
+  add_rows(report.queues, other.queues);
+  add_rows(report.alive, other.alive);
   add_missing(report.incomplete_reasons, other.incomplete_reasons);
   add_missing(report.observed.unchecked, other.observed.unchecked);
   if (other.bypassed || (!other.not_observed && !report.bypassed)) report.not_observed = other.not_observed;
@@ -75,6 +136,16 @@ void merge(Report& report, Report other) {
   report.observed.destroyed += other.observed.destroyed;
   report.observed.preexisting += other.observed.preexisting;
   report.observed.lost_events += other.observed.lost_events;
+}
+
+std::string ranks_text(const std::vector<int>& ranks) {
+  std::vector<std::string> runs;
+  for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
+    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
+    runs.push_back(first == last ? std::to_string(ranks[first])
+                                 : fmt::format("{}-{}", ranks[first], ranks[last]));
+  }
+  return (ranks.size() == 1 ? "rank " : "ranks ") + join(runs, ", ");
 }
 
 }  // namespace rdmasan

@@ -6,6 +6,7 @@
 
 #include "model/event.hpp"
 #include "model/finding.hpp"
+#include "model/history.hpp"
 
 namespace rdmasan {
 
@@ -27,7 +28,38 @@ struct QueueLedger {
   std::uint32_t number = 0;
   bool destroyed = false;
   QueueCounted counts;
+  std::optional<int> rank;
 };
+
+struct LiveObject {
+  ObjectId id{};
+  Resource resource{};
+  std::string owner;
+  std::string device;
+  std::string site;         // the owner's function that made it
+  std::optional<Time> age;  // nothing if it is older than the session
+  std::uint64_t bytes = 0;
+  std::vector<std::pair<Resource, ObjectId>> parents;
+  std::optional<int> rank;
+};
+
+// The ranks of a cluster job.
+struct Job {
+  int size = 0;
+  std::vector<int> missing;
+  std::vector<int> killed;  // or with a trace that has no end
+};
+
+// One line of a suppression file, or a whole baseline.
+struct SuppressionUse {
+  std::string file;
+  std::size_t line = 0;  // 0 for a baseline
+  std::string text;
+  std::uint64_t hits = 0;
+};
+
+// Of a table in a report.
+inline constexpr std::size_t most_rows = 10'000;
 
 // The judgement on a session, ready for any format.
 struct Report {
@@ -42,7 +74,10 @@ struct Report {
   std::vector<Finding> findings;  // numbered from 1, each cause before what it caused
 
   std::vector<QueueLedger> queues;
-  bool verbose = false;
+  std::vector<LiveObject> alive;  // a sample, if there are more than `most_rows`
+  History history;
+  std::optional<Job> job;
+  std::vector<SuppressionUse> suppressions;
 
   Verdict verdict() const;
   std::size_t count(Severity severity) const;  // unsuppressed
@@ -52,7 +87,10 @@ struct Report {
 // and `caused_by` need only agree with each other beforehand.
 void arrange(std::vector<Finding>& findings);
 
-// Adds the findings and counts of another session.
+// Adds the findings and counts of another session. A finding that other ranks have too is folded into theirs.
 void merge(Report& report, Report other);
+
+// "rank 3", "ranks 0-2, 5". They must be in order.
+std::string ranks_text(const std::vector<int>& ranks);
 
 }  // namespace rdmasan

@@ -1,21 +1,17 @@
-#include <nlohmann/json.hpp>
+#include "report/json.hpp"
 
+#include "base/text.hpp"
 #include "base/version.hpp"
 #include "report/formats.hpp"
 
 namespace rdmasan {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using rdmasan::or_null;
 
 constexpr int schema_version = 1;
 
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
 
 Json to_json(const Figures& figures) {
   Json object = Json::object();
@@ -75,6 +71,7 @@ Json to_json(const QueueLedger& queue) {
   const QueueCounted& counts = queue.counts;
   return {{"device", queue.device},
           {"qp_num", queue.number},
+          {"rank", or_null(queue.rank)},
           {"owner", or_null(queue.owner)},
           {"state", queue.destroyed   ? "destroyed"
                     : counts.in_error ? "error"
@@ -85,32 +82,57 @@ Json to_json(const QueueLedger& queue) {
 
 }  // namespace
 
-std::string json_report(const Report& report) {
+Json json_document(const Report& report) {
   Json findings = Json::array();
   for (const Finding& finding : report.findings) findings.push_back(to_json(finding));
   Json queues = Json::array();
   for (const QueueLedger& queue : report.queues) queues.push_back(to_json(queue));
+  Json suppressions = Json::array();
+  for (const SuppressionUse& use : report.suppressions) {
+    suppressions.push_back({{"file", use.file},
+                            {"line", use.line == 0 ? Json() : Json(use.line)},
+                            {"entry", or_null(use.text)},
+                            {"hits", use.hits}});
+  }
+  const auto& job = report.job;
   const auto& end = report.command_end;
-  const Json document{{"schema", schema_version},
-                      {"version", version},
-                      {"kernel", or_null(report.kernel)},
-                      {"command",
-                       {{"argv", report.argv},
-                        {"exit_code", end && end->signal == 0 ? Json(end->code) : Json()},
-                        {"signal", end && end->signal != 0 ? Json(end->signal) : Json()}}},
-                      {"verdict", to_string(report.verdict())},
-                      {"complete", report.incomplete_reasons.empty()},
-                      {"incomplete_reasons", report.incomplete_reasons},
-                      {"not_observed_reason", or_null(report.not_observed)},
-                      {"observed",
-                       {{"created", report.observed.created},
-                        {"destroyed", report.observed.destroyed},
-                        {"preexisting", report.observed.preexisting},
-                        {"lost_events", report.observed.lost_events},
-                        {"unchecked", report.observed.unchecked}}},
-                      {"findings", std::move(findings)},
-                      {"queues", std::move(queues)}};
-  return document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return {
+      {"schema", schema_version},
+      {"version", version},
+      {"kernel", or_null(report.kernel)},
+      {"command",
+       {{"argv", report.argv},
+        {"exit_code", end && end->signal == 0 ? Json(end->code) : Json()},
+        {"signal", end && end->signal != 0 ? Json(end->signal) : Json()}}},
+      {"verdict", to_string(report.verdict())},
+      {"complete", report.incomplete_reasons.empty()},
+      {"incomplete_reasons", report.incomplete_reasons},
+      {"not_observed_reason", or_null(report.not_observed)},
+      {"observed",
+       {{"created", report.observed.created},
+        {"destroyed", report.observed.destroyed},
+        {"preexisting", report.observed.preexisting},
+        {"lost_events", report.observed.lost_events},
+        {"unchecked", report.observed.unchecked}}},
+      {"findings", std::move(findings)},
+      {"queues", std::move(queues)},
+      {"suppressions", std::move(suppressions)},
+      {"job", job ? Json{{"ranks", job->size}, {"missing_ranks", job->missing}, {"killed_ranks", job->killed}}
+                  : Json()}};
+}
+
+std::string dump(const Json& document, int indent) {
+  return document.dump(indent, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+void make_printable(Json& value) {
+  if (value.is_string()) value = printable(value.get_ref<const std::string&>());
+  if (!value.is_structured()) return;
+  for (Json& item : value) make_printable(item);
+}
+
+std::string json_report(const Report& report, const Style& /*style*/) {
+  return dump(json_document(report), 2);
 }
 
 }  // namespace rdmasan

@@ -14,6 +14,15 @@ constexpr std::size_t frames_below_owner = 6;
 constexpr std::size_t frames_of_an_effect = 2;
 constexpr std::size_t widest_function_column = 44;
 constexpr std::size_t widest_file_column = 48;
+constexpr std::string_view bold = "1";
+
+std::string_view colour_of(Severity severity) {
+  return severity == Severity::error ? "1;31" : severity == Severity::warning ? "1;33" : "1;36";
+}
+
+std::string painted(std::string_view text, std::string_view code, bool colour) {
+  return colour ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : std::string(text);
+}
 
 std::string function_text(const Frame& frame) {
   if (frame.function.empty()) return fmt::format("0x{:x}", frame.offset);
@@ -33,7 +42,7 @@ std::string place_text(const Frame& frame) {
   return fmt::format("{}{}:{}", slash != file.npos ? "..." : "", printable(file), frame.line);
 }
 
-std::string frames_text(const Exhibit& exhibit, std::string_view indent, bool brief) {
+std::string frames_text(const Exhibit& exhibit, std::string_view indent, bool brief, bool colour) {
   const Stack& stack = exhibit.stack;
   const auto pointed = owner_frame(stack, exhibit.owner);
   const std::size_t first = brief ? pointed.value_or(0) : 0;
@@ -53,14 +62,15 @@ std::string frames_text(const Exhibit& exhibit, std::string_view indent, bool br
     const Frame& frame = stack[i];
     const std::string columns = fmt::format("{:{}}  {:{}}  {}", function_text(frame), function_width,
                                             printable(frame.module), module_width, place_text(frame));
-    text += fmt::format("{}{} {}\n", indent, i == pointed ? '>' : ' ', trim(columns));
+    text += fmt::format("{}{} {}\n", indent, i == pointed ? '>' : ' ',
+                        painted(trim(columns), bold, colour && i == pointed));
   }
   return text;
 }
 
-std::string in_brief(const Finding& finding) {
-  std::string text = fmt::format("{}{}\n", finding.caused_by ? "  with it, " : "", headline(finding));
-  if (!finding.stacks.empty()) text += frames_text(finding.stacks.front(), "    ", true);
+std::string in_brief(const Finding& finding, bool is_effect, bool colour) {
+  std::string text = fmt::format("{}{}\n", is_effect ? "  with it, " : "", headline(finding, colour));
+  if (!finding.stacks.empty()) text += frames_text(finding.stacks.front(), "    ", true, colour);
   return text;
 }
 
@@ -84,7 +94,52 @@ std::string queues_text(const std::vector<QueueLedger>& queues) {
   return text + "  Only signaled sends complete. ~ marks counts that may lack a call or two.\n\n";
 }
 
-std::string summary(const Report& report) {
+}  // namespace
+
+std::string headline(const Finding& finding, bool colour) {
+  const std::string label = fmt::format("{}[{}]", to_string(finding.severity), finding.rule);
+  const std::string ranks =
+      finding.ranks.empty()
+          ? ""
+          : fmt::format(" ({}{})", ranks_text(finding.ranks),
+                        finding.ranks.size() > 1 ? fmt::format("; {} in all", finding.count) : "");
+  return fmt::format("{}: {}{}", painted(label, colour_of(finding.severity), colour),
+                     painted(printable(finding.message), bold, colour), ranks);
+}
+
+std::string story(const Finding& finding, bool colour) {
+  std::string text = headline(finding, colour) + '\n';
+  for (const std::string& line : finding.explanation) text += fmt::format("  {}\n", printable(line));
+  for (const Exhibit& exhibit : finding.stacks) {
+    text += fmt::format("  {}{}\n", printable(exhibit.caption), exhibit.stack.empty() ? "" : ":");
+    text += frames_text(exhibit, "  ", false, colour);
+  }
+  if (!finding.hint.empty())
+    text += fmt::format("  {} {}\n", painted("hint:", "1;32", colour), printable(finding.hint));
+  return text;
+}
+
+std::vector<std::string> caveats(const Report& report) {
+  std::vector<std::string> lines;
+  for (const SuppressionUse& use : report.suppressions) {
+    const std::string source =
+        use.line == 0 ? "the baseline " + use.file : fmt::format("{}:{}: {}", use.file, use.line, use.text);
+    if (use.hits > 0)
+      lines.push_back(fmt::format("suppressed {} by {}", counted(use.hits, "finding"), source));
+    if (use.hits == 0 && use.line != 0) lines.push_back("unused suppression: " + source);
+  }
+  const auto& reasons = report.incomplete_reasons;
+  for (const std::string& what : report.observed.unchecked) {
+    if (std::none_of(reasons.begin(), reasons.end(), [&](const std::string& r) { return r.ends_with(what); }))
+      lines.push_back("unchecked: " + what);
+  }
+  for (const std::string& reason : reasons) lines.push_back("incomplete: " + reason);
+  if (report.not_observed) lines.push_back("not observed: " + *report.not_observed);
+  std::transform(lines.begin(), lines.end(), lines.begin(), printable);
+  return lines;
+}
+
+std::string summary_line(const Report& report) {
   std::vector<std::string> counts;
   for (const Severity severity : {Severity::error, Severity::warning, Severity::note}) {
     if (const std::size_t count = report.count(severity))
@@ -95,56 +150,32 @@ std::string summary(const Report& report) {
     counts.insert(counts.begin(),
                   verdict == Verdict::clean ? "clean" : fmt::format("no verdict ({})", to_string(verdict)));
   }
+  const auto suppressed = std::count_if(report.findings.begin(), report.findings.end(),
+                                        [](const Finding& f) { return f.suppressed; });
+  if (suppressed > 0) counts.push_back(fmt::format("{} suppressed", suppressed));
   const Observed& seen = report.observed;
   const bool is_of_a_log = report.kernel.empty() && seen.created + seen.preexisting + seen.lost_events == 0;
-  if (is_of_a_log) return fmt::format("rdmasan: {}\n", join(counts, ", "));
-  return fmt::format("rdmasan: {}; {} created{}, {} released, {} lost\n", join(counts, ", "),
-                     counted(seen.created, "object"),
-                     seen.preexisting > 0 ? fmt::format(" and {} already there", seen.preexisting) : "",
-                     seen.destroyed,
-                     seen.lost_events == 0 ? "no events" : counted(seen.lost_events, "event"));
+  if (is_of_a_log) return join(counts, ", ");
+  return fmt::format(
+      "{}; {} created{}, {} released, {} lost", join(counts, ", "), counted(seen.created, "object"),
+      seen.preexisting > 0 ? fmt::format(" and {} already there", seen.preexisting) : "", seen.destroyed,
+      seen.lost_events == 0 ? "no events" : counted(seen.lost_events, "event"));
 }
 
-}  // namespace
-
-std::string headline(const Finding& finding) {
-  return fmt::format("{}[{}]: {}", to_string(finding.severity), finding.rule, printable(finding.message));
-}
-
-std::string story(const Finding& finding) {
-  std::string text = headline(finding) + '\n';
-  for (const std::string& line : finding.explanation) text += fmt::format("  {}\n", printable(line));
-  for (const Exhibit& exhibit : finding.stacks) {
-    text += fmt::format("  {}{}\n", printable(exhibit.caption), exhibit.stack.empty() ? "" : ":");
-    text += frames_text(exhibit, "  ", false);
-  }
-  if (!finding.hint.empty()) text += fmt::format("  hint: {}\n", printable(finding.hint));
-  return text;
-}
-
-std::string text_report(const Report& report) {
+std::string text_report(const Report& report, const Style& style) {
   std::string text;
   for (const Finding& finding : report.findings) {
     if (finding.suppressed) continue;
-    if (!finding.caused_by && !text.empty()) text += '\n';
-    text += finding.caused_by || (finding.severity == Severity::note && finding.hint.empty())
-                ? in_brief(finding)
-                : story(finding);
+    const bool is_effect = finding.caused_by && !report.findings[*finding.caused_by - 1].suppressed;
+    if (!is_effect && !text.empty()) text += '\n';
+    text += is_effect || (finding.severity == Severity::note && finding.hint.empty())
+                ? in_brief(finding, is_effect, style.colour)
+                : story(finding, style.colour);
   }
   if (!text.empty()) text += '\n';
-  if (report.verbose && !report.queues.empty()) text += queues_text(report.queues);
-  for (const std::string& what : report.observed.unchecked) {
-    const auto& reasons = report.incomplete_reasons;
-    if (std::none_of(reasons.begin(), reasons.end(),
-                     [&](const std::string& r) { return r.ends_with(what); })) {
-      text += fmt::format("rdmasan: unchecked: {}\n", printable(what));
-    }
-  }
-  for (const std::string& reason : report.incomplete_reasons)
-    text += fmt::format("rdmasan: incomplete: {}\n", printable(reason));
-  if (report.not_observed)
-    text += fmt::format("rdmasan: not observed: {}\n", printable(*report.not_observed));
-  return text + summary(report);
+  if (style.verbose && !report.queues.empty()) text += queues_text(report.queues);
+  for (const std::string& line : caveats(report)) text += fmt::format("rdmasan: {}\n", line);
+  return text + fmt::format("rdmasan: {}\n", painted(summary_line(report), bold, style.colour));
 }
 
 }  // namespace rdmasan

@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "rules/coverage.hpp"
+#include "rules/gained.hpp"
+#include "rules/population.hpp"
 #include "rules/queue_history.hpp"
 #include "rules/rule.hpp"
 
@@ -12,7 +14,7 @@ namespace rdmasan {
 // Events in, report out: the ledger with every rule on top.
 class Analysis : public EventSink {
  public:
-  Analysis();
+  explicit Analysis(std::optional<Since> since = {});
 
   void accept(const Event& event) override;
   Report report() const;
@@ -21,9 +23,12 @@ class Analysis : public EventSink {
   const Coverage& coverage() const { return coverage_; }
 
  private:
+  void add(std::unique_ptr<Rule> rule);
+
   Ledger ledger_;
   Coverage coverage_;
   QueueHistory queues_;
+  Population population_;
   std::vector<std::unique_ptr<Rule>> rules_;
   std::array<std::vector<Rule*>, std::variant_size_v<Happening>> observers_;
 };

@@ -11,7 +11,7 @@ void Anomalies::observe(const Event& event, const Ledger& ledger) {
   const auto& seen = std::get<AnomalySeen>(event.what);
   if (!kinds_.contains(seen.anomaly)) return;
   const Object* object = ledger.find(seen.object);
-  const AnomalySite first{seen, object != nullptr ? std::optional(*object) : std::nullopt};
+  const AnomalySite first{seen, object != nullptr ? std::optional(*object) : std::nullopt, 0, event.time};
   ++sites_
         .try_emplace({object != nullptr ? object->stack : StackId::none, seen.anomaly, seen.other_created},
                      first)
@@ -30,12 +30,12 @@ bool Anomalies::site_has(const AnomalySite& site, Anomaly anomaly) const {
 
 Finding Anomalies::about_queue(std::string_view rule, Severity severity, const AnomalySite& site,
                                const Ledger& ledger, std::string_view caption) {
-  Finding finding{
-      .rule = std::string(rule),
-      .severity = severity,
-      .resource = site.object ? site.object->resource : Resource::qp,
-      .count = site.count,
-      .owner = std::string(user_owner(ledger.names().stack(site.first.stack), Resource::unknown))};
+  Finding finding{.rule = std::string(rule),
+                  .severity = severity,
+                  .resource = site.object ? site.object->resource : Resource::qp,
+                  .count = site.count,
+                  .owner = std::string(user_owner(ledger.names().stack(site.first.stack), Resource::unknown)),
+                  .moment = site.time};
   add_stack(finding, "detected", std::string(caption), site.first.stack, ledger);
   if (!site.object) return finding;
   finding.devices = {ledger.names().text(ledger.device(site.object->device).name)};

@@ -13,6 +13,7 @@ struct AnomalySite {
   AnomalySeen first;
   std::optional<Object> object;  // as it was then
   std::uint64_t count = 0;
+  Time time{};  // of the first
 };
 
 // What the rules of a program's data path have in common.

@@ -66,6 +66,7 @@ Finding BlockedCalls::begin_finding(std::string_view rule, const Blocked& blocke
   Finding finding = blocked.object ? finding_about(rule, severity, {&*blocked.object}, ledger)
                                    : Finding{.rule = std::string(rule), .severity = severity};
   finding.count = blocked.count;
+  finding.moment = blocked.call.since;
   finding.is_urgent = !blocked.returned;
   finding.figures.emplace_back("blocked_seconds", seconds(blocked.duration));
   finding.explanation.push_back(

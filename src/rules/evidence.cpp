@@ -33,7 +33,8 @@ Finding finding_about(std::string_view rule, Severity severity, const Group& gro
                   .severity = severity,
                   .resource = oldest.resource,
                   .count = group.size(),
-                  .owner = ledger.names().text(oldest.owner)};
+                  .owner = ledger.names().text(oldest.owner),
+                  .moment = oldest.created};
   std::set<std::string_view> devices;
   for (const Object* object : group) {
     finding.objects.push_back(object->id);

@@ -9,7 +9,7 @@ void Misuses::observe(const Event& event, const Ledger& ledger) {
   const auto& misused = std::get<HandleMisused>(event.what);
   if (!covers(misused.misuse)) return;
   const Process* process = ledger.process(misused.process);
-  const Site site{misused, process != nullptr ? process->label : NameId::none};
+  const Site site{misused, process != nullptr ? process->label : NameId::none, event.time};
   ++sites_.try_emplace({misused.misuse, misused.created, misused.stack}, site).first->second.count;
 }
 
@@ -19,7 +19,8 @@ void Misuses::conclude(const Ledger& ledger, std::vector<Finding>& findings) con
     const Stack& use = ledger.names().stack(event.stack);
     Finding finding{.resource = event.resource,
                     .count = site.count,
-                    .owner = std::string(user_owner(use, Resource::unknown))};
+                    .owner = std::string(user_owner(use, Resource::unknown)),
+                    .moment = site.time};
     add_stack(finding, "detected", "used in", event.stack, ledger);
     if (event.created != StackId::none) add_stack(finding, "created", "created in", event.created, ledger);
     if (describe(finding, event, use.empty() ? "a verb" : use.front().function,

@@ -17,6 +17,7 @@ class Misuses : public Rule {
   struct Site {
     HandleMisused first;
     NameId process{};
+    Time time{};
     std::uint64_t count = 0;
   };
 

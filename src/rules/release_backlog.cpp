@@ -139,6 +139,7 @@ class ReleaseBacklog : public Rule {
     finding.count = peak.waiting;
     finding.objects.assign(tenant.waiting.begin(), tenant.waiting.end());
     finding.is_urgent = true;
+    finding.moment = peak.time;
     const double span = std::max(seconds(peak.time - episode.began), 0.001);
     const double create_rate = static_cast<double>(peak.created) / span;
     const double release_rate = static_cast<double>(peak.released) / span;

@@ -50,6 +50,8 @@ class TraceFile {
 
 }  // namespace
 
+bool is_trace(const fs::path& path) { return TraceFile(path).take(magic.size()) == magic; }
+
 void read(const fs::path& path, EventSink& sink) {
   TraceFile file(path);
   if (!magic.starts_with(file.take(magic.size()))) {

@@ -9,4 +9,7 @@ namespace rdmasan::trace {
 // read. Throws if the file is no trace, is damaged, or comes from a newer release.
 void read(const fs::path& path, EventSink& sink);
 
+// By its signature. Throws if it cannot be read.
+bool is_trace(const fs::path& path);
+
 }  // namespace rdmasan::trace

@@ -13,10 +13,20 @@
 namespace rdmasan::trace {
 namespace {
 
-// Best effort: a file system without owners, such as a shared folder, still takes the trace.
-void make_private(int fd) {
+// Locks and owners are a best effort: a file system without them, such as a shared folder, still takes the
+// trace.
+void claim(int fd, const fs::path& path) {
   struct stat status {};
   if (::fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) return;
+  struct flock whole {
+    .l_type = F_WRLCK
+  };
+  if (::fcntl(fd, F_SETLK, &whole) != 0 && (errno == EAGAIN || errno == EACCES)) {
+    throw Failure("another rdmasan is writing the trace " + path.string(),
+                  "put %r or %p in its name, so that each has its own");
+  }
+  if (::ftruncate(fd, 0) != 0)
+    throw system_failure("cannot empty the trace " + path.string(), "name another file");
   ::fchmod(fd, S_IRUSR | S_IWUSR);
   const char* user = std::getenv("SUDO_UID");
   const char* group = std::getenv("SUDO_GID");
@@ -29,15 +39,16 @@ void make_private(int fd) {
 
 Writer::Writer(const fs::path& path)
     : path_(path),
-      file_(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR)),
+      file_(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)),
       compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
+  if (file_) claim(file_.get(), path);
   std::string header(magic);
   header.append(reinterpret_cast<const char*>(&format_version), sizeof format_version);
   if (!file_ || !write_all(file_.get(), header)) {
     throw system_failure("cannot write the trace " + path.string(),
                          "name a file in a writable folder with free space");
   }
-  make_private(file_.get());
+
   ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_checksumFlag, 1);
 }
 

@@ -128,6 +128,8 @@ void Translator::on(const ReturnedRecord& record) {
   const OpenCall call = *found;
   calls_.erase(std::next(found).base());
   if (call.announced) out_.emit(CallReturned{call.entry.thread});
+  if (call.entry.call == Call::disconnect && record.error == 0)
+    out_.emit(CmStateChanged{call.entry.object, CmState::disconnected});
   if (call.entry.call != Call::destroy) return;
   if (record.error == 0) return out_.emit(Released{call.entry.object, call.entry.stack});
   out_.emit(DestroyRefused{call.entry.object, call.entry.stack, record.error});

@@ -19,8 +19,12 @@ class Story : private EventSink {
     ObjectId cm_id, pd, cq, qp;
   };
 
-  explicit Story(Space space = Space::kernel, std::vector<std::string> argv = {"workload"}) {
-    out.emit(SessionStarted{.space = space, .kernel = "6.1.0", .argv = std::move(argv)});
+  explicit Story(Space space = Space::kernel, std::vector<std::string> argv = {"workload"},
+                 SessionStarted start = {}) {
+    start.space = space;
+    start.kernel = "6.1.0";
+    start.argv = std::move(argv);
+    out.emit(std::move(start));
     out.emit(DeviceDescribed{device, out.name("rxe0"), out.name("rdma_rxe")});
   }
 

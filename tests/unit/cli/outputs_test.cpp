@@ -25,16 +25,16 @@ TEST(ExitCode, FirstThatAppliesWins) {
                 .incomplete_reasons = {"lost"},
                 .not_observed = "idle",
                 .findings = {{.severity = Severity::warning}}};
-  EXPECT_EQ(exit_code_for(report, {.fail_on = Severity::warning}, true), 23);
+  EXPECT_EQ(exit_code_for(report, {.style = {.fail_on = Severity::warning}}, true), 23);
   EXPECT_EQ(exit_code_for(report, {}, true), 124);
   report.timed_out = false;
   EXPECT_EQ(exit_code_for(report, {}, true), 137);
-  EXPECT_EQ(exit_code_for(report, {.allow_no_rdma = true}, false), 24);
+  EXPECT_EQ(exit_code_for(report, {.style = {.allow_no_rdma = true}}, false), 24);
   report = {.not_observed = "idle"};
   EXPECT_EQ(exit_code_for(report, {}, true), 24);
-  EXPECT_EQ(exit_code_for(report, {.allow_no_rdma = true}, true), 0);
+  EXPECT_EQ(exit_code_for(report, {.style = {.allow_no_rdma = true}}, true), 0);
   report = {.findings = {{.severity = Severity::error}}};
-  EXPECT_EQ(exit_code_for(report, {.fail_on = std::nullopt}, true), 0);
+  EXPECT_EQ(exit_code_for(report, {.style = {.fail_on = std::nullopt}}, true), 0);
 }
 
 TEST(Outputs, BadTargetsAreRefusedUpFront) {

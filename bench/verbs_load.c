@@ -1,0 +1,129 @@
+// verbs_load WORK COUNT [THREADS]: does some work on the fake library COUNT times in each thread, and prints
+// the nanoseconds that one took.
+#include <infiniband/verbs.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#undef ibv_reg_mr
+
+enum { QPS = 64, MRS = 1000, MR_SIZE = 4096, FRAMES = 20, MOST_THREADS = 16 };
+
+static struct ibv_context* context;
+static struct ibv_pd* pd;
+static struct ibv_mr* mrs[MRS];
+static struct ibv_sge pieces[MRS];
+static long count;
+static void (*work)(void);
+static _Thread_local double began, ended;
+
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
+}
+
+static void post_and_poll(void) {
+  struct ibv_cq* cq = ibv_create_cq(context, QPS * 16, NULL, NULL, 0);
+  struct ibv_qp_init_attr attributes = {
+      .send_cq = cq, .recv_cq = cq, .cap.max_send_wr = 16, .qp_type = IBV_QPT_RC};
+  struct ibv_qp* qps[QPS];
+  for (int i = 0; i < QPS; ++i) qps[i] = ibv_create_qp(pd, &attributes);
+  struct ibv_send_wr request = {.num_sge = 1, .opcode = IBV_WR_RDMA_WRITE, .send_flags = IBV_SEND_SIGNALED},
+                     *refused;
+  struct ibv_wc completion;
+  began = now();
+  for (unsigned long i = 0; i < (unsigned long)count; ++i) {
+    request.wr_id = i;
+    request.sg_list = &pieces[i % MRS];
+    if (ibv_post_send(qps[i % QPS], &request, &refused) != 0 || ibv_poll_cq(cq, 1, &completion) != 1) abort();
+  }
+  ended = now();
+  for (int i = 0; i < QPS; ++i) ibv_destroy_qp(qps[i]);
+  ibv_destroy_cq(cq);
+}
+
+static void create_and_destroy(void) {
+  for (long i = 0; i < count; ++i) ibv_dereg_mr(ibv_reg_mr(pd, mrs[0]->addr, MR_SIZE, 0));
+}
+
+static void allocate_and_free(void) {
+  for (long i = 0; i < count; ++i) {
+    void* volatile block = malloc(64);
+    free(block);
+  }
+}
+
+// All are alive at once.
+static void hold(void) {
+  struct ibv_mr** held = calloc(count, sizeof(void*));
+  for (long i = 0; i < count; ++i) held[i] = ibv_reg_mr(pd, mrs[i % MRS]->addr, MR_SIZE, 0);
+  for (long i = 0; i < count; ++i) ibv_dereg_mr(held[i]);
+  free(held);
+}
+
+// Lets a test act while the program is under way.
+static void pause_then_create(void) {
+  puts("ready");
+  fflush(stdout);
+  (void)getchar();
+  create_and_destroy();
+}
+
+static void overrun_an_mr(void) {
+  pieces[0].length = MR_SIZE + 1;
+  post_and_poll();
+}
+
+__attribute__((noinline)) static void descend(int frames) {
+  frames > 1 ? descend(frames - 1) : work();
+  __asm__ volatile("");  // no tail call
+}
+
+static void* run(void* nanoseconds) {
+  began = now();
+  descend(FRAMES);
+  *(double*)nanoseconds = ((ended > 0 ? ended : now()) - began) / (double)count;
+  return NULL;
+}
+
+int main(int argc, char** argv) {
+  static const struct {
+    const char* name;
+    void (*work)(void);
+  } works[] = {{"post", post_and_poll}, {"create", create_and_destroy}, {"malloc", allocate_and_free},
+               {"hold", hold},          {"pause", pause_then_create},   {"overrun", overrun_an_mr}};
+  for (size_t i = 0; argc > 2 && i < sizeof works / sizeof *works; ++i) {
+    if (strcmp(argv[1], works[i].name) == 0) work = works[i].work;
+  }
+  const int threads = argc > 3 ? atoi(argv[3]) : 1;
+  if (!work || threads < 1 || threads > MOST_THREADS) return 2;
+  count = atol(argv[2]);
+
+  context = ibv_open_device(ibv_get_device_list(NULL)[0]);
+  pd = ibv_alloc_pd(context);
+  for (int i = 0; i < MRS; ++i) {
+    char* memory = calloc(1, MR_SIZE);
+    memcpy(memory, "secret payload", sizeof "secret payload");
+    mrs[i] = ibv_reg_mr(pd, memory, MR_SIZE, IBV_ACCESS_LOCAL_WRITE);
+    pieces[i] = (struct ibv_sge){(uintptr_t)memory, 64, mrs[i]->lkey};
+  }
+  pthread_t ids[MOST_THREADS];
+  double nanoseconds[MOST_THREADS], slowest = 0;
+  for (int i = 1; i < threads; ++i) pthread_create(&ids[i], NULL, run, &nanoseconds[i]);
+  run(&nanoseconds[0]);
+  for (int i = 0; i < threads; ++i) {
+    if (i > 0) pthread_join(ids[i], NULL);
+    if (nanoseconds[i] > slowest) slowest = nanoseconds[i];
+  }
+  for (int i = 0; i < MRS; ++i) {
+    void* memory = mrs[i]->addr;
+    ibv_dereg_mr(mrs[i]);
+    free(memory);
+  }
+  ibv_dealloc_pd(pd);
+  ibv_close_device(context);
+  printf("took %.2f\n", slowest);
+}

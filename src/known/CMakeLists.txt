@@ -1,0 +1,2 @@
+find_package(nlohmann_json REQUIRED)
+rdmasan_library(known rdmasan_rules nlohmann_json::nlohmann_json)

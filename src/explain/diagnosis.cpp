@@ -15,7 +15,8 @@ std::string_view rule_of(Kind kind) {
     case Kind::kmemleak_notice: return "log-kmemleak";
     case Kind::restrack: return "log-restrack";
     case Kind::slab: return "log-slab";
-    case Kind::hung_task: return "log-hung-task";
+    case Kind::hung_task:
+    case Kind::slow_destroy: return "log-hung-task";
     case Kind::refcount_wait: return "log-refcount-wait";
     case Kind::oom: return "log-oom";
     case Kind::crash:
@@ -28,18 +29,35 @@ std::string_view rule_of(Kind kind) {
 bool names_rdma(const Record& record, Kind kind) {
   if (kind == Kind::restrack || kind == Kind::gid_leak) return true;
   if (kind == Kind::pool) return record.subject.starts_with("rxe");
-  if (kind == Kind::slab)
-    return fits_any(record.subject, "rxe-* ib_mad* rds_ib_* isert_* iser_* srpt-* ib_srp*");
-  return false;
+  return kind == Kind::slab && !module_of_cache(record.subject).empty();
 }
 
-std::string doubt_about(Kind kind, const Reading& reading) {
+// Idle tasks and injected faults print stacks too.
+bool may_be_trouble(const Record& record, const Reading& reading) {
+  const auto passes = [&](bool (*test)(std::string_view)) {
+    return std::any_of(reading.stack.begin(), reading.stack.end(),
+                       [test](const Frame& f) { return test(f.function); });
+  };
+  if (!record.has_frames()) return record.site && (reading.telling || reading.has_stale_rdma);
+  if (!reading.telling || reading.stack.size() < 2 || passes(is_fault_injection)) return false;
+  const bool is_asleep = record.is_from_proc || is_waiting(reading.stack.front().function);
+  return !is_asleep || passes(is_blocking);
+}
+
+std::string doubt_about(const Record& record, Kind kind, const Reading& reading) {
   if (kind == Kind::kmemleak_notice)
     return "kmemleak found leaks that the log does not list: add /sys/kernel/debug/kmemleak";
   if (kind == Kind::bare) return "a stack with RDMA frames has lost its header: include the lines above it";
-  if (!reading.stack.empty() || (kind != Kind::kmemleak && kind != Kind::hung_task && kind != Kind::crash))
-    return {};
-  return "a report has no reliable stack, so it may or may not be about RDMA: include the lines below it";
+  if (record.has_frames()) return {};
+  // A kernel without frame pointers, such as RHEL 6's, marks every frame as stale.
+  if (reading.has_stale_rdma)
+    return "a report has only stale frames, some of them RDMA's: check them against the source";
+  if (!record.stale.empty()) return {};
+  // Lists, locks and allocators complain on their callers' behalf.
+  const bool is_in_library = record.site && fits_any(record.site->file, "lib/* mm/* kernel/* include/*");
+  const bool needs_stack = kind == Kind::kmemleak || kind == Kind::hung_task || kind == Kind::crash;
+  if (!is_in_library && !(needs_stack && reading.stack.empty())) return {};
+  return "a report has no stack, so it may or may not be about RDMA: include the lines below it";
 }
 
 void add_figures(Finding& finding, const Record& record, const Reading& reading) {
@@ -56,7 +74,7 @@ void add_figures(Finding& finding, const Record& record, const Reading& reading)
 }
 
 void add_stacks(Finding& finding, const Record& record, Kind kind, const Reading& reading) {
-  if (reading.stack.empty()) return;
+  if (reading.stack.empty() || kind == Kind::slow_destroy) return;
   const bool is_creation = kind == Kind::kmemleak || kind == Kind::refcount_wait;
   const std::string_view caption = kind == Kind::kmemleak        ? "allocated in"
                                    : kind == Kind::refcount_wait ? "the reference was taken in"
@@ -93,15 +111,12 @@ std::string key_of(const Finding& finding, Kind kind, const Reading& reading) {
 std::optional<Diagnosis> diagnose(const Record& record, Origin origin) {
   Kind kind = kind_of(record);
   const Reading reading = read_stack(record, kind);
-  if (!record.has_header && !record.has_frames() && record.objects.empty()) return std::nullopt;
+  if (kind != Kind::bare && !record.has_header && !record.has_frames() && record.objects.empty())
+    return std::nullopt;
   if (kind == Kind::warning && reading.telling &&
       plain_function(reading.telling->function) == "rdma_restrack_clean")
     kind = Kind::restrack;
-  if (kind == Kind::bare) {
-    const bool is_idle =
-        record.is_from_proc || (!reading.stack.empty() && is_waiting(reading.stack.front().function));
-    if (!reading.telling || is_idle || reading.stack.size() < 2) return std::nullopt;
-  }
+  if (kind == Kind::bare && !may_be_trouble(record, reading)) return std::nullopt;
 
   const bool is_about_rdma = reading.telling || names_rdma(record, kind);
   Diagnosis diagnosis{.time = record.time};
@@ -109,12 +124,12 @@ std::optional<Diagnosis> diagnose(const Record& record, Origin origin) {
   finding.rule = rule_of(kind);
   if (kind == Kind::kmemleak) finding.bytes = record.number;
   if (is_about_rdma && kind != Kind::bare) {
-    finding.severity = kind == Kind::oom ? Severity::warning : Severity::error;
+    finding.severity = kind == Kind::oom || kind == Kind::slow_destroy ? Severity::warning : Severity::error;
     diagnosis.is_leftover = tell_rdma_story(finding, record, kind, reading);
   } else {
     finding.severity = Severity::note;
     tell_other_story(finding, record, kind, reading);
-    diagnosis.doubt = doubt_about(kind, reading);
+    diagnosis.doubt = doubt_about(record, kind, reading);
   }
   if (origin == Origin::own_session) {
     diagnosis.doubt.clear();
@@ -129,7 +144,8 @@ std::optional<Diagnosis> diagnose(const Record& record, Origin origin) {
   add_figures(finding, record, reading);
   add_stacks(finding, record, kind, reading);
 
-  const bool is_blocked = kind == Kind::hung_task || kind == Kind::refcount_wait;
+  const bool is_blocked =
+      kind == Kind::hung_task || kind == Kind::slow_destroy || kind == Kind::refcount_wait;
   const std::string_view shown = diagnosis.is_leftover                             ? symptom::leftovers
                                  : is_blocked                                      ? symptom::blocked
                                  : kind == Kind::warning && reading.is_in_teardown ? symptom::teardown

@@ -48,7 +48,9 @@ std::size_t read_module(const Words& words, std::size_t at, Frame& frame) {
 bool read_place(std::string_view word, Frame& frame) {
   word = stripped(word, "(),!");
   const std::size_t colon = word.rfind(':');
-  if (colon == word.npos || !made_of(word.substr(colon + 1), is_digit)) return false;
+  if (colon == word.npos) return false;
+  // The decoders write "-1" or "?" where the compiler gave no line.
+  if (!made_of(word.substr(colon + 1), is_digit) && !fits_any(word.substr(colon + 1), "-1 ?")) return false;
   const std::string_view file = word.substr(0, colon);
   if (!fits_any(file, "*.c *.h *.S *.rs")) return false;
   frame.file = file;

@@ -51,6 +51,9 @@ constexpr auto modules = std::to_array<Module>({
     {"rtrs_server", Role::protocol, "rtrs_srv_*", "rtrs/rtrs-srv"},
     {"rtrs_client", Role::protocol, "rtrs_clt_*", "rtrs/rtrs-clt"},
     {"rtrs_core", Role::protocol, "rtrs_*", "infiniband/ulp/rtrs/"},
+    {"rnbd_client", Role::protocol, "rnbd_clt_*", "rnbd/rnbd-clt"},
+    {"rnbd_server", Role::protocol, "rnbd_srv_*", "rnbd/rnbd-srv"},
+    {"smbdirect", Role::protocol, "smbdirect_*", "/smbdirect/"},
     {"rds_rdma", Role::protocol, "rds_ib_* rds_iw_*", "net/rds/ib"},
     {"9pnet_rdma", Role::protocol, "p9_rdma_*", "9p/trans_rdma.c"},
     {"ko2iblnd", Role::protocol, "kiblnd_*", "o2iblnd/"},
@@ -77,8 +80,24 @@ struct Transport {
   std::string_view functions;
 };
 
-constexpr auto transports = std::to_array<Transport>(
-    {{"smc", "smc_ib_* smc_wr_* smcr_*"}, {"cifs", "smbd_*"}, {"ksmbd", "smb_direct_*"}});
+constexpr auto transports = std::to_array<Transport>({{"smc", "smc_ib_* smc_wr_* smcr_*"},
+                                                      {"cifs", "smbd_* smbdirect_*"},
+                                                      {"ksmbd", "smb_direct_* smbdirect_*"}});
+
+struct Cache {
+  std::string_view names;
+  std::string_view module;
+};
+
+constexpr auto caches = std::to_array<Cache>({{"rxe-*", "rdma_rxe"},
+                                              {"ib_mad*", "ib_core"},
+                                              {"rds_ib_*", "rds_rdma"},
+                                              {"isert_*", "ib_isert"},
+                                              {"iser_*", "ib_iser"},
+                                              {"srpt-*", "ib_srpt"},
+                                              {"smb_direct_*", "ksmbd"},
+                                              {"smbd_*", "cifs"},
+                                              {"smbdirect_*", "smbdirect"}});
 
 constexpr std::string_view old_core_modules = "ib_sa ib_mad ib_addr ib_ucm";
 constexpr std::string_view other_drivers = "iw_* *_ib hns_roce* ib_ipath ib_ehca";
@@ -244,6 +263,13 @@ Resource resource_named(std::string_view name) {
   return Resource::other;
 }
 
+std::string_view module_of_cache(std::string_view name) {
+  for (const Cache& cache : caches) {
+    if (fits_any(name, cache.names)) return cache.module;
+  }
+  return {};
+}
+
 bool is_reporting(std::string_view function) {
   return is(function,
             "dump_stack* dump_backtrace* show_stack show_trace* warn warn_slowpath* warn_printk report_bug "
@@ -258,6 +284,14 @@ bool is_waiting(std::string_view function) {
             "io_schedule* "
             "wait_for_co* do_wait_for_common msleep* mutex_lock* rwsem_down_* flush_work* cancel_work_sync");
 }
+
+bool is_blocking(std::string_view function) {
+  return is(
+      function,
+      "schedule_preempt_disabled mutex_lock* rwsem_down_* wait_for_completion flush_work* cancel_work_sync");
+}
+
+bool is_fault_injection(std::string_view function) { return is(function, "should_fail* fail_dump"); }
 
 bool is_teardown(std::string_view function) {
   // A cleanup thread sleeps there all its life.

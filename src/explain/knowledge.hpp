@@ -26,9 +26,14 @@ void name_modules(Stack& stack);
 Resource made_by(std::string_view function);
 Resource released_by(std::string_view function);
 Resource resource_named(std::string_view name);
+// Empty unless the slab cache belongs to RDMA code.
+std::string_view module_of_cache(std::string_view name);
 
 bool is_reporting(std::string_view function);
 bool is_waiting(std::string_view function);
+// A wait for someone else, in which no thread idles.
+bool is_blocking(std::string_view function);
+bool is_fault_injection(std::string_view function);
 bool is_teardown(std::string_view function);
 // Frames from here outwards belong to whoever removes the device, not to whoever holds its objects.
 bool is_device_removal(std::string_view function);

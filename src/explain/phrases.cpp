@@ -39,10 +39,13 @@ constexpr auto phrases = std::to_array<Phrase>({
     {"INFO: task $ ... more than # seconds*", Cue::header, Kind::hung_task},
     {"INFO: task $ ... blocked for", Cue::header, Kind::hung_task},
     {"blocked for more than # seconds*", Cue::header, Kind::hung_task},
-    {"hung_task_timeout_secs* disables", Cue::ignored},
+    {"/proc/sys/kernel/hung_task_timeout_secs* disables", Cue::giveaway, Kind::hung_task},
+    {"cm_id=* timed out. state", Cue::header, Kind::slow_destroy, "cm_destroy_id"},
     {"task:* state:*", Cue::task_state},
-    {"unregister_netdevice: waiting for $ to become free. Usage count = #", Cue::header, Kind::refcount_wait},
-    {"unregister_netdevice: waiting for $ to become", Cue::header, Kind::refcount_wait},
+    {"unregister_netdevice: waiting for to become", Cue::header, Kind::refcount_wait},  // an unprintable name
+    {"unregister_netdevice: waiting for $ ... Usage count = #", Cue::header, Kind::refcount_wait},
+    {"unregister_netdevice: waiting for $ ... become", Cue::header, Kind::refcount_wait},
+    {"leaked reference.", Cue::stack, Kind::refcount_wait},
     {"ref_tracker: ... users at", Cue::stack, Kind::refcount_wait},
 
     {"allocation failure: order:#", Cue::header, Kind::oom, "a page allocation failed"},
@@ -58,6 +61,7 @@ constexpr auto phrases = std::to_array<Phrase>({
     {"WARNING: at *.c:*", Cue::warning_site},
     {"WARNING: *.c:* at", Cue::warning_site},
     {"WARNING: *.h:* at", Cue::warning_site},
+    {"RTNL: assertion failed at", Cue::header, Kind::warning},
     {"WARNING: possible * locking*", Cue::header, Kind::crash, "lockdep found a possible deadlock"},
     {"INFO: possible * locking*", Cue::header, Kind::crash, "lockdep found a possible deadlock"},
     {"WARNING: ... lock order detected", Cue::header, Kind::crash, "lockdep found a possible deadlock"},
@@ -107,6 +111,10 @@ constexpr auto phrases = std::to_array<Phrase>({
     {"divide error: * [#*", Cue::header, Kind::crash, "a division by zero"},
     {"int3: * [#*", Cue::header, Kind::crash, "a stray breakpoint"},
     {"PANIC: double fault*", Cue::header, Kind::crash, "a double fault"},
+    {"Internal error: ... [#*", Cue::header, Kind::crash, "an oops"},
+    {"detected[#*", Cue::header, Kind::crash, "a BUG"},
+    {"(pid: * threadinfo", Cue::giveaway, Kind::crash},
+    {"Code: * * * * (*", Cue::end_of_oops},
     {"end Kernel panic", Cue::ignored},
     {"panic ... syncing:", Cue::panic},
 
@@ -115,6 +123,7 @@ constexpr auto phrases = std::to_array<Phrase>({
     {"Comm: $", Cue::task},
     {"Workqueue: * *", Cue::not_a_frame},
     {"lr : *", Cue::not_a_frame},
+    {"ra : ... *+0x*", Cue::not_a_frame},
     {"LR is at *", Cue::not_a_frame},
     {"LR *+0x*", Cue::not_a_frame},
     {"at: *+0x*", Cue::not_a_frame},
@@ -126,6 +135,7 @@ constexpr auto phrases = std::to_array<Phrase>({
     {"IP:", Cue::site},
     {"NIP", Cue::site},
     {"pc :", Cue::site},
+    {"epc :", Cue::site},
     {"PC is at", Cue::site},
     {"Modules linked in:", Cue::modules},
     {"Call Trace:", Cue::stack},
@@ -153,6 +163,7 @@ bool begins_report(const Phrase& phrase) {
     case Cue::not_a_frame:
     case Cue::side_stack:
     case Cue::end_of_stack:
+    case Cue::end_of_oops:
     case Cue::ignored: return false;
     case Cue::leak_detail: return phrase.pattern.starts_with("dump");
     default: return true;
@@ -281,6 +292,16 @@ bool matches(const Pattern& pattern, std::size_t step, const Words& words, std::
   return true;
 }
 
+// A mail that patches or quotes the code that prints a report holds its words too.
+bool is_source_code(const Words& words, const Match& match) {
+  if (match.phrase->cue != Cue::header && match.phrase->cue != Cue::tracked_object) return false;
+  if (has(words.previous(), "(\"")) return true;
+  for (std::size_t i = 0; i < match.length; ++i) {
+    if (fits_any(words[i], "%* *=%* *:%* 0x%*")) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::optional<Match> match_phrase(const Words& words) {
@@ -288,7 +309,7 @@ std::optional<Match> match_phrase(const Words& words) {
   for (const auto& [phrase, pattern] : phrase_index().starting_like(words[0][0])) {
     if (!fits(words[0], pattern.front())) continue;
     Match match{phrase};
-    if (matches(pattern, 1, words, 1, match)) return match;
+    if (matches(pattern, 1, words, 1, match) && !is_source_code(words, match)) return match;
   }
   return std::nullopt;
 }

@@ -9,7 +9,9 @@
 namespace rdmasan::explain {
 
 enum class Cue : std::uint8_t {
-  header,  // of a report of the phrase's kind
+  header,    // of a report of the phrase's kind
+  giveaway,  // a line below the header that only this kind of report has
+  end_of_oops,
   warning_site,
   panic,
   tracked_object,
@@ -34,7 +36,7 @@ struct Phrase {
   std::string_view pattern;
   Cue cue;
   Kind kind = Kind::bare;
-  std::string_view title;  // or the role of a stack. Empty: the kernel's own words
+  std::string_view title;  // or a stack's role, or where a task waits. Empty: the kernel's own words
 };
 
 struct Match {

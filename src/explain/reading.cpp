@@ -72,6 +72,7 @@ Role role_in(const Stack& stack, std::size_t at) {
 Reading read_stack(const Record& record, Kind kind) {
   Reading reading{.stack = chosen_stack(record)};
   const bool is_allocation = kind == Kind::kmemleak || kind == Kind::oom;
+  reading.has_stale_rdma = has_rdma(record.stale);
   bool is_past_holder = false;
   for (std::size_t at = 0; at < reading.stack.size(); ++at) {
     const Frame& frame = reading.stack[at];
@@ -116,6 +117,7 @@ Kind kind_of(const Record& record) {
   const std::string& top = reading.stack.front().function;
 
   if (meaning_of_warning(top) != nullptr && record.site) return Kind::warning;
+  if (record.has_end_marker) return Kind::warning;
   if (record.site) return reading.is_in_teardown ? Kind::warning : Kind::bare;
   const bool is_asleep = record.is_from_proc || is_waiting(top);
   return is_asleep && reading.is_in_teardown ? Kind::hung_task : Kind::bare;

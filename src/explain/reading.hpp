@@ -17,6 +17,7 @@ struct Reading {
   std::optional<Frame> verb;      // the innermost frame that makes or releases an object
   Resource resource = Resource::unknown;
   std::string driver;
+  bool has_stale_rdma = false;  // grounds for doubt, never for blame
   bool is_removal = false;
   bool is_in_teardown = false;
 };

@@ -100,6 +100,12 @@ std::size_t Recogniser::take_phrase(const Match& match, const Words& words) {
   const Word& first = words.at(0);
   switch (phrase.cue) {
     case Cue::header: take_header(match, words); break;
+    case Cue::giveaway:
+      if (!open_ || is_open(Kind::bare) || open_->has_frames()) heading(phrase.kind, first);
+      break;
+    case Cue::end_of_oops:
+      if (open_ && is_open(Kind::bare)) open_->kind = Kind::crash;
+      break;
     case Cue::warning_site: return take_warning(match, words);
     case Cue::panic: take_panic(match, words); break;
     case Cue::site: return take_site(match, words);
@@ -145,6 +151,7 @@ std::size_t Recogniser::take_phrase(const Match& match, const Words& words) {
     case Cue::end_of_stack:
       // An oops in a system call, on an old kernel, shows user space's registers first.
       if (phase_ != Phase::heading || words[0] == "end") phase_ = Phase::after_stack;
+      if (open_ && words[0] == "end") open_->has_end_marker = true;
       patience_ = usual_patience;
       break;
     case Cue::boundary:
@@ -181,7 +188,8 @@ void Recogniser::take_header(const Match& match, const Words& words) {
   record.subject = is_named_before ? std::string(stripped(words.previous(), ":")) : match.subject;
   if (kind == Kind::restrack && (record.subject == "restrack" || !words.previous().ends_with(':')))
     record.subject.clear();
-  if (kind == Kind::pool || kind == Kind::kmemleak_notice) close();
+  if (kind == Kind::slow_destroy) record.site = Frame{.function = record.title};
+  if (kind == Kind::pool || kind == Kind::kmemleak_notice || kind == Kind::slow_destroy) close();
 }
 
 std::size_t Recogniser::take_warning(const Match& match, const Words& words) {
@@ -194,6 +202,13 @@ std::size_t Recogniser::take_warning(const Match& match, const Words& words) {
     place.function = read->frame.function;
     place.module = read->frame.module;
     place.offset = read->frame.offset;
+    place.inlined = read->frame.inlined;
+  }
+  // syzbot repeats the line for each inlined function, and an assertion has its message above it.
+  if (open_ && is_open(Kind::warning) && phase_ == Phase::heading && open_->has_header &&
+      (!open_->site || open_->site->inlined)) {
+    open_->site = std::move(place);
+    return length;
   }
   // The GID table, the allocator and refcount_t print their message, and then a WARNING for its stack.
   const bool is_same_report =
@@ -227,11 +242,19 @@ void Recogniser::take_panic(const Match& match, const Words& words) {
 }
 
 std::size_t Recogniser::take_site(const Match& match, const Words& words) {
-  // Old kernels put "0010:[<address>]" first.
-  const std::size_t at = match.length + (words[match.length].starts_with("0010:[") ? 1 : 0);
+  // Old kernels put "0010:[<address>]" first, and MIPS the bare address.
+  const bool has_address = words[match.length].starts_with("0010:[") || made_of(words[match.length], is_hex);
+  const std::size_t at = match.length + (has_address ? 1 : 0);
   const auto read = read_frame(words, at);
   if (!read || (!read->is_certain && !has(read->frame.function, "_"))) return 0;
   const bool follows_stack = open_ && open_->has_frames();
+  // Only an oops ends by saying where it struck: in this form on old kernels, and once more on new ones.
+  if (follows_stack && is_open(Kind::bare) &&
+      (words[0] == "RIP" ||
+       (open_->has_end_marker && open_->site && open_->site->function == read->frame.function))) {
+    open_->kind = Kind::crash;
+    open_->site = read->frame;
+  }
   // Inside a stack this is where an interrupt struck, and after an oops it is a repeat.
   if (follows_stack && (phase_ != Phase::after_stack || open_->kind == Kind::crash)) return at + read->length;
   Record& record = heading(Kind::bare, words.at(0));
@@ -242,6 +265,7 @@ std::size_t Recogniser::take_site(const Match& match, const Words& words) {
 void Recogniser::take_stack(const Phrase& phrase, const Word& word) {
   // Lockdep says "stack backtrace:", and people say "backtrace:" of anything.
   if (phrase.pattern == "backtrace:" && !is_open(Kind::kmemleak)) return;
+  if (phrase.pattern == "leaked reference." && !is_open(Kind::refcount_wait)) return;
   if (phrase.kind != Kind::refcount_wait || !is_open(Kind::refcount_wait)) heading(phrase.kind, word);
   if (phase_ != Phase::ignoring_stack) patience_ = usual_patience;
   begin_section("detected", true);

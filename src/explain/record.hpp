@@ -19,6 +19,7 @@ enum class Kind : std::uint8_t {
   gid_leak,
   slab,
   hung_task,
+  slow_destroy,
   refcount_wait,
   oom,
   crash,
@@ -60,6 +61,7 @@ struct Record {
   std::vector<TrackedObject> objects;
   std::optional<Removal> removal;
   bool is_from_proc = false;
+  bool has_end_marker = false;  // "end trace", which only a WARNING or an oops prints
   bool panicked = false;
 
   bool has_frames() const {

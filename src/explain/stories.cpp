@@ -134,10 +134,10 @@ class Story {
   void slab() {
     const bool is_rxe = record_.subject.starts_with("rxe-");
     finding_.resource = is_rxe ? resource_named(record_.subject) : Resource::other;
-    if (is_rxe) finding_.owner = "rdma_rxe";
+    if (is_rxe || finding_.owner.empty()) finding_.owner = module_of_cache(record_.subject);
     finding_.message = fmt::format("the slab cache {} still held objects when it was destroyed",
                                    record_.subject.empty() ? "of " + finding_.owner : record_.subject);
-    say("the stack shows who destroyed the cache, not who kept its objects");
+    say("the report shows whose cache it was, not who kept its objects");
     finding_.hint =
         watch_hint("who made the objects",
                    finding_.owner.empty() ? "WORKLOAD" : "sh -c 'WORKLOAD; rmmod " + finding_.owner + "'");
@@ -163,6 +163,12 @@ class Story {
     if (!record_.has_header) say("this is a bare stack, which does not show how long the wait lasted");
     say_path();
     finding_.hint = watch_hint("which object it waits for, or who made that", "WORKLOAD");
+  }
+
+  void slow_destroy() {
+    finding_.message = "destroying a cm_id timed out waiting for its last reference";
+    say("the destroy goes on waiting, often for a management datagram whose send never completed");
+    finding_.hint = watch_hint("whose cm_id it is, or whether the wait ended", "WORKLOAD");
   }
 
   void refcount_wait() {
@@ -259,6 +265,7 @@ bool tell_rdma_story(Finding& finding, const Record& record, Kind kind, const Re
     case Kind::slab: story.slab(); return true;
     case Kind::kmemleak: story.kmemleak(); break;
     case Kind::hung_task: story.hung_task(); break;
+    case Kind::slow_destroy: story.slow_destroy(); break;
     case Kind::refcount_wait: story.refcount_wait(); break;
     case Kind::oom: story.oom(); break;
     default: story.crash();
@@ -272,15 +279,19 @@ void tell_other_story(Finding& finding, const Record& record, Kind kind, const R
     return;
   }
   if (kind == Kind::bare) {
-    finding.message = "a stack with RDMA frames, and no header to say why it was printed";
+    finding.message =
+        fmt::format("a stack {}, with no header to say why it was printed",
+                    reading.telling ? "through " + name(*reading.telling) : "that may be RDMA's");
     return;
   }
   finding.resource = kind == Kind::oom || reading.stack.empty() ? Resource::unknown : Resource::other;
   const auto in_module = std::find_if(reading.stack.begin(), reading.stack.end(),
                                       [](const Frame& f) { return f.module != kernel_image; });
   if (in_module != reading.stack.end()) finding.owner = in_module->module;
-  finding.message = other_subject(record, kind, reading) +
-                    (reading.stack.empty() ? ", with no stack" : ", with no RDMA frame");
+  finding.message =
+      other_subject(record, kind, reading) + (record.has_frames()    ? ", with no RDMA frame"
+                                              : record.stale.empty() ? ", with no stack"
+                                                                     : ", with only stale frames");
   if (kind == Kind::refcount_wait && reading.stack.empty())
     finding.hint = "the log cannot tell who holds it; a kernel with CONFIG_NET_DEV_REFCNT_TRACKER would";
 }

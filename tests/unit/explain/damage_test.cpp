@@ -170,6 +170,42 @@ const std::vector<std::pair<std::string, Damage>> damages = {{"no headers", no_h
                                                              {"BOM", byte_order_mark},
                                                              {"gzip", gzipped}};
 
+// The kinds of report that the lab's stock kernel cannot be made to print.
+std::string written_log() {
+  return each_line(R"(unreferenced object 0xffff888100000100 (size 96):
+  comm "kworker/0:1", pid 9, jiffies 4294900000 (age 10.000s)
+  hex dump (first 8 bytes):
+    00 00 00 00 00 00 00 00  ........
+  backtrace:
+ kmalloc_trace+0x21/0x90
+ __ib_alloc_pd+0x31/0x100 [ib_core]
+ iser_create_device+0x41/0x200 [ib_iser]
+ ret_from_fork+0x1f/0x30
+INFO: task rmmod:77 blocked for more than 120 seconds.
+Call Trace:
+ __schedule+0x11/0x900
+ wait_for_completion+0x21/0x100
+ __ib_drain_rq+0x31/0x100 [ib_core]
+ srp_free_ch_ib+0x41/0x200 [ib_srp]
+ ret_from_fork+0x1f/0x30
+kworker/0:1: page allocation failure: order:5, mode:0xcc0(GFP_KERNEL)
+Call Trace:
+ warn_alloc+0x11/0x100
+ __ib_alloc_cq+0x31/0x100 [ib_core]
+ rds_ib_setup_qp+0x41/0x200 [rds_rdma]
+ ret_from_fork+0x1f/0x30
+unregister_netdevice: waiting for eth0 to become free. Usage count = 2
+ref_tracker: eth0@0000000000000001 has 1/1 users at
+ ib_device_set_netdev+0x11/0x100 [ib_core]
+ siw_newlink+0x21/0x100 [siw]
+ ret_from_fork+0x1f/0x30
+BUG ib_mad (Not tainted): Objects remaining in ib_mad on __kmem_cache_shutdown()
+Call Trace:
+ kmem_cache_destroy+0x11/0x100
+ ib_mad_cleanup+0x21/0x100 [ib_core])",
+                   [](const std::string& line) { return "[   16.325774] " + line; });
+}
+
 class DamagedLog : public testing::TestWithParam<std::string_view> {
  protected:
   void expect_the_same(const std::string& damaged, const std::string& how) {
@@ -178,13 +214,13 @@ class DamagedLog : public testing::TestWithParam<std::string_view> {
     EXPECT_EQ(report.verdict(), expected_.verdict()) << how;
   }
 
-  const std::string log_ = fixture(GetParam());
+  const std::string log_ = GetParam() == "written" ? written_log() : fixture(GetParam());
   const Report expected_ = explained(log_);
 };
 
 TEST_P(DamagedLog, SurvivesEachDamage) {
   for (const auto& [name, damage] : damages) {
-    for (unsigned seed = 0; seed < 4; ++seed) {
+    for (unsigned seed = 0; seed < 8; ++seed) {
       Random random(seed);
       expect_the_same(damage(log_, random), fmt::format("{}, seed {}", name, seed));
     }
@@ -218,6 +254,15 @@ TEST_P(DamagedLog, SurvivesSeveralAtOnce) {
 INSTANTIATE_TEST_SUITE_P(Lab, DamagedLog,
                          testing::Values("rpcrdma-pd.txt", "nvmet-qp-leak.txt", "sysrq-panic.txt",
                                          "healthy.txt"));
+INSTANTIATE_TEST_SUITE_P(Written, DamagedLog, testing::Values("written"));
+
+TEST(WrittenLog, HoldsOneReportOfEachKind) {
+  const std::vector<std::string> expected = {
+      "error log-kmemleak pd ib_iser 1 96", "error log-hung-task qp ib_srp 1",
+      "error log-refcount-wait other siw 1", "error log-slab other ib_core 1",
+      "warning log-oom cq rds_rdma 1"};
+  EXPECT_EQ(brief(explained(written_log())), expected);
+}
 
 }  // namespace
 }  // namespace rdmasan::explain

@@ -144,6 +144,8 @@ constexpr auto phrases = std::to_array<Phrase>({
     {"Freed by task *", Cue::side_stack, Kind::crash, "destroyed"},
     {"related work creation:", Cue::side_stack, Kind::crash, "related"},
     {"backtrace for cpu", Cue::bystander},
+    {"</IRQ>", Cue::end_of_interrupt},
+    {"<EOI>", Cue::end_of_interrupt},
     {"</TASK>", Cue::end_of_stack},
     {"Mem-Info:", Cue::end_of_stack},
     {"Showing all locks held", Cue::end_of_stack},
@@ -163,6 +165,7 @@ bool begins_report(const Phrase& phrase) {
     case Cue::not_a_frame:
     case Cue::side_stack:
     case Cue::end_of_stack:
+    case Cue::end_of_interrupt:
     case Cue::end_of_oops:
     case Cue::ignored: return false;
     case Cue::leak_detail: return phrase.pattern.starts_with("dump");

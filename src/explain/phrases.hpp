@@ -26,6 +26,7 @@ enum class Cue : std::uint8_t {
   stack,
   side_stack,
   bystander,
+  end_of_interrupt,
   end_of_stack,
   boundary,
   ignored

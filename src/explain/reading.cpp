@@ -31,7 +31,7 @@ bool has_rdma(Stack stack) {
 // The stack of the event itself, unless only another one has to do with RDMA.
 Stack chosen_stack(const Record& record) {
   const auto weight = [&](const Section& section) {
-    if (section.frames.empty()) return 0;
+    if (section.frames.empty() || section.role == "interrupted") return 0;
     const bool is_first = section.role == "detected";
     return 1 + (has_rdma(section.frames) ? 4 : 0) + (is_first ? 2 : 0);
   };

@@ -19,7 +19,7 @@ constexpr std::string_view outermost_frames =
 // Without an offset or an underscore, only these can be told from prose.
 constexpr std::string_view one_word_functions =
     "kthread schedule kmalloc kzalloc kcalloc kstrdup vmalloc vzalloc msleep panic nfsd";
-constexpr std::string_view stack_markers = "<TASK> <IRQ> </IRQ> <NMI> </NMI> <EOI> 0x* from";
+constexpr std::string_view stack_markers = "<TASK> <IRQ> <NMI> </NMI> 0x* from";
 
 std::string words_text(const Words& words, std::size_t from, std::size_t to) {
   std::string text;
@@ -148,6 +148,12 @@ std::size_t Recogniser::take_phrase(const Match& match, const Words& words) {
       if (!open_) open(Kind::bare, first);
       if (!is_open(Kind::stall)) phase_ = Phase::ignoring_stack;
       break;
+    case Cue::end_of_interrupt:
+      // The task that an interrupt struck has no part in what the handler did. In a stall, it is the culprit.
+      if (open_ && open_->has_frames() && phase_ == Phase::stack &&
+          (is_open(Kind::warning) || is_open(Kind::oom) || (is_open(Kind::crash) && open_->site)))
+        begin_section("interrupted", true);
+      break;
     case Cue::end_of_stack:
       // An oops in a system call, on an old kernel, shows user space's registers first.
       if (phase_ != Phase::heading || words[0] == "end") phase_ = Phase::after_stack;
@@ -247,6 +253,7 @@ std::size_t Recogniser::take_site(const Match& match, const Words& words) {
   const std::size_t at = match.length + (has_address ? 1 : 0);
   const auto read = read_frame(words, at);
   if (!read || (!read->is_certain && !has(read->frame.function, "_"))) return 0;
+  if (open_ && phase_ == Phase::ignoring_stack) return at + read->length;
   const bool follows_stack = open_ && open_->has_frames();
   // Only an oops ends by saying where it struck: in this form on old kernels, and once more on new ones.
   if (follows_stack && is_open(Kind::bare) &&
@@ -258,7 +265,7 @@ std::size_t Recogniser::take_site(const Match& match, const Words& words) {
   // Inside a stack this is where an interrupt struck, and after an oops it is a repeat.
   if (follows_stack && (phase_ != Phase::after_stack || open_->kind == Kind::crash)) return at + read->length;
   Record& record = heading(Kind::bare, words.at(0));
-  if (!record.site || record.site->function.empty()) record.site = read->frame;
+  if (!record.site || record.site->function.empty() || record.site->inlined) record.site = read->frame;
   return at + read->length;
 }
 

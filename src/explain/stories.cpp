@@ -42,7 +42,7 @@ class Story {
                            ? fmt::format("{} leaked memory that belongs to its {}", finding_.owner, noun)
                            : fmt::format("{} leaked memory in {}", finding_.owner, name(telling_));
     if (is_for_another) finding_.message += ", made for " + user;
-    say("kmemleak found no pointer to what {} allocated", name(telling_));
+    say("kmemleak found no pointer to what was allocated under {}", name(telling_));
     if (!is_object) say("it is no verbs object, only memory that RDMA code asked for");
     say_path();
     if (is_object && reading_.role == Role::driver) {
@@ -176,7 +176,6 @@ class Story {
     if (!reading_.consumer && !reading_.driver.empty()) finding_.owner = reading_.driver;
     finding_.message = fmt::format("{} holds a reference that keeps {} from going", finding_.owner,
                                    record_.subject.empty() ? "a netdevice" : record_.subject);
-    say("it was taken in {}", name(telling_));
     if (record_.number) say("the usage count was {}", *record_.number);
     finding_.hint = watch_hint("which RDMA object or device keeps the reference", "WORKLOAD");
   }
@@ -220,7 +219,8 @@ class Story {
   }
 
   std::string removal_command() const {
-    return fmt::format("sh -c 'WORKLOAD; rmmod {}'", reading_.driver.empty() ? "DRIVER" : reading_.driver);
+    const std::string unnamed = record_.kind == Kind::pool ? finding_.owner : "DRIVER";
+    return fmt::format("sh -c 'WORKLOAD; rmmod {}'", reading_.driver.empty() ? unnamed : reading_.driver);
   }
 
   void hint_at_holder() {

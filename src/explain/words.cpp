@@ -9,6 +9,7 @@ namespace {
 constexpr std::size_t longest_word = 256;
 constexpr std::size_t longest_bracket = 24;
 constexpr std::size_t longest_syslog_prefix = 6;
+constexpr std::size_t longest_unknown_prefix = 10;
 constexpr std::size_t microsecond_digits = 6;
 
 // How lines of `dmesg -t` begin, which has no prefix to know it by.
@@ -38,6 +39,18 @@ bool is_quoting(std::string_view word, bool starts_line) {
   const bool is_frame_number = word.starts_with('#') && made_of(word.substr(1), is_digit);
   return is_initials || is_frame_number || word.find_first_not_of("+-*#:/") == word.npos;
 }
+
+bool differ_only_in_digits(std::string_view a, std::string_view b) {
+  while (true) {
+    while (!a.empty() && is_digit(a[0])) a.remove_prefix(1);
+    while (!b.empty() && is_digit(b[0])) b.remove_prefix(1);
+    if (a.empty() || b.empty() || a[0] != b[0]) return a.empty() && b.empty();
+    a.remove_prefix(1);
+    b.remove_prefix(1);
+  }
+}
+
+bool may_start_frame(std::string_view word) { return word == "?" || has(word, "+0x"); }
 
 }  // namespace
 
@@ -72,6 +85,28 @@ void Words::add_line(std::string_view line) {
     if (i < plain.size() && plain[i] == '\n') next_.starts_line = true;
     start = i + 1;
   }
+  end_unknown_prefix();
+}
+
+// Consoles, CI and cluster shells each have a prefix of their own. It is what two lines share before a frame.
+void Words::end_unknown_prefix() {
+  const auto line_before = [this](std::size_t end) {
+    while (end > 0 && !queue_[--end].starts_line) {
+    }
+    return end;
+  };
+  const std::size_t second = line_before(queue_.size());
+  std::size_t first = line_before(second);
+  if (first > 0 && queue_[first].follows_prefix) first = line_before(first);
+  std::size_t length = 0;
+  while (length < longest_unknown_prefix && first + length + 1 < second &&
+         second + length + 1 < queue_.size() && !may_start_frame(queue_[second + length].text) &&
+         differ_only_in_digits(queue_[first + length].text, queue_[second + length].text))
+    ++length;
+  for (const std::size_t at : {first + length, second + length}) {
+    if (length > 0 && may_start_frame(queue_[at].text))
+      queue_[at].starts_line = queue_[at].follows_prefix = true;
+  }
 }
 
 void Words::add(std::string_view word) {
@@ -101,6 +136,11 @@ std::size_t Words::take_prefix(std::string_view word) {
     next_.starts_line = true;
     return 3;
   }
+  // The "12:" or "12-" of `grep -n`.
+  if (const std::size_t end = next_.starts_line ? word.find_first_not_of("0123456789") : 0;
+      end != 0 && end != word.npos && (word[end] == ':' || word[end] == '-') &&
+      (end + 1 == word.size() || !is_digit(word[end + 1])))
+    return end + 1;
   // /dev/kmsg and netconsole: "4,1234,5520309477,-;".
   if (const std::size_t end = is_digit(word[0]) ? word.find(';') : word.npos; end != word.npos) {
     const std::size_t flags = word.find_first_not_of("0123456789,");
@@ -150,14 +190,15 @@ bool Words::take_date(std::string_view word) {
     if (clock < longest_syslog_prefix) {
       retract(clock + (is_month(last(clock + 2)) ? 3 : 1));
       saw_prefix_ = true;
+    } else if (saw_prefix_ && !next_.starts_line && !queue_.empty() && queue_.back().starts_line) {
+      retract(1);  // the host, after the time stamp of `journalctl -o short-monotonic`
     } else if (next_.starts_line) {
       ++typical_lines_;  // once, it may be "kernel: 6.1" in a bug report
     }
     return true;
   }
-  if (word.size() == 5 && word[4] == ']' && made_of(word.substr(0, 4), is_digit) && is_clock(last()) &&
-      is_month(last(2))) {
-    retract(4);
+  if (word.size() == 5 && word[4] == ']' && made_of(word.substr(0, 4), is_digit) && is_clock(last())) {
+    retract(is_month(last(2)) ? 4 : 1);  // in another language, the date stays behind as prose
     saw_prefix_ = true;
     return true;
   }

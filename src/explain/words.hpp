@@ -10,6 +10,7 @@ namespace rdmasan::explain {
 struct Word {
   std::string text;
   bool starts_line = false;
+  bool follows_prefix = false;   // it starts its line only after words that the line before had too
   bool follows_address = false;  // "[<ffffffff81000000>]"
   bool is_from_proc = false;     // that address was "[<0>]", as in /proc/PID/stack
   std::optional<double> time;    // of the latest time stamp, in seconds
@@ -37,6 +38,7 @@ class Words {
   std::size_t take_prefix(std::string_view word);
   std::size_t take_bracketed(std::string_view word);
   bool take_date(std::string_view word);
+  void end_unknown_prefix();
   bool mend(std::string_view word);
   std::string_view last(std::size_t back = 0) const;
   void retract(std::size_t count);

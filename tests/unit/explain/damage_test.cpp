@@ -237,6 +237,18 @@ TEST_P(DamagedLog, SurvivesATerminalsFolding) {
   }
 }
 
+TEST_P(DamagedLog, SurvivesAnyPrefix) {
+  for (const std::string_view form :
+       {"node7: {1}", "{0}:{1}", "{0:6}\t{1}", "[10:11:12.{0}] {1}", "May 11 07:49:55 192.0.2.1 {1}",
+        "2026-12-25T10:11:12.{0}Z {1}", "[Fr Dez 25 11:42:28 2026] {1}", "[   16.325774] host kernel: {1}"}) {
+    int number = 0;
+    const auto prefixed = [&](const std::string& line) {
+      return fmt::format(fmt::runtime(form), ++number, line.substr(line.find(']') + 1));
+    };
+    expect_the_same("[    0.000000] Linux version\n" + each_line(log_, prefixed), std::string(form));
+  }
+}
+
 TEST_P(DamagedLog, SurvivesSeveralAtOnce) {
   for (unsigned seed = 0; seed < 100; ++seed) {
     Random random(seed);

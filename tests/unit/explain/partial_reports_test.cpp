@@ -91,6 +91,22 @@ const std::vector<Case> cases = {
      "[ 1.000000] a: cm_id=0000000000000001 timed out. state 1 -> 0, refcnt=2\n",
      Verdict::findings,
      {"warning log-hung-task cm_id ib_cm 1"}},
+    {"SyzbotsInlinedFault",
+     "Oops: 0000 [#1]\nRIP: 0010:list_empty include/linux/list.h:1 [inline]\n"
+     "RIP: 0010:ucma_poll+0x1/0x2 drivers/infiniband/core/ucma.c:1\nCall Trace:\n do_poll+0x1/0x2 "
+     "fs/select.c:1\n",
+     Verdict::findings,
+     {"error log-crash unknown rdma_ucm 1"}},
+    {"InterruptedBystander",
+     "WARNING: CPU: 0 PID: 1 at net/a.c:1 dev_watchdog+0x1/0x2\nCall Trace:\n <IRQ>\n call_timer_fn+0x1/0x2\n"
+     " </IRQ>\n ib_uverbs_poll_cq+0x1/0x2 [ib_uverbs]\n",
+     Verdict::clean,
+     {"note log-warning other - 1"}},
+    {"InterruptedCulprit",
+     "BUG: soft lockup - CPU#0 stuck\nCall Trace:\n <IRQ>\n watchdog_timer_fn+0x1/0x2\n"
+     " </IRQ>\n ib_uverbs_poll_cq+0x1/0x2 [ib_uverbs]\n",
+     Verdict::findings,
+     {"error log-crash unknown ib_uverbs 1"}},
     {"SourceCode",
      "+\tpr_err(\"restrack: BUG: RESTRACK detected leak\");\n+\t\t\"a ref leak for index %d ref=%u\", i);\n",
      Verdict::not_observed,

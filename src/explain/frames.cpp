@@ -15,12 +15,16 @@ bool is_symbol(std::string_view name) {
 bool read_symbol(std::string_view word, ReadFrame& read) {
   // "0010:" in a RIP line, and the brackets of s390 and ARM.
   if (word.size() > 5 && word[4] == ':' && made_of(word.substr(0, 4), is_hex)) word.remove_prefix(5);
-  const std::size_t plus = word.find("+0x");
+  // The crash utility's offsets are decimal.
+  const bool is_decimal = word.ends_with(']') && !has(word, "+0x");
+  const std::size_t plus = word.find(is_decimal ? "+" : "+0x");
   const std::string_view name = plus == word.npos ? word : stripped(word.substr(0, plus), "(.+-\"");
   if (!is_symbol(name)) return false;
   read.frame.function = name;
   read.is_certain = plus != word.npos;
-  if (read.is_certain) read.frame.offset = leading_number(word.substr(plus + 3), 16).value_or(0);
+  if (read.is_certain)
+    read.frame.offset =
+        leading_number(word.substr(plus + (is_decimal ? 1 : 3)), is_decimal ? 10 : 16).value_or(0);
   return true;
 }
 

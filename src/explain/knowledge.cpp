@@ -274,7 +274,7 @@ bool is_reporting(std::string_view function) {
   return is(function,
             "dump_stack* dump_backtrace* show_stack show_trace* warn warn_slowpath* warn_printk report_bug "
             "handle_bug exc_invalid_op asm_exc_* do_trap do_error_trap *invalid_op panic vpanic "
-            "check_panic_on_warn "
+            "check_panic_on_warn machine_kexec crash_kexec oops_end lbug_with_loc libcfs_call_trace "
             "print_report print_address_description* kasan_* asan_* check_memory_region*");
 }
 

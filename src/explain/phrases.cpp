@@ -113,6 +113,8 @@ constexpr auto phrases = std::to_array<Phrase>({
     {"PANIC: double fault*", Cue::header, Kind::crash, "a double fault"},
     {"Internal error: ... [#*", Cue::header, Kind::crash, "an oops"},
     {"detected[#*", Cue::header, Kind::crash, "a BUG"},
+    {"LustreError: * LBUG", Cue::header, Kind::crash, "a Lustre assertion failed"},
+    {"[exception RIP:", Cue::ignored},  // the crash utility's, before the frame that faulted
     {"(pid: * threadinfo", Cue::giveaway, Kind::crash},
     {"Code: * * * * (*", Cue::end_of_oops},
     {"end Kernel panic", Cue::ignored},

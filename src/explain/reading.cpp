@@ -18,6 +18,7 @@ constexpr auto giveaways = std::to_array<Giveaway>({
     {"*kmem_cache_shutdown* kmem_cache_close", Kind::slab},
     {"warn_alloc* out_of_memory oom_kill_process slab_out_of_memory", Kind::oom},
     {"kasan_report* refcount_warn_saturate print_circular_bug* __die page_fault_oops die_addr", Kind::crash},
+    {"*crash_kexec oops_end", Kind::crash},
     {"__warn warn_slowpath*", Kind::warning},
 });
 

@@ -107,6 +107,18 @@ const std::vector<Case> cases = {
      " </IRQ>\n ib_uverbs_poll_cq+0x1/0x2 [ib_uverbs]\n",
      Verdict::findings,
      {"error log-crash unknown ib_uverbs 1"}},
+    {"LustreAssertion",
+     "LustreError: 1:0:(a.c:1:kiblnd_send()) LBUG\nCall Trace:\n[<0>] lbug_with_loc+0x1/0x2 [libcfs]\n"
+     "[<0>] kiblnd_send+0x1/0x2 [ko2iblnd]\nKernel panic - not syncing: LBUG\n",
+     Verdict::findings,
+     {"error log-crash unknown ko2iblnd 1"}},
+    {"CrashDump",
+     "#0 [ffffb7c6cadfbc60] __crash_kexec at ffffffff81000001\n#1 [ffffb7c6cadfbc70] page_fault at "
+     "ffffffff81000002\n"
+     "    [exception RIP: ipoib_reap_ah+17]\n    RIP: ffffffffc0000001  RSP: ffffb7c6cadfbc80\n"
+     "#2 [ffffb7c6cadfbc90] process_one_work at ffffffff81000003\n",
+     Verdict::findings,
+     {"error log-crash unknown ib_ipoib 1"}},
     {"SourceCode",
      "+\tpr_err(\"restrack: BUG: RESTRACK detected leak\");\n+\t\t\"a ref leak for index %d ref=%u\", i);\n",
      Verdict::not_observed,

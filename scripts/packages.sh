@@ -12,11 +12,10 @@ lab_packages=(qemu-system-x86 kmod iproute2 make gcc libelf1 xz-utils ibverbs-pr
 demo_packages=(jq perftest)
 test_packages=(
   python3-pytest perftest rdmacm-utils ibverbs-utils libfabric-bin ucx-utils python3-pyverbs libnl-3-dev libnl-route-3-dev
-  python3-jsonschema python3-selenium chromium chromium-driver openmpi-bin dpkg-dev file
+  python3-jsonschema python3-selenium chromium chromium-driver openmpi-bin dpkg-dev file zstd
 )
 bench_packages=(python3 heaptrack perftest)
-fuzz_packages=(libclang-rt-14-dev)
-fuzz_packages=(libclang-rt-14-dev)
+fuzz_packages=(libclang-rt-14-dev zstd)
 lint_packages=(clang-format clang-tidy shellcheck flake8 mypy git)
 
 install_missing() {
@@ -47,6 +46,6 @@ unpack_missing() {
   [[ ! -d $folder ]] || return 0
   rm -rf "$folder.part"
   mkdir -p "$folder.part"
-  (cd "$folder.part" && apt-get download -qq "$1" 2>&1 && dpkg-deb -x ./*.deb . && rm ./*.deb)
+  (cd "$folder.part" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$1" && dpkg-deb -x ./*.deb . && rm ./*.deb)
   mv "$folder.part" "$folder"
 }

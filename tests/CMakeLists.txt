@@ -2,6 +2,8 @@ find_package(GTest REQUIRED)
 find_library(RDMASAN_RAPIDCHECK rapidcheck REQUIRED)
 include(GoogleTest)
 
+add_custom_target(unit_tests)
+
 # Each folder of unit/ tests the library of the same name, with the help of the libraries given.
 function(rdmasan_unit_tests name)
   file(GLOB sources CONFIGURE_DEPENDS unit/${name}/*.cpp)
@@ -12,6 +14,7 @@ function(rdmasan_unit_tests name)
   target_compile_options(${name}_tests PRIVATE -O0)
   target_compile_definitions(${name}_tests PRIVATE RDMASAN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(${name}_tests PRIVATE rdmasan_${name} ${ARGN} GTest::gmock_main)
+  add_dependencies(unit_tests ${name}_tests)
   gtest_discover_tests(${name}_tests PROPERTIES LABELS unit ENVIRONMENT RC_PARAMS=seed=1 DISCOVERY_MODE PRE_TEST)
 endfunction()
 
@@ -26,3 +29,7 @@ rdmasan_unit_tests(known rdmasan_report)
 rdmasan_unit_tests(sweep)
 rdmasan_unit_tests(cli)
 add_subdirectory(programs)
+
+# scripts/fuzz links these. Here they are only kept compiling.
+add_library(fuzzers OBJECT fuzz/explain_fuzzer.cpp fuzz/trace_fuzzer.cpp)
+target_link_libraries(fuzzers PRIVATE rdmasan_report)

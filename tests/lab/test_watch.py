@@ -45,6 +45,12 @@ def test_rw_context_that_outlives_its_qp_is_a_leak(misuse):
     assert "start_transfer" in functions(result.findings[0]) and result.findings[0]["bytes"] > 0
 
 
+def test_full_map_is_counted_and_harms_nothing(misuse):
+    result = misuse["flood"]
+    assert (result.status, result.findings, result.report["command"]["exit_code"]) == (24, [], 0), result.text
+    assert "too many QPs or rw contexts" in result.text
+
+
 def test_refused_destroy_replaces_the_leak_and_names_its_holder(misuse):
     result = misuse["busy"]
     assert (result.status, result.summary) == (23, each("destroy-busy", "cq")), result.text
@@ -87,6 +93,8 @@ def test_every_kind_is_named_through_an_unloaded_module(misuse):
         ("missing", 127, "cannot run no-such-program"),
         ("timeout", 124, "--timeout"),
         ("overflow", 24, "raise --buffer-size"),
+        ("killed", 24, "the session has no end"),
+        ("full_disk", 24, "No space left on device"),
     ],
 )
 def test_never_clean_without_evidence(limits, case, status, words):

@@ -19,6 +19,10 @@ module_param(hasty, int, 0);
 static int linger;
 module_param(linger, int, 0);
 
+// Has this many rw contexts alive for a moment.
+static int flood;
+module_param(flood, int, 0);
+
 enum { SHARE_SIZE = 16 };
 
 static struct rdma_cm_id* id;
@@ -82,13 +86,25 @@ static noinline int start_transfer(void) {
   return rdma_rw_ctx_init(&transfer, qp, 1, pages, ARRAY_SIZE(pages), 0, 0, 0, DMA_TO_DEVICE) < 0;
 }
 
+static int flood_transfers(void) {
+  struct rdma_rw_ctx* many = kvcalloc(flood, sizeof *many, GFP_KERNEL);
+  int made = 0, i;
+
+  while (many && made < flood && rdma_rw_ctx_init(&many[made], qp, 1, pages, 1, 0, 0, 0, DMA_TO_DEVICE) >= 0)
+    ++made;
+  for (i = 0; i < made; ++i) rdma_rw_ctx_destroy(&many[i], qp, 1, pages, 1, DMA_TO_DEVICE);
+  kvfree(many);
+  return made < flood;
+}
+
 static int __init misuse_init(void) {
   struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = in_aton("192.0.2.1")};
 
   id = rdma_create_id(&init_net, on_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
   if (IS_ERR(id) || rdma_bind_addr(id, (struct sockaddr*)&address) || !id->device) return -ENODEV;
   pd = ib_alloc_pd(id->device, 0);
-  if (IS_ERR(pd) || make_queues(id->device) || make_handles() || start_transfer()) return -EIO;
+  if (IS_ERR(pd) || make_queues(id->device) || make_handles() || start_transfer() || flood_transfers())
+    return -EIO;
   if (early) tear_down();
   return 0;
 }

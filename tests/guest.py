@@ -1,4 +1,4 @@
-"""Running rdmasan in the lab, and reading what it wrote."""
+"""Running rdmasan, here or in the lab, and reading what it wrote."""
 
 import json
 import os
@@ -7,10 +7,16 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[2]
+import jsonschema
+
+SOURCE = Path(__file__).resolve().parents[1]
 RDMASAN = Path(os.environ.get("RDMASAN", SOURCE / "build/rdmasan")).resolve()
 PROGRAMS = RDMASAN.parent / "tests/programs"
 SCRIPTS = SOURCE / "tests/lab/scripts"
+FIXTURES = SOURCE / "tests/fixtures"
+VERBS_LOAD = RDMASAN.parent / "bench/verbs_load"  # on the fake library
+PROMETHEUS = RDMASAN.parent / "unpacked/prometheus/usr/bin"
+SCHEMA = jsonschema.Draft202012Validator(json.loads((SOURCE / "docs/report.schema.json").read_text()))
 PATIENCE = 1800  # the first boot downloads a kernel
 KERNELS = ["debian-6.1", "debian-6.12"]
 
@@ -42,7 +48,11 @@ class Result:
 
 
 def read_report(path):
-    return json.loads(path.read_text()) if path.exists() else {}
+    if not path.exists():
+        return {}
+    report = json.loads(path.read_text())
+    SCHEMA.validate(report)
+    return report
 
 
 def rdmasan(command, *arguments, **options):

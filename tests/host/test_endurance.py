@@ -1,0 +1,133 @@
+"""`run` under strain and over time, on the fake verbs library."""
+
+import os
+import re
+import signal
+import struct
+import subprocess
+import time
+import urllib.request
+from contextlib import contextmanager
+from pathlib import Path
+
+from guest import FIXTURES, PROMETHEUS, RDMASAN, VERBS_LOAD, rdmasan, read_report
+
+RING_OVERFLOW = "300000"  # creates and destroys
+
+
+@contextmanager
+def paused(*options, count=RING_OVERFLOW):
+    """A run whose program holds 1,000 MRs, and goes on when its stdin is closed."""
+    with subprocess.Popen([RDMASAN, "run", "--report=live.json", "--trace=live.trace", *options, "--", VERBS_LOAD, "pause", count],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline() == "ready\n"
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def finish_program(process):
+    process.stdin.close()
+    assert process.stdout.readline().startswith("took")
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return result
+
+
+def test_a_million_live_objects():
+    result = rdmasan("run", "--", VERBS_LOAD, "hold", "1000000")
+    result.assert_clean()
+    assert result.report["observed"]["destroyed"] == 1001002
+
+
+def test_threads_lose_nothing():
+    result = rdmasan("run", "--", VERBS_LOAD, "post", "100000", "4")
+    result.assert_clean()
+    assert sum(queue["sends"]["completed"] for queue in result.report["queues"]) == 400000
+
+
+def test_full_ring_drops_counts_and_lets_the_program_finish():
+    with paused() as process:
+        process.send_signal(signal.SIGSTOP)
+        finish_program(process)
+        process.send_signal(signal.SIGCONT)
+        assert process.wait() == 24
+    report = read_report(Path("live.json"))
+    assert report["verdict"] == "incomplete" and report["observed"]["lost_events"] > 0
+
+
+def test_killed_rdmasan_leaves_the_program_alone_and_no_clean_trace():
+    with paused() as process:
+        process.kill()
+        process.wait()
+        finish_program(process)
+    assert rdmasan("report", "live.trace").report["verdict"] == "incomplete"
+
+
+def test_growing_trace_can_be_judged_and_is_not_overwritten():
+    with paused(count="1") as process:
+        wait_for(lambda: rdmasan("report", "live.trace").report["observed"]["created"] == 1002)
+        result = rdmasan("report", "--since", "0", ".")
+        assert (result.status, result.only(rule="gained", resource="mr")["count"]) == (24, 1000)
+        assert "put %r or %p" in rdmasan("run", "--trace=live.trace", "--", "true").text
+        finish_program(process)
+        assert process.wait() == 0
+    rdmasan("report", "live.trace").assert_clean()
+
+
+def test_metrics_are_served_on_loopback():
+    with paused("--metrics=0", count="1") as process:
+        url = re.search(r"http://127\.0\.0\.1:\d+/metrics", process.stderr.readline())[0]
+        fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+        wait_for(lambda: 'live_objects{device="fake0",kind="mr",owner="verbs_load"} 1000\n' in fetch(url).read().decode())
+        page = fetch(url).read()
+        finish_program(process)
+    assert b'rdmasan_pinned_bytes{device="fake0",owner="verbs_load"} 4096000\n' in page
+    check = subprocess.run([PROMETHEUS / "promtool", "check", "metrics"], input=page, capture_output=True)
+    assert b"rdmasan_" not in check.stderr, check.stderr
+
+
+def test_the_metrics_server_leaves_no_mark_on_the_program():
+    def inherited(*options):
+        command = ["sh", "-c", "grep -E '^Sig(Ign|Blk)' /proc/self/status; ls /proc/self/fd"]
+        return subprocess.run([RDMASAN, "run", *options, "--", *command], capture_output=True).stdout
+
+    assert inherited("--metrics=0") == inherited() != b""
+
+
+def test_alert_rules():
+    subprocess.run([PROMETHEUS / "promtool", "test", "rules", FIXTURES / "alerts_test.yml"], check=True)
+
+
+def test_traces_and_shared_memory_are_private_and_reports_follow_the_umask():
+    as_sudo = {"SUDO_UID": "1234", "SUDO_GID": "1234"}
+    result = rdmasan("run", "--trace=saved", "--", "sh", "-c", 'stat -Lc mode=%a "$RDMASAN_SESSION"',
+                     umask=0o002, env=os.environ | as_sudo)
+    assert "mode=600" in result.text
+    assert [Path(name).stat().st_mode & 0o777 for name in ("saved", "report.json")] == [0o600, 0o664]
+    assert Path("saved").stat().st_uid == (os.geteuid() or 1234)
+
+
+def unpacked(trace):
+    rest, frames = trace.read_bytes()[16:], b""
+    while rest:
+        size = 8 + struct.unpack_from("<I", rest)[0]
+        frames, rest = frames + rest[8:size], rest[size:]
+    return subprocess.run(["zstd", "-d"], input=frames, capture_output=True, check=True).stdout
+
+
+def test_no_key_and_no_payload_is_kept():
+    result = rdmasan("run", "--trace=saved", "--report=page.html", "--", VERBS_LOAD, "overrun", "1")
+    assert result.summary == [("bad-sge", "mr", "verbs_load", 1)]
+    key = 0x5EC00002  # the fake library's first
+    as_number_in_trace = bytes(key >> shift & 0x7F | 0x80 for shift in (0, 7, 14, 21))
+    kept = b"".join([unpacked(Path("saved")), result.text.encode(), Path("page.html").read_bytes()])
+    assert b"verbs_load.c" in unpacked(Path("saved"))
+    for secret in [b"secret payload", as_number_in_trace, struct.pack("<I", key), b"%d" % key, b"%x" % key]:
+        assert secret not in kept

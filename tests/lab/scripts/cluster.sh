@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# cluster.sh PROGRAM: four Open MPI ranks, each under its own rdmasan.
+# shellcheck source=tests/lab/scripts/cases.sh
+source "${0%/*}/cases.sh"
+
+mkdir traces
+record job mpirun --allow-run-as-root --oversubscribe -n 4 \
+  rdmasan run --fail-on never --quiet --report %r.json --trace traces/%h-%r.trace -- "$1"

@@ -1,44 +1,33 @@
-// A libibverbs that does nothing, for benchmarks and tests of scale. A send completes at once, and a CQ holds
-// one completion.
+// A libibverbs that does nothing, for benchmarks and tests of scale. A send completes at once, and the same thread's
+// next poll gives it.
 #include <infiniband/verbs.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 
 #undef ibv_reg_mr
 
-struct fake_cq {
-  struct ibv_cq cq;
-  struct ibv_wc completion;
-  int ready;
-};
-
 static atomic_uint last_number;
+static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
+  uint64_t wr_id;
+  uint32_t qp_num;
+} posted;
 
 static int post_send(struct ibv_qp* qp, struct ibv_send_wr* request, struct ibv_send_wr** refused) {
   (void)refused;
-  struct fake_cq* cq = (struct fake_cq*)qp->send_cq;
-  cq->completion.wr_id = request->wr_id;
-  cq->completion.qp_num = qp->qp_num;
-  cq->ready = 1;
+  posted.wr_id = request->wr_id;
+  posted.qp_num = qp->qp_num;
   return 0;
 }
 
-static int poll_cq(struct ibv_cq* plain, int most, struct ibv_wc* completions) {
-  struct fake_cq* cq = (struct fake_cq*)plain;
-  if (!cq->ready || most < 1) return 0;
-  completions->wr_id = cq->completion.wr_id;
-  completions->qp_num = cq->completion.qp_num;
+static int poll_cq(struct ibv_cq* cq, int most, struct ibv_wc* completions) {
+  (void)cq;
+  if (posted.qp_num == 0 || most < 1) return 0;
+  completions->wr_id = posted.wr_id;
+  completions->qp_num = posted.qp_num;
   completions->status = IBV_WC_SUCCESS;
   completions->opcode = IBV_WC_RDMA_WRITE;
-  cq->ready = 0;
+  posted.qp_num = 0;
   return 1;
-}
-
-// On cache lines of its own, so that threads do not meet here.
-static void* make_queue(size_t size) {
-  size = (size + 127) / 128 * 128;
-  return memset(aligned_alloc(128, size), 0, size);
 }
 
 static int release(void* object) {
@@ -77,13 +66,13 @@ struct ibv_mr* ibv_reg_mr(struct ibv_pd* pd, void* address, size_t length, int a
 struct ibv_cq* ibv_create_cq(struct ibv_context* context, int size, void* user,
                              struct ibv_comp_channel* channel, int vector) {
   (void)vector;
-  struct fake_cq* cq = make_queue(sizeof *cq);
-  cq->cq = (struct ibv_cq){.context = context, .channel = channel, .cq_context = user, .cqe = size};
-  return &cq->cq;
+  struct ibv_cq* cq = malloc(sizeof *cq);
+  *cq = (struct ibv_cq){.context = context, .channel = channel, .cq_context = user, .cqe = size};
+  return cq;
 }
 
 struct ibv_qp* ibv_create_qp(struct ibv_pd* pd, struct ibv_qp_init_attr* attributes) {
-  struct ibv_qp* qp = make_queue(sizeof *qp);
+  struct ibv_qp* qp = malloc(sizeof *qp);
   *qp = (struct ibv_qp){.context = pd->context,
                         .pd = pd,
                         .send_cq = attributes->send_cq,

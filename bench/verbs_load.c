@@ -16,6 +16,7 @@ static struct ibv_pd* pd;
 static struct ibv_mr* mrs[MRS];
 static struct ibv_sge pieces[MRS];
 static long count;
+static int threads;
 static void (*work)(void);
 static _Thread_local double began, ended;
 
@@ -43,6 +44,45 @@ static void post_and_poll(void) {
   ended = now();
   for (int i = 0; i < QPS; ++i) ibv_destroy_qp(qps[i]);
   ibv_destroy_cq(cq);
+}
+
+// All threads post to one QP and poll its CQ, and register memory meanwhile.
+static void share_a_queue(void) {
+  static pthread_mutex_t making = PTHREAD_MUTEX_INITIALIZER;
+  static struct ibv_qp* qp;
+  static int finished;
+  pthread_mutex_lock(&making);
+  if (!qp) {
+    struct ibv_cq* cq = ibv_create_cq(context, 2 * MOST_THREADS, NULL, NULL, 0);
+    struct ibv_qp_init_attr attributes = {
+        .send_cq = cq, .recv_cq = cq, .cap.max_send_wr = MOST_THREADS, .qp_type = IBV_QPT_UC};
+    qp = ibv_create_qp(pd, &attributes);
+  }
+  struct ibv_cq* cq = qp->send_cq;
+  pthread_mutex_unlock(&making);
+  struct ibv_send_wr request = {.sg_list = pieces, .num_sge = 1, .send_flags = IBV_SEND_SIGNALED}, *refused;
+  struct ibv_wc completion;
+  for (long i = 0; i < count; ++i) {
+    if (ibv_post_send(qp, &request, &refused) != 0 || ibv_poll_cq(cq, 1, &completion) != 1) abort();
+    if (i % 16 == 0) ibv_dereg_mr(ibv_reg_mr(pd, mrs[1]->addr, MR_SIZE, 0));
+  }
+  pthread_mutex_lock(&making);
+  if (++finished == threads && ibv_destroy_qp(qp) == 0) ibv_destroy_cq(cq);
+  pthread_mutex_unlock(&making);
+}
+
+// Two lines at the same depth, each hot in its turn, leak one MR and two.
+__attribute__((noinline)) static void register_often(int kept) {
+  for (long i = 0; i < count; ++i) {
+    struct ibv_mr* mr = ibv_reg_mr(pd, mrs[0]->addr, MR_SIZE, 0);
+    if (i < count - kept) ibv_dereg_mr(mr);
+  }
+}
+
+static void leak_from_two_callers(void) {
+  register_often(1);
+  register_often(2);
+  __asm__ volatile("");
 }
 
 static void create_and_destroy(void) {
@@ -93,12 +133,13 @@ int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*work)(void);
-  } works[] = {{"post", post_and_poll}, {"create", create_and_destroy}, {"malloc", allocate_and_free},
-               {"hold", hold},          {"pause", pause_then_create},   {"overrun", overrun_an_mr}};
+  } works[] = {{"post", post_and_poll},  {"create", create_and_destroy},    {"malloc", allocate_and_free},
+               {"hold", hold},           {"pause", pause_then_create},      {"overrun", overrun_an_mr},
+               {"share", share_a_queue}, {"callers", leak_from_two_callers}};
   for (size_t i = 0; argc > 2 && i < sizeof works / sizeof *works; ++i) {
     if (strcmp(argv[1], works[i].name) == 0) work = works[i].work;
   }
-  const int threads = argc > 3 ? atoi(argv[3]) : 1;
+  threads = argc > 3 ? atoi(argv[3]) : 1;
   if (!work || threads < 1 || threads > MOST_THREADS) return 2;
   count = atol(argv[2]);
 

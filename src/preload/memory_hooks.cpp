@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <sys/mman.h>
 
+#include <dlfcn.h>
 #include <cstdarg>
 
 #include "preload/originals.hpp"
@@ -65,18 +66,54 @@ std::size_t registered_size(void* block) {
   return may_hold_region(word(block), word(block) + size) ? size : 0;
 }
 
+// glibc keeps a block's size, and three flags, in the word before it. Asking for it would cost half as much
+// as the free.
+std::atomic<bool> heap_is_glibcs;
+
+[[gnu::constructor]] void recognise_heap() {
+  const auto library_of = [](const void* function) {
+    Dl_info info{};
+    return ::dladdr(function, &info) != 0 ? info.dli_fbase : function;
+  };
+  heap_is_glibcs.store(library_of(next_symbol("free")) == library_of(next_symbol("gnu_get_libc_version")),
+                       relaxed);
+}
+
+bool is_surely_unregistered(void* block) {
+  if (pinned_regions.load(relaxed) == 0 || block == nullptr) return true;
+  if (!heap_is_glibcs.load(relaxed)) return false;
+  const Word size = as<Word>(word(block))[-1];
+  return size <= page_size && regions_from(word(block) >> page_bits).load(relaxed) == nullptr &&
+         regions_from((word(block) + size) >> page_bits).load(relaxed) == nullptr;
+}
+
+[[gnu::noinline]] void free_carefully(void* block) {
+  if (watch.address != 0 && holds_back(block)) return;
+  const std::size_t size = registered_size(block);
+  if (size == 0) return next_free.get()(block);
+  give_up_block(block, size, [&]() -> void* { return next_free.get()(block), nullptr; });
+}
+
 void* handed_out(void* block, std::size_t size) {
   if (block != nullptr && size != 0 && freed_regions.load(relaxed) != 0)
     revive(word(block), word(block) + size);
   return block;
 }
 
+template <class Function, class... Parameters>
+[[gnu::noinline]] void* allocate_carefully(Next<Function>& next, std::size_t size, Parameters... parameters) {
+  if (freed_regions.load(relaxed) == 0) return next.get()(parameters...);
+  return handed_out(next.get()(parameters...), size);
+}
+
 // The usual case is a tail call, so that a sanitizer behind us sees the program as its caller.
 template <class Function, class... Parameters>
-void* allocate(Next<Function>& next, std::size_t size, Parameters... parameters) {
-  if (freed_regions.load(relaxed) == 0) [[likely]]
-    return next.get()(parameters...);
-  return handed_out(next.get()(parameters...), size);
+[[gnu::always_inline]] inline void* allocate(Next<Function>& next, std::size_t size,
+                                             Parameters... parameters) {
+  Function* function = next.known();
+  if (function != nullptr && freed_regions.load(relaxed) == 0) [[likely]]
+    return function(parameters...);
+  return allocate_carefully(next, size, parameters...);
 }
 
 }  // namespace
@@ -91,12 +128,8 @@ void free_unwatched(void* block) { next_free.get()(block); }
 extern "C" {
 
 void free(void* block) noexcept {
-  if (watch.address != 0 && holds_back(block)) [[unlikely]]
-    return;
-  const std::size_t size = registered_size(block);
-  if (size == 0) [[likely]]
-    return next_free.get()(block);
-  give_up_block(block, size, [&]() -> void* { return next_free.get()(block), nullptr; });
+  const auto next = next_free.known();
+  watch.address == 0 && next != nullptr&& is_surely_unregistered(block) ? next(block) : free_carefully(block);
 }
 
 void* realloc(void* block, std::size_t new_size) noexcept {

@@ -30,6 +30,9 @@ class Next {
     return function;
   }
 
+  // Null before the first `get`.
+  Function* known() const { return function_.load(relaxed); }
+
  private:
   const char* name_;
   std::atomic<Function*> function_{};

@@ -61,6 +61,42 @@ void account(Completions& cq, Queue& queue, const Completion& completion, Api ap
        static_cast<const Handle*>(sent.needs[0]));
 }
 
+// Success of the oldest send, or of a receive, on the caller's own queue. False if `account` must see to it.
+[[gnu::always_inline]] inline bool account_usual(const Completions& cq, const ibv_wc& completion) {
+  Queue* queue = queues_by_number.search(key_in(cq.device, completion.qp_num));
+  if (queue == nullptr || completion.status != IBV_WC_SUCCESS || queue->is_dead.load(relaxed) ||
+      !queue->polling.try_enter()) [[unlikely]]
+    return false;
+  bool is_usual = (completion.opcode & IBV_WC_RECV) != 0;
+  if (is_usual) {
+    ++queue->receives_completed;
+  } else if (const std::uint64_t tail = queue->tail.load(relaxed);
+             tail < queue->head.load(std::memory_order_acquire) && &cq == queue->send_cq &&
+             !queue->is_blind.load(relaxed)) {
+    const Sent& sent = queue->at(tail);
+    is_usual = sent.wr_id == completion.wr_id && sent.signaled && !sent.counted;
+    if (is_usual) [[likely]] {
+      ++queue->sends_completed;
+      queue->tail.store(tail + 1, std::memory_order_release);
+    }
+  }
+  queue->polling.leave();
+  return is_usual;
+}
+
+[[gnu::noinline]] void account_any(Completions& cq, const ibv_wc& completion) {
+  if (Queue* queue = queues_by_number.find(key_in(cq.device, completion.qp_num))) {
+    account(cq, *queue, {completion.wr_id, completion.status, (completion.opcode & IBV_WC_RECV) != 0},
+            Api::ibv_poll_cq_);
+  }
+}
+
+[[gnu::noinline]] Completions* check_unusual_cq(ibv_cq* plain) {
+  Completions* cq = detail_of<Completions>(check_handle(word(plain), Resource::cq, Api::ibv_poll_cq_));
+  tell_if_cq_lives_on(cq);
+  return cq;
+}
+
 void account_current(ibv_cq_ex& extended, Completions& cq) {
   Queue* queue = cq.gives_qp_num ? queues_by_number.find(key_in(cq.device, ibv_wc_read_qp_num(&extended)))
                                  : cq.only_queue;
@@ -96,18 +132,16 @@ AnyFunction replace(Function*& pointer, Function* hook) {
 }  // namespace
 
 int poll_cq(ibv_cq* plain, int most, ibv_wc* completions) {
-  constexpr Api api = Api::ibv_poll_cq_;
-  Completions* cq = detail_of<Completions>(check_handle(word(plain), Resource::cq, api));
-  if (cq == nullptr) return call_original(slot_original(api, word(plain)), plain, most, completions);
-  if (cq->has_lost_sends.load(relaxed)) [[unlikely]]
-    tell_if_cq_lives_on(cq);
+  Completions* cq = usual_detail<Completions>(plain, Resource::cq);
+  if (cq == nullptr || cq->has_lost_sends.load(relaxed)) [[unlikely]] {
+    cq = check_unusual_cq(plain);
+    if (cq == nullptr)
+      return call_original(slot_original(Api::ibv_poll_cq_, word(plain)), plain, most, completions);
+  }
   const int count = call_original(cq->poll, plain, most, completions);
   for (int i = 0; i < count; ++i) {
-    const ibv_wc& completion = completions[i];
-    if (Queue* queue = queues_by_number.find(key_in(cq->device, completion.qp_num))) {
-      account(*cq, *queue, {completion.wr_id, completion.status, (completion.opcode & IBV_WC_RECV) != 0},
-              api);
-    }
+    if (!account_usual(*cq, completions[i])) [[unlikely]]
+      account_any(*cq, completions[i]);
   }
   return count;
 }

@@ -30,6 +30,37 @@ int post_receives(Object* object, ibv_recv_wr* first, ibv_recv_wr** refused, con
   return result;
 }
 
+[[gnu::noinline]] int post_any_sends(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) {
+  constexpr Api api = Api::ibv_post_send_;
+  Queue* queue = detail_of<Queue>(check_handle(word(qp), Resource::qp, api));
+  if (queue == nullptr) return call_original(slot_original(api, word(qp)), qp, first, refused);
+
+  const Locked locked(queue->posting);
+  const std::uint64_t start = queue->next_head;
+  for (const ibv_send_wr* request = first; request != nullptr; request = request->next) {
+    Sent& sent = append_send(*queue, request->wr_id, request->opcode, request->send_flags);
+    if (queue->is_datagram) add_need(sent, check_handle(word(request->wr.ud.ah), Resource::ah, api));
+    // Inline data is copied at once, and needs no key.
+    if ((request->send_flags & IBV_SEND_INLINE) == 0 && carries_data(*request) && request->num_sge > 0) {
+      add_sges(*queue, sent, request->sg_list, request->num_sge, api);
+    }
+  }
+  const std::uint64_t outstanding = publish_sends(*queue, api);
+  const int result = call_original(queue->post_send, qp, first, refused);
+  if (result == 0 && outstanding <= queue->depth && !queue->was_refused) [[likely]]
+    return 0;
+
+  std::uint64_t taken_until = result == 0 ? queue->next_head : start;
+  for (const ibv_send_wr* request = first;
+       taken_until < queue->next_head && refused != nullptr && request != *refused; request = request->next) {
+    ++taken_until;
+  }
+  // Some providers fail without naming a request.
+  finish_unusual_post(*queue, result != 0 && taken_until == queue->next_head ? start : taken_until,
+                      outstanding, result, api);
+  return result;
+}
+
 }  // namespace
 
 void count_in_cq(Queue& queue, std::int64_t sends, Api api) {
@@ -74,36 +105,43 @@ void finish_unusual_post(Queue& queue, std::uint64_t taken_until, std::uint64_t 
   }
 }
 
+// One request that names one sound SGE or is inline, on a queue with room that is the caller's own, takes the
+// short way here.
 int post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) {
-  constexpr Api api = Api::ibv_post_send_;
-  Queue* queue = detail_of<Queue>(check_handle(word(qp), Resource::qp, api));
-  if (injects_faults && should_fail(api, __builtin_return_address(0))) [[unlikely]]
+  if (injects_faults && should_fail(Api::ibv_post_send_, __builtin_return_address(0))) [[unlikely]]
     return *refused = first, ENOMEM;
-  if (queue == nullptr) return call_original(slot_original(api, word(qp)), qp, first, refused);
-
-  const Locked locked(queue->posting);
-  const std::uint64_t start = queue->next_head;
-  for (const ibv_send_wr* request = first; request != nullptr; request = request->next) {
-    Sent& sent = append_send(*queue, request->wr_id, request->opcode, request->send_flags);
-    if (qp->qp_type == IBV_QPT_UD) add_need(sent, check_handle(word(request->wr.ud.ah), Resource::ah, api));
-    // Inline data is copied at once, and needs no key.
-    if ((request->send_flags & IBV_SEND_INLINE) == 0 && carries_data(*request) && request->num_sge > 0) {
-      add_sges(*queue, sent, request->sg_list, request->num_sge, api);
-    }
+  Queue* queue = usual_detail<Queue>(qp, Resource::qp);
+  if (queue == nullptr || first == nullptr || first->next != nullptr || first->num_sge != 1 ||
+      first->opcode > IBV_WR_RDMA_READ || queue->is_datagram) [[unlikely]]
+    return post_any_sends(qp, first, refused);
+  const Handle* mr = nullptr;
+  if ((first->send_flags & IBV_SEND_INLINE) == 0) {
+    const ibv_sge& sge = *first->sg_list;
+    const Region* region = regions.search(key_in(queue->device, sge.lkey));
+    if (sge.length == 0 || !is_sound(region, *queue, sge, first->opcode == IBV_WR_RDMA_READ)) [[unlikely]]
+      return post_any_sends(qp, first, refused);
+    mr = region->mr;
   }
-  const std::uint64_t outstanding = publish_sends(*queue, api);
+  if (!queue->posting.try_enter()) [[unlikely]]
+    return post_any_sends(qp, first, refused);
+  const std::uint64_t head = queue->next_head;
+  const bool signaled = queue->signals_all || (first->send_flags & IBV_SEND_SIGNALED) != 0;
+  if (head - queue->tail.load(std::memory_order_acquire) >= queue->depth || queue->was_refused ||
+      (signaled && is_counted_in_cq(*queue))) [[unlikely]] {
+    queue->posting.leave();
+    return post_any_sends(qp, first, refused);
+  }
+  queue->at(head) = {first->wr_id,
+                     {mr},
+                     mr != nullptr ? first->sg_list->length : 0,
+                     static_cast<std::uint8_t>(first->opcode),
+                     signaled};
+  queue->signaled += signaled ? 1 : 0;
+  queue->head.store(queue->next_head = head + 1, std::memory_order_release);
   const int result = call_original(queue->post_send, qp, first, refused);
-  if (result == 0 && outstanding <= queue->depth && !queue->was_refused) [[likely]]
-    return 0;
-
-  std::uint64_t taken_until = result == 0 ? queue->next_head : start;
-  for (const ibv_send_wr* request = first;
-       taken_until < queue->next_head && refused != nullptr && request != *refused; request = request->next) {
-    ++taken_until;
-  }
-  // Some providers fail without naming a request.
-  finish_unusual_post(*queue, result != 0 && taken_until == queue->next_head ? start : taken_until,
-                      outstanding, result, api);
+  if (result != 0) [[unlikely]]
+    finish_unusual_post(*queue, queue->next_head - 1, 0, result, Api::ibv_post_send_);
+  queue->posting.leave();
   return result;
 }
 

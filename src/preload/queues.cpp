@@ -18,13 +18,23 @@ Pool<Queue> queue_pool;
 Pool<Completions> cq_pool;
 Queue* newest_queue = nullptr;      // of the live QPs
 std::array<void*, 32> spare_rings;  // by the logarithm of their size
+std::size_t rings_mapped = 0;
+
+// Rings start at different places in their pages, or the sends of QPs that keep in step would all meet in one
+// cache set.
+void* map_ring(std::size_t bytes) {
+  constexpr std::size_t line = 64, page = 4096;
+  const std::size_t offset = rings_mapped++ * 5 * line % page;
+  char* memory = static_cast<char*>(map_memory(bytes + offset));
+  return memory != nullptr ? memory + offset : nullptr;
+}
 
 // Twice the depth, to follow a program some way past an overflow.
 bool give_ring(Queue& queue) {
   const std::uint32_t size = std::bit_ceil(std::max(2 * queue.depth, 128U));
   void*& spare = spare_rings[std::countr_zero(size)];
   queue.sent = static_cast<Sent*>(spare != nullptr ? std::exchange(spare, *static_cast<void**>(spare))
-                                                   : map_memory(size * sizeof(Sent)));
+                                                   : map_ring(size * sizeof(Sent)));
   queue.mask = size - 1;
   return queue.sent != nullptr;
 }
@@ -91,6 +101,7 @@ void add_queue(Handle& handle, const Invocation& call, Word address) {
     queue->depth = std::min(attributes.cap.max_send_wr, deepest_queue);
     if (!give_ring(*queue)) return queue_pool.give(queue);
     queue->signals_all = attributes.sq_sig_all != 0;
+    queue->is_datagram = qp.qp_type == IBV_QPT_UD;
     queue->has_srq = qp.srq != nullptr;
     queue->post_send = slot_original(Api::ibv_post_send_, address);
     queue->send_cq = detail_of<Completions>(find_handle(word(qp.send_cq), Resource::cq));

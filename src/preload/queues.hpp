@@ -2,6 +2,7 @@
 
 #include <infiniband/verbs.h>
 
+#include "preload/biased_lock.hpp"
 #include "preload/regions.hpp"
 
 // The state behind the checks of posts and polls. All of it is allocated when its object is made.
@@ -43,34 +44,37 @@ struct Sent {
 inline constexpr std::size_t builder_slots = 21;  // from wr_atomic_cmp_swp to wr_atomic_write
 
 // A QP, or an SRQ, which has only the part for receives. Posters write `head` and pollers `tail`.
+// What a usual post and poll touch comes first.
 struct alignas(64) Queue {
-  SpinLock posting;
-  bool signals_all;
-  bool has_srq;
-  bool was_refused;
-  bool is_building;  // between ibv_wr_start and its end
-  std::uint32_t depth;
-  std::uint32_t mask;
-  std::uint32_t device;
-  std::uint32_t pd;
-  std::atomic<std::uint32_t> told;  // a bit for each Anomaly
+  BiasedLock posting;
   std::atomic<std::uint64_t> head;
+  std::uint64_t next_head;  // of the sends being built
   Sent* sent;
   Completions* send_cq;
   AnyFunction post_send;
   std::uint64_t signaled;
 
-  std::atomic<std::uint64_t> key;
-  std::atomic<Queue*> next;
-  SpinLock polling;
+  std::uint32_t depth;
+  std::uint32_t mask;
+  std::uint32_t device;
+  std::uint32_t pd;
+  bool signals_all;
+  bool is_datagram;
+  bool was_refused;
   std::atomic<bool> is_blind;  // the ring has overflowed, so its sends are no longer followed
   std::atomic<bool> in_error;
   std::atomic<bool> is_dead;
-  bool indexed;
+  std::atomic<std::uint64_t> key;
+  BiasedLock polling;
   std::atomic<std::uint64_t> tail;
-  std::uint64_t sends_completed, sends_flushed, receives_completed, receives_flushed;
+  std::uint64_t sends_completed;
 
-  std::uint64_t next_head;  // of the sends being built
+  std::uint64_t sends_flushed, receives_completed, receives_flushed;
+  std::atomic<Queue*> next;
+  std::atomic<std::uint32_t> told;  // a bit for each Anomaly
+  bool has_srq;
+  bool is_building;  // between ibv_wr_start and its end
+  bool indexed;
   std::uint64_t lost_at_reset;
   std::atomic<std::uint64_t> receives_posted;
   AnyFunction post_recv;
@@ -89,6 +93,13 @@ inline constinit std::atomic<bool> has_unseen_work{};
 template <class Detail>
 Detail* detail_of(const Handle* handle) {
   return handle != nullptr ? static_cast<Detail*>(handle->detail.load(std::memory_order_acquire)) : nullptr;
+}
+
+// Null if anything is unusual, and then `check_handle` must have a look.
+template <class Detail>
+[[gnu::always_inline]] inline Detail* usual_detail(const void* object, Resource resource) {
+  const Handle* handle = handles.search(word(object));
+  return is_usable(handle) && handle->resource == resource ? detail_of<Detail>(handle) : nullptr;
 }
 
 // What the control path tells the data path. All do nothing under --checks lifecycle.

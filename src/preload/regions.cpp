@@ -8,17 +8,13 @@ namespace rdmasan::preload {
 
 namespace {
 
-constexpr int page_bits = 12;
-constexpr int bucket_bits = 15;
 constexpr Word most_pages_searched = 256;
 
 SpinLock lock;
 Pool<Region> pool;
-std::array<std::atomic<Region*>, 1 << bucket_bits> by_first_page;
+
 Region* newest_pinned = nullptr;
 Word longest = 0;
-
-std::atomic<Region*>& bucket(Word page) { return by_first_page[page % by_first_page.size()]; }
 
 void set_health(Region& region, Health health) {
   const Health before = region.health.exchange(health, std::memory_order_release);
@@ -29,7 +25,7 @@ void pin(Region& region, Word memory) {
   region.memory = memory;
   if (memory == 0) return;
   region.previous_on_page = region.newer = nullptr;
-  region.next_on_page = bucket(memory >> page_bits).exchange(&region, relaxed);
+  region.next_on_page = regions_from(memory >> page_bits).exchange(&region, relaxed);
   if (region.next_on_page != nullptr) region.next_on_page->previous_on_page = &region;
   region.older = std::exchange(newest_pinned, &region);
   if (region.older != nullptr) region.older->newer = &region;
@@ -42,7 +38,7 @@ void unpin(Region& region) {
   if (region.next_on_page != nullptr) region.next_on_page->previous_on_page = region.previous_on_page;
   if (region.previous_on_page != nullptr) region.previous_on_page->next_on_page = region.next_on_page;
   if (region.previous_on_page == nullptr)
-    bucket(region.memory >> page_bits).store(region.next_on_page, relaxed);
+    regions_from(region.memory >> page_bits).store(region.next_on_page, relaxed);
   if (region.older != nullptr) region.older->newer = region.newer;
   (region.newer != nullptr ? region.newer->older : newest_pinned) = region.older;
   region.memory = 0;
@@ -66,7 +62,7 @@ void for_each_starting_in(Word from, Word to, const auto& visit) {
     return;
   }
   for (Word page = from >> page_bits; page <= (to - 1) >> page_bits; ++page) {
-    for (Region* region = bucket(page).load(relaxed); region != nullptr; region = region->next_on_page)
+    for (Region* region = regions_from(page).load(relaxed); region != nullptr; region = region->next_on_page)
       visit(*region);
   }
 }
@@ -139,7 +135,7 @@ void drop_region(Region& region) {
 bool may_hold_region(Word from, Word to) {
   if ((to - from) >> page_bits > most_pages_searched) return true;
   for (Word page = from >> page_bits; page <= to >> page_bits; ++page) {
-    if (bucket(page).load(relaxed) != nullptr) return true;
+    if (regions_from(page).load(relaxed) != nullptr) return true;
   }
   return false;
 }

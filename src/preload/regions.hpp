@@ -9,7 +9,7 @@ namespace rdmasan::preload {
 
 enum class Health : std::uint8_t { sound, freed, unmapped, dead };
 
-struct Region {
+struct alignas(64) Region {
   std::atomic<std::uint64_t> key;
   std::atomic<Region*> next;
   std::uint64_t start;  // as an SGE gives it
@@ -36,6 +36,12 @@ void add_region(Handle& handle, const Invocation& call, const ibv_mr& mr);
 void change_region(Handle& handle, const Invocation& rereg);
 void retire_region(Region& region);
 void drop_region(Region& region);
+
+inline constexpr int page_bits = 12;
+inline constinit std::array<std::atomic<Region*>, 1 << 15> by_first_page{};
+
+// Those that start on this page, and on a few others.
+inline std::atomic<Region*>& regions_from(Word page) { return by_first_page[page % by_first_page.size()]; }
 
 // Cheap, and true for few addresses but those of a region.
 bool may_hold_region(Word from, Word to);

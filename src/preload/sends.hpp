@@ -6,6 +6,11 @@
 // lock.
 namespace rdmasan::preload {
 
+inline bool is_counted_in_cq(const Queue& queue) {
+  return queue.send_cq != nullptr && queue.send_cq->can_overrun.load(relaxed) &&
+         !queue.is_blind.load(relaxed);
+}
+
 // The record of the next send. Once the ring has overflowed, it is only scratch.
 inline Sent& append_send(Queue& queue, std::uint64_t wr_id, unsigned opcode, unsigned flags) {
   if (queue.next_head - queue.tail.load(std::memory_order_acquire) > queue.mask) [[unlikely]] {
@@ -15,8 +20,7 @@ inline Sent& append_send(Queue& queue, std::uint64_t wr_id, unsigned opcode, uns
     queue.tail.store(queue.next_head, relaxed);
   }
   const bool signaled = queue.signals_all || (flags & IBV_SEND_SIGNALED) != 0;
-  const bool counted = signaled && queue.send_cq != nullptr && queue.send_cq->can_overrun.load(relaxed) &&
-                       !queue.is_blind.load(relaxed);
+  const bool counted = signaled && is_counted_in_cq(queue);
   return queue.at(queue.next_head++) = {wr_id, {}, 0, static_cast<std::uint8_t>(opcode), signaled, counted};
 }
 

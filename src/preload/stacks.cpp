@@ -9,6 +9,7 @@
 #include "preload/channel.hpp"
 #include "preload/index.hpp"
 #include "preload/originals.hpp"
+#include "preload/shortcuts.hpp"
 
 namespace rdmasan::preload {
 namespace {
@@ -27,6 +28,7 @@ Pool<Known> pool;
 Index<Known> known;
 std::atomic<std::uint64_t> epoch;
 std::atomic<Backtrace*> unwinder;
+std::atomic<void*> unwinder_library;
 
 int no_backtrace(void** /*addresses*/, int /*size*/) { return 0; }
 
@@ -34,6 +36,7 @@ int no_backtrace(void** /*addresses*/, int /*size*/) { return 0; }
 Backtrace* load_unwinder() {
   void* library = next_dlopen.get()("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
   void* function = library != nullptr ? real_dlsym(library, "unw_backtrace") : nullptr;
+  unwinder_library.store(library, relaxed);
   if (function == nullptr) {
     ::dlerror();
     tell_gap(Gap::no_unwinder);
@@ -110,10 +113,7 @@ std::uint32_t module_id(const link_map& module, Word address) {
   return record.id;
 }
 
-}  // namespace
-
-std::uint32_t current_stack(Api api) {
-  const KeepErrno keep;
+std::uint32_t unwind(Api api) {
   Backtrace* backtrace = unwinder.load(std::memory_order_acquire);
   std::array<void*, most_frames> addresses;
   const int depth = (backtrace != nullptr ? backtrace : load_unwinder())(addresses.data(), addresses.size());
@@ -121,6 +121,21 @@ std::uint32_t current_stack(Api api) {
   for (int i = 0; i < depth; ++i) key = scatter((key << 23 | key >> 41) ^ word(addresses[i]));
   const Known* entry = known.find(key);
   return entry != nullptr ? entry->id : define_stack(api, key, addresses.data(), depth);
+}
+
+}  // namespace
+
+std::uint32_t current_stack(Api api) {
+  Shortcut* shortcut = Shortcut::enter(word(__builtin_frame_address(0)),
+                                       epoch.load(relaxed) << 16 | static_cast<std::uint64_t>(api));
+  std::uint32_t stack = shortcut != nullptr ? shortcut->recognise() : 0;
+  if (stack == 0) {
+    const KeepErrno keep;
+    stack = unwind(api);
+    if (shortcut != nullptr) shortcut->note(stack, unwinder_library.load(relaxed));
+  }
+  if (shortcut != nullptr) shortcut->leave();
+  return stack;
 }
 
 void forget_stacks() { epoch.fetch_add(1, relaxed); }

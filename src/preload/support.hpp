@@ -70,15 +70,16 @@ class SpinLock {
   std::atomic<bool> held_{};
 };
 
+template <class Lock>
 class Locked {
  public:
-  explicit Locked(SpinLock& lock) : lock_(lock) { lock_.lock(); }
+  explicit Locked(Lock& lock) : lock_(lock) { lock_.lock(); }
   Locked(const Locked&) = delete;
   Locked& operator=(const Locked&) = delete;
   ~Locked() { lock_.unlock(); }
 
  private:
-  SpinLock& lock_;
+  Lock& lock_;
 };
 
 // Zeroed memory from the kernel, or null. It is never given back, so a thread that still reads it is safe.

@@ -10,6 +10,7 @@ import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from guest import FIXTURES, PROMETHEUS, RDMASAN, VERBS_LOAD, rdmasan, read_report
 
 RING_OVERFLOW = "300000"  # creates and destroys
@@ -46,8 +47,14 @@ def test_a_million_live_objects():
     assert result.report["observed"]["destroyed"] == 1001002
 
 
-def test_threads_lose_nothing():
-    result = rdmasan("run", "--", VERBS_LOAD, "post", "100000", "4")
+def test_hot_stacks_that_differ_only_in_an_outer_line_stay_apart():
+    result = rdmasan("run", "--", VERBS_LOAD, "callers", "5000")
+    assert [f["count"] for f in result.findings if f["resource"] == "mr"] == [1, 2]
+
+
+@pytest.mark.parametrize("work", ["post", "share"])
+def test_threads_lose_nothing(work):
+    result = rdmasan("run", "--", VERBS_LOAD, work, "100000", "4")
     result.assert_clean()
     assert sum(queue["sends"]["completed"] for queue in result.report["queues"]) == 400000
 

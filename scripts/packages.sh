@@ -14,7 +14,7 @@ test_packages=(
   python3-pytest perftest rdmacm-utils ibverbs-utils libfabric-bin ucx-utils python3-pyverbs libnl-3-dev libnl-route-3-dev
   python3-jsonschema python3-selenium chromium chromium-driver openmpi-bin dpkg-dev file zstd
 )
-bench_packages=(python3 heaptrack perftest)
+bench_packages=(python3 heaptrack perftest time)
 fuzz_packages=(libclang-rt-14-dev zstd)
 lint_packages=(clang-format clang-tidy shellcheck flake8 mypy git)
 

@@ -17,11 +17,19 @@
 namespace rdmasan {
 namespace {
 
+// A child gets it as we got it. The metrics server's threads set it to be ignored.
+const struct sigaction first_sigpipe = [] {
+  struct sigaction action {};
+  ::sigaction(SIGPIPE, nullptr, &action);
+  return action;
+}();
+
 // Returns only if the exec failed.
 void become(const Launch& launch) {
   sigset_t none;
   sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  ::sigaction(SIGPIPE, &first_sigpipe, nullptr);
   if (launch.own_group) ::setpgid(0, 0);
   if (launch.dies_with_us) ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (launch.input >= 0) ::dup2(launch.input, STDIN_FILENO);

@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include <charconv>
-#include <csignal>
+
 #include <mutex>
 
 #include "base/failure.hpp"
@@ -31,18 +31,6 @@ std::pair<std::string, std::uint16_t> parse_address(const std::string& address) 
   return {host, port};
 }
 
-// The server sets SIGPIPE to be ignored, which the watched program would inherit.
-class KeepSigpipe {
- public:
-  KeepSigpipe() { ::sigaction(SIGPIPE, nullptr, &before_); }
-  KeepSigpipe(const KeepSigpipe&) = delete;
-  KeepSigpipe& operator=(const KeepSigpipe&) = delete;
-  ~KeepSigpipe() { ::sigaction(SIGPIPE, &before_, nullptr); }
-
- private:
-  struct sigaction before_ {};
-};
-
 }  // namespace
 
 class MetricsEndpoint::Latest : public prometheus::Collectable {
@@ -64,7 +52,6 @@ class MetricsEndpoint::Latest : public prometheus::Collectable {
 MetricsEndpoint::MetricsEndpoint(const std::string& address) : latest_(std::make_shared<Latest>()) {
   const auto [host, port] = parse_address(address);
   try {
-    const KeepSigpipe keep;
     exposer_ = std::make_unique<prometheus::Exposer>(fmt::format("{}:{}", host, port));
   } catch (const std::runtime_error&) {
     throw Failure(fmt::format("cannot listen for metrics on {}:{}", host, port),

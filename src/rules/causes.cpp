@@ -1,25 +1,33 @@
 #include "rules/causes.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <unordered_map>
 
 namespace rdmasan {
 
 void link_causes(std::vector<Finding>& findings, const Ledger& ledger) {
-  std::unordered_map<ObjectId, Finding*> about;
+  // Sorted, and not hashed, because it may have an entry for each of a million objects.
+  std::vector<std::pair<ObjectId, Finding*>> about;
+  about.reserve(std::accumulate(findings.begin(), findings.end(), std::size_t{0},
+                                [](std::size_t sum, const Finding& f) { return sum + f.objects.size(); }));
   for (Finding& finding : findings) {
-    for (const ObjectId id : finding.objects) {
-      // Two rules on the same objects, such as a leak and its growth, tell one story.
-      const auto [entry, is_first] = about.emplace(id, &finding);
-      if (!is_first && entry->second != &finding && entry->second->severity >= finding.severity)
-        finding.caused_by = entry->second->id;
-    }
+    for (const ObjectId id : finding.objects) about.emplace_back(id, &finding);
+  }
+  std::sort(about.begin(), about.end());
+  // Two rules on the same objects, such as a leak and its growth, tell one story.
+  for (auto first = about.begin(), entry = first; entry != about.end(); ++entry) {
+    if (entry->first != first->first) first = entry;
+    if (entry->second != first->second && first->second->severity >= entry->second->severity)
+      entry->second->caused_by = first->second->id;
   }
   const auto blame = [](const Finding* finding) { return info(finding->resource).blame; };
   std::unordered_map<const Finding*, const Finding*> causes;
   const auto relate = [&](Finding* one, ObjectId id) {
-    const auto entry = about.find(id);
-    if (entry == about.end()) return;
+    if (id == ObjectId::none) return;
+    const auto entry =
+        std::partition_point(about.begin(), about.end(), [&](const auto& e) { return e.first < id; });
+    if (entry == about.end() || entry->first != id) return;
     // Blame rises strictly along a link, so links cannot form a circle.
     const auto [effect, cause] =
         std::minmax(one, entry->second, [&](auto a, auto b) { return blame(a) < blame(b); });

@@ -65,13 +65,14 @@ def test_a_leak_is_a_staircase_with_stacks_and_tables(browser):
     assert counts[-1] == max(counts) == 78 and len(set(counts)) > 25 and marks[0] == "#1 leak"
 
     frames = find(browser, ".frames")[0]
-    assert not frames.is_displayed()
+    assert not browser.execute_script("return arguments[0].checkVisibility()", frames)
     find(browser, ".stack summary")[0].click()
+    assert browser.execute_script("return arguments[0].checkVisibility()", frames)
     assert "nvmet_rdma_queue_connect" in frames.text
 
-    find(browser, "#alive input")[0].send_keys("RXE0 nvmet_rdma_create_queue_ib cq_share")
-    assert find(browser, "#alive .status")[0].text.startswith(("78 of ", "156 of "))
-    assert "nvmet_rdma" in find(browser, "#queues tr")[1].text + find(browser, "#queues tr")[2].text
+    find(browser, "#alive input")[0].send_keys("RXE0 nvmet_rdma_create_queue_ib")
+    assert find(browser, "#alive .status")[0].text == "78 of 81 rows"
+    assert "nvme_rdma destroyed" in find(browser, "#queues")[0].text
 
 
 def test_page_stays_small_for_a_million_events(browser):
@@ -90,11 +91,12 @@ def test_junit_fails_as_the_exit_code_does():
         assert counts == [int(suite.get(name)) for name in ("failures", "errors", "skipped")]
         return status, *counts
 
-    trace = FIXTURES / "format-1.trace"
+    trace = FIXTURES / "backlog.trace"
     Path("cut.trace").write_bytes(trace.read_bytes()[:20])
-    assert outcomes(trace) == (23, 1, 0, 0)
-    assert outcomes(trace, "--fail-on", "warning") == (23, 2, 0, 0)
-    assert outcomes(trace, "--baseline", FIXTURES / "baseline-1.json") == (0, 0, 0, 2)
+    assert outcomes(trace) == (0, 0, 0, 0)
+    assert outcomes(trace, "--fail-on", "warning") == (23, 1, 0, 0)
+    Path("report.json").rename("old.json")
+    assert outcomes(trace, "--fail-on", "warning", "--baseline", "old.json") == (0, 0, 0, 1)
     assert outcomes("cut.trace") == (24, 0, 1, 0)
 
 

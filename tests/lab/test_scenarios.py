@@ -30,8 +30,8 @@ def test_stock_kernel_stays_clean_in_one_boot(kernel, tmp_path):
         cases[name].assert_clean()
 
 
-def test_leaked_pd_is_named_at_driver_unload_and_again_from_the_trace():
-    live = rdmasan("lab", "--bug", "rpcrdma-pd", "--trace", "saved")
+def test_leaked_pd_is_named_at_driver_unload_and_again_from_the_trace_and_the_console():
+    live = rdmasan("lab", "--bug", "rpcrdma-pd", "--trace", "saved", "--console-log", "console")
     assert (live.status, live.summary) == (23, PD_LEAK), live.text
     leak = live.only(rule="leak")
     assert leak["devices"] == ["rxe0"] and leak["details"]["proof"] == "device-removed"
@@ -42,8 +42,21 @@ def test_leaked_pd_is_named_at_driver_unload_and_again_from_the_trace():
     replay = rdmasan("report", "saved")
     assert (replay.status, replay.report) == (23, live.report)
 
+    for rule in ["log-restrack", "log-warning"]:
+        assert live.only(rule=rule, severity="note")["caused_by"] == leak["id"]
+    pasted = rdmasan("explain", "console")
+    assert pasted.status == 23
+    assert "look at rpcrdma" in pasted.only(rule="log-restrack", severity="error", owner=None)["hint"]
+
 
 def test_leaked_pd_is_named_after_a_plain_umount():
     result = rdmasan("lab", "--bug", "rpcrdma-pd", "--scenario", "nfs-umount", "--settle", "6")
     assert (result.status, result.summary) == (23, PD_LEAK), result.text
     assert result.only(rule="leak")["details"]["proof"] == "no-connection-left"
+
+
+def test_a_panic_is_a_finding_whatever_its_frames():
+    result = rdmasan("lab", "--", "sh", "-c", "echo c > /proc/sysrq-trigger")
+    assert result.status == 23
+    crash = result.only(rule="log-crash", severity="error")
+    assert "sysrq_handle_crash" in [frame["function"] for frame in crash["stacks"]["detected"]]

@@ -3,6 +3,8 @@
 import pytest
 from guest import SOURCE, Cases, functions
 
+pytestmark = pytest.mark.full
+
 
 @pytest.fixture(scope="module")
 def misuse(tmp_path_factory):

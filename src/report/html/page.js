@@ -12,6 +12,7 @@ function addRow(table, cells, tag = "td") {
 }
 
 const functionOf = frame => frame.function ?? "0x" + frame.offset.toString(16);
+const briefly = finding => finding.rule + (finding.resource === "unknown" ? "" : ` (${finding.count} ${finding.resource})`);
 const placeOf = frame => frame.file ? `${frame.file}:${frame.line ?? ""}` : "";
 
 function showVerdict(header, report) {
@@ -26,7 +27,7 @@ function showVerdict(header, report) {
 function addStack(parent, frames, {caption, pointed}) {
   if (frames.length === 0) return add(parent, "p", "", caption);
   const details = add(parent, "details", "stack");
-  const summary = add(details, "summary", "", caption + " ");
+  const summary = add(details, "summary", "", caption.endsWith(" in") ? caption + " " : caption + ": ");
   const telling = frames[pointed ?? 0];
   add(summary, "code", "", functionOf(telling));
   add(summary, "span", "faint", " " + placeOf(telling));
@@ -53,7 +54,7 @@ function showFindings(section, {findings}) {
   const fold = (parent, words, members) => {
     if (members.length === 0) return;
     const details = add(parent, "details");
-    add(details, "summary", "", `${words}: ${members.map(f => `${f.rule} (${f.count} ${f.resource})`).join(", ")}`);
+    add(details, "summary", "", `${words}: ${[...new Set(members.map(briefly))].join(", ")}`);
     for (const member of members) addFinding(details, member);
   };
   const stories = new Map();

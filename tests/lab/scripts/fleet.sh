@@ -17,7 +17,7 @@ is_scraped() { [[ $(query up) == 1 ]]; }
 agrees() {
   rdma resource show qp | wc -l >kernel.count
   query 'sum(rdmasan_live_objects{kind="qp",device="rxe0"})' >prometheus.count
-  cmp -s kernel.count prometheus.count
+  [[ $(<kernel.count) == "$(<prometheus.count)" ]]
 }
 
 rdmasan watch --checks lifecycle --metrics 9723 --report watch.json --detach-in-background 2>watch.log &

@@ -17,6 +17,7 @@ static struct ibv_mr* mrs[MRS];
 static struct ibv_sge pieces[MRS];
 static long count;
 static int threads;
+static pthread_barrier_t ready;
 static void (*work)(void);
 static _Thread_local double began, ended;
 
@@ -123,6 +124,7 @@ __attribute__((noinline)) static void descend(int frames) {
 }
 
 static void* run(void* nanoseconds) {
+  pthread_barrier_wait(&ready);
   began = now();
   descend(FRAMES);
   *(double*)nanoseconds = ((ended > 0 ? ended : now()) - began) / (double)count;
@@ -143,6 +145,12 @@ int main(int argc, char** argv) {
   if (!work || threads < 1 || threads > MOST_THREADS) return 2;
   count = atol(argv[2]);
 
+  // Before any MR: a shim that is built with TSan cannot look at the frees of a thread that is starting.
+  pthread_barrier_init(&ready, NULL, threads);
+  pthread_t ids[MOST_THREADS];
+  double nanoseconds[MOST_THREADS], slowest = 0;
+  for (int i = 1; i < threads; ++i) pthread_create(&ids[i], NULL, run, &nanoseconds[i]);
+
   context = ibv_open_device(ibv_get_device_list(NULL)[0]);
   pd = ibv_alloc_pd(context);
   for (int i = 0; i < MRS; ++i) {
@@ -151,9 +159,6 @@ int main(int argc, char** argv) {
     mrs[i] = ibv_reg_mr(pd, memory, MR_SIZE, IBV_ACCESS_LOCAL_WRITE);
     pieces[i] = (struct ibv_sge){(uintptr_t)memory, 64, mrs[i]->lkey};
   }
-  pthread_t ids[MOST_THREADS];
-  double nanoseconds[MOST_THREADS], slowest = 0;
-  for (int i = 1; i < threads; ++i) pthread_create(&ids[i], NULL, run, &nanoseconds[i]);
   run(&nanoseconds[0]);
   for (int i = 0; i < threads; ++i) {
     if (i > 0) pthread_join(ids[i], NULL);

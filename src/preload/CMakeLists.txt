@@ -14,3 +14,6 @@ set_target_properties(
              VISIBILITY_INLINES_HIDDEN ON
              LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/versions.map)
 install(TARGETS rdmasan_preload DESTINATION lib/rdmasan)
+
+# A sanitizer's runtime calls these hooks while it starts, or starts a thread, before instrumented code can run.
+set_source_files_properties(loader_hooks.cpp memory_hooks.cpp originals.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)

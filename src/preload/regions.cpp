@@ -8,8 +8,6 @@ namespace rdmasan::preload {
 
 namespace {
 
-constexpr Word most_pages_searched = 256;
-
 SpinLock lock;
 Pool<Region> pool;
 
@@ -130,14 +128,6 @@ void drop_region(Region& region) {
   unpin(region);
   unindex(region);
   pool.give(&region);
-}
-
-bool may_hold_region(Word from, Word to) {
-  if ((to - from) >> page_bits > most_pages_searched) return true;
-  for (Word page = from >> page_bits; page <= to >> page_bits; ++page) {
-    if (regions_from(page).load(relaxed) != nullptr) return true;
-  }
-  return false;
 }
 
 void mark_stale(Word from, Word to, Health health, std::uint64_t newest) {

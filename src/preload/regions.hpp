@@ -44,7 +44,15 @@ inline constinit std::array<std::atomic<Region*>, 1 << 15> by_first_page{};
 inline std::atomic<Region*>& regions_from(Word page) { return by_first_page[page % by_first_page.size()]; }
 
 // Cheap, and true for few addresses but those of a region.
-bool may_hold_region(Word from, Word to);
+inline bool may_hold_region(Word from, Word to) {
+  constexpr Word most_pages_searched = 256;
+  if ((to - from) >> page_bits > most_pages_searched) return true;
+  for (Word page = from >> page_bits; page <= to >> page_bits; ++page) {
+    if (regions_from(page).load(relaxed) != nullptr) return true;
+  }
+  return false;
+}
+
 inline constinit std::atomic<std::uint32_t> pinned_regions{}, freed_regions{};
 
 // Regions that lie inside a heap block, or overlap a mapping. Those made after the object `newest` are

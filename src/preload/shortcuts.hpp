@@ -23,8 +23,8 @@ class Shortcut {
     return depth_ > 0 ? stack_ : 0;
   }
 
-  // Takes what unwinding has found. `library` is libunwind.
-  void note(std::uint32_t stack, void* library);
+  // Takes what unwinding has found.
+  void note(std::uint32_t stack);
 
  private:
   struct Place {
@@ -32,7 +32,7 @@ class Shortcut {
     Word value;
   };
 
-  void learn(void* library);
+  bool learn(Place place);  // false when it is done
 
   SpinLock busy_;
   std::uint32_t stack_ = 0;

@@ -8,13 +8,11 @@
 
 #include "preload/channel.hpp"
 #include "preload/index.hpp"
-#include "preload/originals.hpp"
 #include "preload/shortcuts.hpp"
+#include "preload/unwinder.hpp"
 
 namespace rdmasan::preload {
 namespace {
-
-using Backtrace = int(void**, int);
 
 // A stack by its hash, or a module by its link map.
 struct Known {
@@ -27,24 +25,6 @@ SpinLock lock;
 Pool<Known> pool;
 Index<Known> known;
 std::atomic<std::uint64_t> epoch;
-std::atomic<Backtrace*> unwinder;
-std::atomic<void*> unwinder_library;
-
-int no_backtrace(void** /*addresses*/, int /*size*/) { return 0; }
-
-// Opened privately: linked in, libunwind would replace the unwinder behind the program's C++ exceptions.
-Backtrace* load_unwinder() {
-  void* library = next_dlopen.get()("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-  void* function = library != nullptr ? real_dlsym(library, "unw_backtrace") : nullptr;
-  unwinder_library.store(library, relaxed);
-  if (function == nullptr) {
-    ::dlerror();
-    tell_gap(Gap::no_unwinder);
-  }
-  unwinder.store(function != nullptr ? reinterpret_cast<Backtrace*>(function) : no_backtrace,
-                 std::memory_order_release);
-  return unwinder.load(relaxed);
-}
 
 void remember(std::uint64_t key, std::uint32_t id) {
   const Locked locked(lock);
@@ -114,9 +94,8 @@ std::uint32_t module_id(const link_map& module, Word address) {
 }
 
 std::uint32_t unwind(Api api) {
-  Backtrace* backtrace = unwinder.load(std::memory_order_acquire);
   std::array<void*, most_frames> addresses;
-  const int depth = (backtrace != nullptr ? backtrace : load_unwinder())(addresses.data(), addresses.size());
+  const int depth = static_cast<int>(read_return_addresses(addresses));
   std::uint64_t key = epoch.load(relaxed) << 16 | static_cast<std::uint64_t>(api);
   for (int i = 0; i < depth; ++i) key = scatter((key << 23 | key >> 41) ^ word(addresses[i]));
   const Known* entry = known.find(key);
@@ -132,7 +111,7 @@ std::uint32_t current_stack(Api api) {
   if (stack == 0) {
     const KeepErrno keep;
     stack = unwind(api);
-    if (shortcut != nullptr) shortcut->note(stack, unwinder_library.load(relaxed));
+    if (shortcut != nullptr) shortcut->note(stack);
   }
   if (shortcut != nullptr) shortcut->leave();
   return stack;

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from guest import FIXTURES, PROMETHEUS, RDMASAN, VERBS_LOAD, rdmasan, read_report
+from guest import FIXTURES, PROMETHEUS, RDMASAN, SOURCE, VERBS_LOAD, functions, rdmasan, read_report
 
 RING_OVERFLOW = "300000"  # creates and destroys
 
@@ -57,6 +57,16 @@ def test_threads_lose_nothing(work):
     result = rdmasan("run", "--", VERBS_LOAD, work, "100000", "4")
     result.assert_clean()
     assert sum(queue["sends"]["completed"] for queue in result.report["queues"]) == 400000
+
+
+@pytest.mark.parametrize("sanitizer", ["thread", "address"])
+def test_threads_of_a_sanitized_program_end_well(sanitizer):
+    fake = VERBS_LOAD.parent
+    subprocess.run(["gcc", f"-fsanitize={sanitizer}", SOURCE / "bench/verbs_load.c", f"-L{fake}", f"-Wl,-rpath,{fake}",
+                    "-libverbs"], check=True)
+    rdmasan("run", "--timeout=120", "--", "./a.out", "share", "5000", "3").assert_clean()
+    leaks = rdmasan("run", "--timeout=120", "--", "./a.out", "callers", "500")
+    assert "leak_from_two_callers" in functions(leaks.findings[0])
 
 
 def test_full_ring_drops_counts_and_lets_the_program_finish():

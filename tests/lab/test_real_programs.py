@@ -40,6 +40,7 @@ def test_rdma_cores_own_tests_have_the_same_results(tmp_path):
         packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
     cases = Cases(tmp_path, "pyverbs.sh")
     outcomes = re.compile(r"^(test_\w+ \(.*?\)).*?\.\.\. (\w+)", re.M | re.S)
-    plain, watched = outcomes.findall(cases["plain"].text), outcomes.findall(cases["watched"].text)
+    plain, watched = (outcomes.findall(Path(f"{name}.results").read_text()) for name in ("plain", "watched"))
     assert plain == watched and [outcome for _, outcome in plain].count("ok") > 40
     assert cases["watched"].report["command"]["exit_code"] == cases["plain"].status
+    assert [entry[:2] for entry in cases["watched"].summary] == [("bad-sge", "qp"), ("released-in-flight", "ah")]

@@ -4,6 +4,8 @@
 source "${0%/*}/cases.sh"
 
 export PYTHONPATH=.
-suite=(/usr/bin/python3 tests/run_tests.py -v --dev rxe0 --gid 1)
-record plain "${suite[@]}"
-record watched judged run -- "${suite[@]}"
+# Its output goes apart from rdmasan's.
+# shellcheck disable=SC2016 # the inner shell expands it
+suite=(sh -c 'exec /usr/bin/python3 tests/run_tests.py -v --dev rxe0 --gid 1 2>"$0.results"')
+record plain "${suite[@]}" plain
+record watched judged run -- "${suite[@]}" watched

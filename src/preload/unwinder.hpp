@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+
+#include "preload/support.hpp"
+
+// libunwind, opened privately: linked in, it would replace the unwinder behind the program's C++ exceptions.
+// Without it, there are no frames.
+namespace rdmasan::preload {
+
+// Innermost first. Returns how many there are.
+std::size_t read_return_addresses(std::span<void*> addresses);
+
+// Much slower, and also gives each frame's stack pointer. It goes on while `visit` returns true.
+using FrameVisitor = bool(void* state, Word return_address, Word stack_pointer);
+void walk_frames(FrameVisitor* visit, void* state);
+
+}  // namespace rdmasan::preload

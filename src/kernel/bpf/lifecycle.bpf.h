@@ -44,8 +44,36 @@ SCOPE(needed, ib_free_cq, SCOPE_FREE_CQ, KIND_CQ, current_stack(ctx))
 SCOPE(optional, _destroy_id, SCOPE_DESTROY, KIND_CM_ID, current_stack(ctx))
 SCOPE(needed, rdma_disconnect, SCOPE_DISCONNECT, KIND_CM_ID, 0)
 SCOPE(needed, rdma_create_qp, SCOPE_CREATE_QP, KIND_CM_ID, 0)
-SCOPE(needed, ib_mr_pool_init, SCOPE_FILL_MR_POOL, KIND_QP, 0)
+
 SCOPE(optional, add_client_context, SCOPE_ADD_CLIENT, KIND_NONE, 0)
+
+// The MRs of a pool, often hundreds, all have one stack, so only the first is unwound.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 1024);
+  __type(key, __u32);    // the thread that fills one
+  __type(value, __u64);  // the stack, once it is known
+} pool_stacks SEC(".maps");
+
+ON_RETURN(needed, ib_mr_pool_init) {
+  const __u32 thread = bpf_get_current_pid_tgid();
+  bpf_map_delete_elem(&pool_stacks, &thread);
+  return send_returned(SCOPE_FILL_MR_POOL, 0, 0);
+}
+ON_ENTRY(needed, ib_mr_pool_init) {
+  const __u32 thread = bpf_get_current_pid_tgid();
+  const __u64 unknown = 0;
+  bpf_map_update_elem(&pool_stacks, &thread, &unknown, BPF_ANY);
+  return send_about(RECORD_ENTERED, SCOPE_FILL_MR_POOL, KIND_QP, argument(ctx, 0), 0, 0);
+}
+
+static __always_inline __u64 birth_stack(void* ctx, enum object_kind kind) {
+  const __u32 thread = bpf_get_current_pid_tgid();
+  __u64* of_pool = kind == KIND_MR ? bpf_map_lookup_elem(&pool_stacks, &thread) : 0;
+  if (!of_pool) return current_stack(ctx);
+  if (!*of_pool) *of_pool = current_stack(ctx);
+  return *of_pool;
+}
 
 // A drain that returns has seen its queue empty, whatever the counts say.
 #define DRAINER(function, flag)                                                                       \
@@ -67,7 +95,7 @@ ON_RETURN(births, rdma_restrack_add) {
   const __u64 entry = argument(ctx, 0);
   const enum object_kind kind = kind_of_restrack(entry);
   if (kind == KIND_NONE) return 0;
-  return send_created(kind, entry - restrack_offset(kind), current_stack(ctx), 0,
+  return send_created(kind, entry - restrack_offset(kind), birth_stack(ctx, kind), 0,
                       kind == KIND_CM_ID ? 0 : close_creation());
 }
 

@@ -24,7 +24,7 @@ is_listening() { [[ -n $(ss -Hlt) ]]; }
 
 # Microseconds for each message, from perftest's own clock.
 write_sample() {
-  local program=(ib_write_bw -F -s 64 -n 20000)
+  local program=(ib_write_bw -F -s 64 -n 150000)
   "${@:2}" "${program[@]}" >/dev/null &
   wait_for "the server" is_listening
   "${@:2}" "${program[@]}" "$address" | awk -v variant="$1" '$1 == 64 { print "write", variant, 1 / $5 }'

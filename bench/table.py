@@ -30,7 +30,7 @@ def spread(samples: Samples) -> float:
 
 
 def cell(samples: Samples, unit: str, scale: float = 1) -> str:
-    return f"{median(samples) * scale:.4g} ± {spread(samples) * scale:.2g} {unit}"
+    return f"{median(samples) * scale:.4g} ± {float(f'{spread(samples) * scale:.2g}'):g} {unit}"
 
 
 def interleaved(measure: Callable[[Command], float], *commands: Command, rounds: int = HOST_ROUNDS) -> list[Samples]:

@@ -36,6 +36,7 @@ Finding finding_about(std::string_view rule, Severity severity, const Group& gro
                   .owner = ledger.names().text(oldest.owner),
                   .moment = oldest.created};
   std::set<std::string_view> devices;
+  finding.objects.reserve(group.size());
   for (const Object* object : group) {
     finding.objects.push_back(object->id);
     if (object->bytes > 0) finding.bytes = finding.bytes.value_or(0) + object->bytes;

@@ -1,5 +1,5 @@
-// A libibverbs that does nothing, for benchmarks and tests of scale. A send completes at once, and the same thread's
-// next poll gives it.
+// A libibverbs that does nothing, for benchmarks and tests of scale. A send completes at once, and the same
+// thread's next poll gives it.
 #include <infiniband/verbs.h>
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -100,7 +100,8 @@ def report_rows() -> Iterator[Row]:
 
 def explain_rows() -> Iterator[Row]:
     sample = (SOURCE / "tests/fixtures/logs/healthy.txt").read_bytes()
-    for work, text, megabytes in [("a 1 GB kernel log", sample, 1000), ("100 MB on one line", sample.replace(b"\n", b" "), 100)]:
+    one_line = sample.replace(b"\n", b" ")
+    for work, text, megabytes in [("a 1 GB kernel log", sample, 1000), ("100 MB on one line", one_line, 100)]:
         with open("log", "wb") as log:
             log.writelines([text] * (megabytes * 10**6 // len(text)))
         command: Command = [RDMASAN, "explain", "log"]

@@ -19,8 +19,9 @@ RING_OVERFLOW = "300000"  # creates and destroys
 @contextmanager
 def paused(*options, count=RING_OVERFLOW):
     """A run whose program holds 1,000 MRs, and goes on when its stdin is closed."""
-    with subprocess.Popen([RDMASAN, "run", "--report=live.json", "--trace=live.trace", *options, "--", VERBS_LOAD, "pause", count],
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    command = [RDMASAN, "run", "--report=live.json", "--trace=live.trace", *options, "--", VERBS_LOAD, "pause", count]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                          text=True) as process:
         assert process.stdout.readline() == "ready\n"
         try:
             yield process
@@ -102,7 +103,7 @@ def test_metrics_are_served_on_loopback():
     with paused("--metrics=0", count="1") as process:
         url = re.search(r"http://127\.0\.0\.1:\d+/metrics", process.stderr.readline())[0]
         fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
-        wait_for(lambda: 'live_objects{device="fake0",kind="mr",owner="verbs_load"} 1000\n' in fetch(url).read().decode())
+        wait_for(lambda: b'live_objects{device="fake0",kind="mr",owner="verbs_load"} 1000\n' in fetch(url).read())
         page = fetch(url).read()
         finish_program(process)
     assert b'rdmasan_pinned_bytes{device="fake0",owner="verbs_load"} 4096000\n' in page

@@ -22,8 +22,9 @@ HARMLESS = "</script><img src=x>]]>&\"'{0}[a](b)\\x1b[2J\\x01\\xc2\\x9b\\xff"
 def browser():
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    for flag in ["headless", "disable-gpu", "disable-quic", "disable-background-networking", "disable-component-update",
-                 "disable-sync", "disable-dev-shm-usage", "window-size=1140,900"] + ["no-sandbox"] * (os.geteuid() == 0):
+    flags = ["headless", "disable-gpu", "disable-quic", "disable-background-networking", "disable-component-update",
+             "disable-sync", "disable-dev-shm-usage", "window-size=1140,900"]
+    for flag in flags + ["no-sandbox"] * (os.geteuid() == 0):
         options.add_argument("--" + flag)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
@@ -132,7 +133,8 @@ def test_hostile_names_stay_text_in_every_format(browser):
     program.chmod(0o755)
 
     files = ["out.txt", "out.xml", "out.sarif", "page.html"]
-    result = rdmasan("run", *(f"--report={file}" for file in files), "--gen-suppressions=out.supp", "--", f"./{program}")
+    reports = [f"--report={file}" for file in files]
+    result = rdmasan("run", *reports, "--gen-suppressions=out.supp", "--", f"./{program}")
     frame = result.only(rule="leak")["stacks"]["created"][1]
     assert frame["function"] == HOSTILE.decode(errors="replace") and frame["file"].endswith("\ufffd.c")
     for text in [result.text, *(Path(file).read_text() for file in files + ["report.json", "out.supp"])]:

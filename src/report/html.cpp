@@ -6,9 +6,11 @@
 #include "report/formats.hpp"
 #include "report/json.hpp"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a variable
 #define RDMASAN_EMBED(name, path) \
   extern "C" const char name[];   \
   asm(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection")
+// NOLINTEND(bugprone-macro-parentheses)
 
 RDMASAN_EMBED(rdmasan_page, RDMASAN_PAGE_DIR "/page.html");
 RDMASAN_EMBED(rdmasan_page_style, RDMASAN_PAGE_DIR "/page.css");

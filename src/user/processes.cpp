@@ -58,6 +58,8 @@ void Processes::tell_ends() {
     }
     return true;
   });
+  // The rest are orphans that never used RDMA, and their pids will come round again.
+  std::erase_if(statuses_, [&](const auto& entry) { return !by_pid(entry.first); });
 }
 
 std::optional<ProcessId> Processes::by_pid(pid_t pid) const {

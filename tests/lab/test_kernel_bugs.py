@@ -18,6 +18,7 @@ def kinds(result):
     return sorted({entry[:3] for entry in result.summary})
 
 
+@full
 def test_second_init_on_the_queue_full_retry():
     result = run_bug("isert-reinit")
     assert (result.status, kinds(result)) == (23, [("double-init", "rw_ctx", "ib_isert")]), result.text
@@ -27,12 +28,14 @@ def test_second_init_on_the_queue_full_retry():
     assert "target_qf_do_work" not in functions(finding, "first_init") and finding["bytes"] > 0
 
 
+@full
 def test_rdmavt_loses_each_cqs_buffer():
     result = run_bug("rdmavt-cq")
     assert (result.status, result.summary) == (23, [("driver-memory-leak", "cq", "rdmavt", 10)]), result.text
     assert result.findings[0]["bytes"] == 10 * 12288 and "rvt_create_cq" in functions(result.findings[0], "allocated")
 
 
+@full
 def test_slow_release_is_a_backlog_and_no_leak():
     result = run_bug("nvmet-slow-release")
     assert (result.status, kinds(result)) == (0, [("release-backlog", "cm_id", "nvmet_rdma")]), result.text

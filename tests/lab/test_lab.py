@@ -100,6 +100,7 @@ def test_guest_has_rdma_and_our_files_and_survives_to_a_panic(kernel, tmp_path):
     assert "Kernel panic" in kept_console(result.stderr)
 
 
+@pytest.mark.full
 def test_timeout_warns_the_command_and_does_not_wait_for_it():
     script = "trap 'echo warned >term' TERM; echo up; while :; do sleep 1; done"
     with started_lab(script, "--timeout", "3") as (process, qemu):
@@ -110,6 +111,7 @@ def test_timeout_warns_the_command_and_does_not_wait_for_it():
     assert not is_running(qemu)
 
 
+@pytest.mark.full
 def test_ctrl_c_lets_the_commands_children_finish():
     script = "(trap 'sleep 1; echo finished; exit' TERM; echo up; while :; do sleep 1; done) & wait"
     with started_lab(script) as (process, qemu):

@@ -49,6 +49,7 @@ def test_leaked_pd_is_named_at_driver_unload_and_again_from_the_trace_and_the_co
     assert "look at rpcrdma" in pasted.only(rule="log-restrack", severity="error", owner=None)["hint"]
 
 
+@pytest.mark.full
 def test_leaked_pd_is_named_after_a_plain_umount():
     result = rdmasan("lab", "--bug", "rpcrdma-pd", "--scenario", "nfs-umount", "--settle", "6")
     assert (result.status, result.summary) == (23, PD_LEAK), result.text

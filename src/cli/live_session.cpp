@@ -20,8 +20,9 @@ constexpr int rest_per_judgement = 50;
 
 }  // namespace
 
-LiveSession::LiveSession(Space space, const SessionOptions& session, const ReportOptions& report)
-    : options_(report), outputs_(report, stderr) {
+LiveSession::LiveSession(Space space, const SessionOptions& session, const ReportOptions& report,
+                         Outputs outputs)
+    : options_(report), outputs_(std::move(outputs)) {
   if (!session.metrics.empty()) say("metrics are at " + endpoint_.emplace(session.metrics).url());
   if (!session.trace.empty()) traces_.emplace_back(expand_pattern(session.trace));
   if (const char* folder = std::getenv(lab::traces_variable)) {

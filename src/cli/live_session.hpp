@@ -19,7 +19,7 @@ class LiveSession : private EventSink {
  public:
   using Clock = std::chrono::steady_clock;
 
-  LiveSession(Space space, const SessionOptions& session, const ReportOptions& report);
+  LiveSession(Space space, const SessionOptions& session, const ReportOptions& report, Outputs outputs);
 
   Emitter& emitter() { return emitter_; }
   const Analysis& analysis() const { return analysis_; }

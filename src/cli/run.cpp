@@ -24,7 +24,7 @@ class Run {
   Run(const RunOptions& run, const SessionOptions& session, const ReportOptions& report)
       : options_(run),
         session_options_(session),
-        session_(Space::user, session, report),
+        session_(Space::user, session, report, Outputs(report, stderr)),
         collector_(run.collector, session_.origin(), session_.emitter(), session_.analysis().ledger()) {}
 
   int run() {

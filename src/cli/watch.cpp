@@ -34,10 +34,11 @@ void leave_descriptors_to_a_child() {
 
 class Watch {
  public:
-  Watch(const WatchOptions& watch, const SessionOptions& session, const ReportOptions& report)
+  Watch(const WatchOptions& watch, const SessionOptions& session, const ReportOptions& report,
+        Outputs outputs)
       : options_(watch),
         session_options_(session),
-        session_(Space::kernel, session, report),
+        session_(Space::kernel, session, report, std::move(outputs)),
         collector_(watch.collector, session_.origin(), session_.emitter()),
         kmsg_(session_.emitter()) {}
 
@@ -161,9 +162,9 @@ class Watch {
 }  // namespace
 
 int watch(const WatchOptions& watch, const SessionOptions& session, const ReportOptions& report) {
-  const Outputs checked_before_anything_is_loaded(report, stderr);
+  Outputs outputs(report, stderr);  // checked before anything is loaded
   kernel::prepare();
-  return Watch(watch, session, report).run();
+  return Watch(watch, session, report, std::move(outputs)).run();
 }
 
 }  // namespace rdmasan::cli

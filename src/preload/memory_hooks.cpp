@@ -2,10 +2,10 @@
 // the call.
 #include "preload/memory_hooks.hpp"
 
+#include <dlfcn.h>
 #include <malloc.h>
 #include <sys/mman.h>
 
-#include <dlfcn.h>
 #include <cstdarg>
 
 #include "preload/originals.hpp"
@@ -129,7 +129,8 @@ extern "C" {
 
 void free(void* block) noexcept {
   const auto next = next_free.known();
-  watch.address == 0 && next != nullptr&& is_surely_unregistered(block) ? next(block) : free_carefully(block);
+  if (watch.address == 0 && next != nullptr && is_surely_unregistered(block)) return next(block);
+  free_carefully(block);
 }
 
 void* realloc(void* block, std::size_t new_size) noexcept {

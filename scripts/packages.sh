@@ -7,16 +7,18 @@ build_packages=(
   g++ cmake ninja-build pkg-config clang bpftool libbpf-dev libelf-dev libdw-dev libmnl-dev libzstd-dev
   libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev
   libibverbs-dev librdmacm-dev libunwind8 zlib1g-dev libpugixml-dev prometheus-cpp-dev libjs-chart.js zlib1g-dev
+  libdebuginfod-dev
 )
 lab_packages=(qemu-system-x86 kmod iproute2 make gcc libelf1 xz-utils ibverbs-providers)
 demo_packages=(jq perftest)
 test_packages=(
   python3-pytest perftest rdmacm-utils ibverbs-utils libfabric-bin ucx-utils python3-pyverbs libnl-3-dev libnl-route-3-dev
   python3-jsonschema python3-selenium chromium chromium-driver openmpi-bin dpkg-dev file zstd
+  libucx-dev libfabric-dev libopenmpi-dev qperf fio debuginfod
 )
 bench_packages=(python3 heaptrack perftest time)
 fuzz_packages=(libclang-rt-14-dev zstd)
-lint_packages=(clang-format clang-tidy shellcheck flake8 mypy git)
+lint_packages=(clang-format clang-tidy shellcheck flake8 mypy git libucx-dev libfabric-dev libopenmpi-dev)
 
 install_missing() {
   local package missing=() as_root=()

@@ -29,6 +29,7 @@ rdmasan_unit_tests(known rdmasan_report)
 rdmasan_unit_tests(sweep)
 rdmasan_unit_tests(cli)
 add_subdirectory(programs)
+add_subdirectory(programs/transparency)
 
 # scripts/fuzz links these. Here they are only kept compiling.
 add_library(fuzzers OBJECT fuzz/explain_fuzzer.cpp fuzz/trace_fuzzer.cpp)

@@ -1,0 +1,117 @@
+"""UCX, libfabric and Open MPI deliver the same data under `run` as without it.
+
+They cache registrations, and patch libc to learn of freed memory. A shim that gets in the way makes them send
+stale pages, with no error anywhere.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from guest import PATIENCE, SOURCE, Cases
+
+SOURCES = SOURCE / "tests/programs/transparency"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rdmasan-tests"
+CONDA_PACKAGES = ["ucx", "libfabric", "openmpi", "rdma-core"]
+WORKLOADS = {
+    "debian": ["ucp", "fabric", "mpi-ucx"],
+    # This Open MPI links its patcher and libfabric in, where Debian's opens them as plugins. That puts them after
+    # libc, which is what the last three workloads are for.
+    "conda_forge": ["ucp", "fabric", "mpi-ucx", "mpi-ucx-opal", "mpi-uct", "mpi-ofi"],
+}
+CASES = [
+    pytest.param(build, workload, marks=[] if build == "debian" else [pytest.mark.full])
+    for build, workloads in WORKLOADS.items() for workload in workloads
+]
+ROUNDS = ["1", "2", "3", "4", "5"]
+# A block is 1 MiB, and no RoCE packet carries more than 4 KiB.
+PACKETS_PER_BLOCK = 256
+
+
+def output_of(*command, **options):
+    process = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **options)
+    assert process.returncode == 0, process.stdout + process.stderr
+    return process.stdout
+
+
+def conda_prefix():
+    """The environment is never updated. Remove the cache to get conda-forge's current versions."""
+    link = CACHE / "+".join(CONDA_PACKAGES)
+    if not link.exists():
+        if not shutil.which("micromamba"):
+            pytest.fail("Install micromamba: this case takes its libraries from conda-forge.", pytrace=False)
+        CACHE.mkdir(parents=True, exist_ok=True)
+        # An environment holds its own path and cannot be renamed, so a link to it is what appears atomically.
+        folder = Path(tempfile.mkdtemp(prefix="conda-", dir=CACHE))
+        try:
+            output_of("micromamba", "create", "-y", "-p", folder / "prefix", "--override-channels", "-c", "conda-forge",
+                      *CONDA_PACKAGES)
+        except BaseException:
+            shutil.rmtree(folder)
+            raise
+        (folder / "link").symlink_to(folder / "prefix")
+        (folder / "link").replace(link)
+    return link.resolve()
+
+
+def compile_programs(prefix, folder):
+    def gcc(source, target, *flags):
+        output_of("gcc", "-g", "-O1", f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib",
+                  SOURCES / source, "-o", folder / target, *flags)
+
+    # Each program names one library only. A memory patcher that it linked directly would come before libc.
+    gcc("ucp_churn.c", "ucp_churn", "-lucp")
+    gcc("courier.c", "libcourier.so", "-shared", "-fPIC", "-lfabric")
+    gcc("fabric_churn.c", "fabric_churn", folder / "libcourier.so")
+    search = {**os.environ, "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
+    gcc("mpi_churn.c", "mpi_churn", *output_of("pkg-config", "--cflags", "--libs", "ompi-c", env=search).split())
+
+
+def run_workloads(build, prefix, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(build)
+    compile_programs(prefix, folder)
+    return Cases(folder, "transparency.sh", arguments=[prefix / "bin/mpirun", *WORKLOADS[build]])
+
+
+@pytest.fixture(scope="module")
+def debian(tmp_path_factory):
+    return run_workloads("debian", Path("/usr"), tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def conda_forge(tmp_path_factory):
+    return run_workloads("conda_forge", conda_prefix(), tmp_path_factory)
+
+
+def printed(result, label):
+    return re.findall(rf"^{label}: (.*)$", result.text, re.M)
+
+
+def processes_of(cases, workload, mode):
+    """The result of each process of a run, once it is known that the run could have shown stale pages."""
+    name = f"{workload}-{mode}"
+    assert cases[name].status == 0, cases[name].text
+    results = [cases[f"{name}-{rank}"] for rank in range(2 if workload.startswith("mpi") else 1)]
+    for result in results:
+        addresses = printed(result, "address")
+        assert len(addresses) == len(ROUNDS) and len(set(addresses)) == 1, result.text
+    packets = int((cases.folder / f"{name}.packets").read_text())
+    assert packets >= len(results) * len(ROUNDS) * PACKETS_PER_BLOCK, "the blocks did not go through rxe0"
+    return results
+
+
+@pytest.mark.parametrize("checks", ["all", "lifecycle"])
+@pytest.mark.parametrize("build, workload", CASES)
+def test_the_same_data_arrives(request, build, workload, checks):
+    cases = request.getfixturevalue(build)
+    for plain, watched in zip(processes_of(cases, workload, "plain"), processes_of(cases, workload, checks)):
+        assert (plain.status, printed(plain, "received")) == (0, ROUNDS), plain.text
+        assert printed(watched, "received") == printed(plain, "received"), watched.text
+        if workload == "fabric":
+            assert [len(set(printed(result, "key"))) for result in (plain, watched)] == [len(ROUNDS)] * 2
+        assert watched.summary == [], watched.text
+        watched.assert_clean()

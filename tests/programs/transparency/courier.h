@@ -1,0 +1,10 @@
+// A library between the program and libfabric. Behind it, libfabric is loaded after libc, as it is behind
+// MPI or an NCCL plugin.
+#pragma once
+
+#include <stdint.h>
+
+void open_courier(void* inbox);
+// Registers the block, sends it to the inbox and closes the registration. Returns the key that it had.
+uint64_t deliver(void* block);
+void close_courier(void);

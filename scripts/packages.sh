@@ -13,7 +13,7 @@ lab_packages=(qemu-system-x86 kmod iproute2 make gcc libelf1 xz-utils ibverbs-pr
 demo_packages=(jq perftest)
 test_packages=(
   python3-pytest perftest rdmacm-utils ibverbs-utils libfabric-bin ucx-utils python3-pyverbs libnl-3-dev libnl-route-3-dev
-  python3-jsonschema python3-selenium chromium chromium-driver openmpi-bin dpkg-dev file zstd
+  python3-jsonschema python3-selenium chromium chromium-driver openmpi-bin dpkg-dev file zstd bzip2 gdb
   libucx-dev libfabric-dev libopenmpi-dev qperf fio debuginfod
 )
 bench_packages=(python3 heaptrack perftest time)

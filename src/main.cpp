@@ -1,11 +1,13 @@
 #include <cstdio>
 
 #include "base/failure.hpp"
+#include "base/inherited.hpp"
 #include "base/text.hpp"
 #include "cli/arguments.hpp"
 
 int main(int argc, char** argv) {
   using namespace rdmasan;
+  prepare_own_process();
   try {
     return cli::parse({argv + 1, argv + argc})();
   } catch (const Failure& failure) {

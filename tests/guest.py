@@ -4,6 +4,8 @@ import json
 import os
 import re
 import subprocess
+import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -84,13 +86,40 @@ class Cases:
         )
 
 
+def shell(script, *arguments, **options):
+    """Runs a line of bash in which `rdmasan` and the test programs are on the PATH."""
+    path = f"{RDMASAN.parent}:{PROGRAMS}:{os.environ['PATH']}"
+    return subprocess.run(["bash", "-c", script, "bash", *arguments], env=os.environ | {"PATH": path}, text=True,
+                          stdin=subprocess.DEVNULL, capture_output=True, timeout=120, **options)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return result
+
+
+@contextmanager
+def started(*command, first_line, **options):
+    """A command that has printed that line, and goes on when its stdin is closed."""
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+                          **options) as process:
+        try:
+            assert process.stdout.readline() == first_line + "\n"
+            yield process
+        finally:
+            process.kill()
+
+
 def functions(finding, role="created"):
     return [frame["function"] for frame in finding["stacks"][role]]
 
 
-def assert_marked_lines(finding, source):
+def assert_marked_lines(finding, source, roles=r"\w+"):
     """Each line of the source that says `// <- ROLE` is in the finding's stack of that role."""
     for number, line in enumerate(source.read_text().splitlines(), 1):
-        for role in re.findall(r"// <- (\w+)", line):
+        for role in re.findall(f"// <- ({roles})", line):
             places = [(Path(frame["file"]).name, frame["line"]) for frame in finding["stacks"][role] if frame["file"]]
             assert (source.name, number) in places, (role, places)

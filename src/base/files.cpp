@@ -8,7 +8,6 @@
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
-#include "base/unique_fd.hpp"
 
 namespace rdmasan {
 
@@ -49,15 +48,16 @@ bool write_all(int fd, std::string_view bytes) {
   return true;
 }
 
-void replace_file(const fs::path& path, std::string_view contents) {
+UniqueFd replace_file(const fs::path& path, std::string_view contents,
+                      const std::function<void(int)>& prepare) {
   std::error_code ignored;
   const bool in_place = fs::exists(path, ignored) && !fs::is_regular_file(path, ignored);
   const fs::path target = !in_place && fs::is_symlink(path, ignored) ? fs::weakly_canonical(path) : path;
   const fs::path draft = in_place ? target : fs::path(fmt::format("{}.{}.part", target.string(), ::getpid()));
-  const UniqueFd file(::open(draft.c_str(), O_WRONLY | O_CLOEXEC | (in_place ? 0 : O_CREAT | O_EXCL), 0666));
-  if (file && write_all(file.get(), contents) && (in_place || ::rename(draft.c_str(), target.c_str()) == 0)) {
-    return;
-  }
+  UniqueFd file(::open(draft.c_str(), O_WRONLY | O_CLOEXEC | (in_place ? 0 : O_CREAT | O_EXCL), 0666));
+  if (file && prepare) prepare(file.get());
+  if (file && write_all(file.get(), contents) && (in_place || ::rename(draft.c_str(), target.c_str()) == 0))
+    return file;
   const int error = errno;
   if (file && !in_place) ::unlink(draft.c_str());
   throw system_failure("cannot write " + path.string(), "name a file in a writable folder with free space",
@@ -65,6 +65,7 @@ void replace_file(const fs::path& path, std::string_view contents) {
 }
 
 std::optional<fs::path> find_program(std::string_view name) {
+  if (name.find('/') != std::string_view::npos) return name;
   const char* configured = std::getenv("PATH");
   // An ordinary user's PATH lacks the folders of modprobe and depmod.
   const std::string folders =

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+
+#include "base/unique_fd.hpp"
 
 namespace rdmasan {
 
@@ -19,9 +22,12 @@ std::optional<std::size_t> read_fully(int fd, std::span<char> buffer);
 // False, with errno set, if not everything could be written.
 [[nodiscard]] bool write_all(int fd, std::string_view bytes);
 
-// Readers see the old contents or the new, never a part. A device or pipe is written in place.
-void replace_file(const fs::path& path, std::string_view contents);
+// Readers see the old contents or the new, never a part. A device or pipe is written in place. `prepare` gets
+// the new file before it has the name. Returns that file, still open.
+UniqueFd replace_file(const fs::path& path, std::string_view contents,
+                      const std::function<void(int)>& prepare = {});
 
+// A name with a slash is a path already.
 std::optional<fs::path> find_program(std::string_view name);
 fs::path own_executable();
 

@@ -12,24 +12,14 @@
 #include <cstring>
 
 #include "base/failure.hpp"
+#include "base/inherited.hpp"
 #include "base/text.hpp"
 
 namespace rdmasan {
 namespace {
 
-// A child gets it as we got it. The metrics server's threads set it to be ignored.
-const struct sigaction first_sigpipe = [] {
-  struct sigaction action {};
-  ::sigaction(SIGPIPE, nullptr, &action);
-  return action;
-}();
-
 // Returns only if the exec failed.
 void become(const Launch& launch) {
-  sigset_t none;
-  sigemptyset(&none);
-  ::sigprocmask(SIG_SETMASK, &none, nullptr);
-  ::sigaction(SIGPIPE, &first_sigpipe, nullptr);
   if (launch.own_group) ::setpgid(0, 0);
   if (launch.dies_with_us) ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (launch.input >= 0) ::dup2(launch.input, STDIN_FILENO);
@@ -42,24 +32,8 @@ void become(const Launch& launch) {
   argv.reserve(launch.argv.size() + 1);
   for (const std::string& word : launch.argv) argv.push_back(const_cast<char*>(word.c_str()));
   argv.push_back(nullptr);
+  restore_inherited_state();
   ::execvp(argv[0], argv.data());
-}
-
-void kill_tree(pid_t root);
-
-void kill_children_of(pid_t root) {
-  std::error_code error;
-  for (fs::directory_iterator task(fmt::format("/proc/{}/task", root), error);
-       task != fs::directory_iterator(); task.increment(error)) {
-    const std::string children = try_read_file(task->path() / "children").value_or("");
-    for (const std::string_view child : split(children, ' ')) kill_tree(std::stoi(std::string(child)));
-  }
-}
-
-void kill_tree(pid_t root) {
-  ::kill(root, SIGSTOP);  // so that it starts no more children
-  kill_children_of(root);
-  ::kill(root, SIGKILL);
 }
 
 }  // namespace
@@ -128,7 +102,26 @@ ExitStatus Subprocess::wait() {
   return *status_;
 }
 
-void kill_descendants() { kill_children_of(::getpid()); }
+std::vector<pid_t> children_of(pid_t parent) {
+  std::vector<pid_t> found;
+  std::error_code error;
+  for (fs::directory_iterator task(fmt::format("/proc/{}/task", parent), error);
+       task != fs::directory_iterator(); task.increment(error)) {
+    const std::string children = try_read_file(task->path() / "children").value_or("");
+    for (const std::string_view child : split(children, ' ')) found.push_back(std::stoi(std::string(child)));
+  }
+  return found;
+}
+
+void kill_tree(pid_t root) {
+  ::kill(root, SIGSTOP);  // so that it starts no more children
+  for (const pid_t child : children_of(root)) kill_tree(child);
+  ::kill(root, SIGKILL);
+}
+
+std::string program_of(pid_t pid) {
+  return std::string(trim(try_read_file(fmt::format("/proc/{}/comm", pid)).value_or("")));
+}
 
 Captured capture(Launch launch) {
   const UniqueFd output(::memfd_create("output", MFD_CLOEXEC));

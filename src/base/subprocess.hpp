@@ -62,7 +62,11 @@ struct Captured {
 
 Captured capture(Launch launch);
 
-// Also the orphans that a subreaper has inherited. It does not wait for them.
-void kill_descendants();
+// Also the orphans that a subreaper has inherited.
+std::vector<pid_t> children_of(pid_t parent);
+// With its descendants. It does not wait for them.
+void kill_tree(pid_t root);
+// The name that the kernel has for a process or thread. Empty if it is gone.
+std::string program_of(pid_t pid);
 
 }  // namespace rdmasan

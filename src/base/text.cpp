@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <array>
+#include <cstring>
+
 namespace rdmasan {
 namespace {
 
@@ -79,6 +82,45 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
     result += pieces[i];
   }
   return result;
+}
+
+std::string listed(std::vector<std::string> items, std::size_t limit) {
+  if (items.size() < 2) return join(items, "");
+  const std::string last =
+      items.size() > limit ? fmt::format("{} more", items.size() - limit + 1) : items.back();
+  items.resize(std::min(items.size(), limit) - 1);
+  return join(items, ", ") + " and " + last;
+}
+
+std::string columns(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<std::size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i)
+      text += i + 1 < row.size() ? fmt::format("{:{}}", row[i], widths[i] + 2) : row[i];
+    text += '\n';
+  }
+  return text;
+}
+
+std::string size_text(std::uint64_t bytes) {
+  constexpr std::array units{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  if (bytes < 4096) return counted(bytes, "byte");  // as the kernel's and the heap checkers' reports give it
+  std::size_t unit = 0;
+  double amount = static_cast<double>(bytes) / 1024;
+  for (; amount >= 1023.95; amount /= 1024) ++unit;
+  std::string number = fmt::format("{:.1f}", amount);
+  if (number.ends_with(".0")) number.resize(number.size() - 2);
+  return fmt::format("{} {}", number, units.at(unit));
+}
+
+std::string signal_text(int signal) {
+  const char* name = ::sigabbrev_np(signal);
+  return fmt::format("signal {}", signal) + (name != nullptr ? fmt::format(" (SIG{})", name) : "");
 }
 
 std::string counted(std::uint64_t count, std::string_view noun) {

@@ -193,6 +193,8 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   add_repeatable(runner, "--fail", parsed->run.collector.faults,
                  "Make the program's Nth call of that name fail (default the first)")
       ->type_name("CALL[:N]");
+  runner.add_flag("--abort-on-error", parsed->run.collector.aborts_on_error,
+                  "Stop the program with SIGABRT in the call that is an error, for gdb or a core dump");
   runner.add_flag("--list-sites", parsed->run.collector.lists_sites)->group("");  // for sweep
   add_session_options(runner, parsed->session);
 

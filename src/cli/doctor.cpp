@@ -18,13 +18,15 @@ bool is_ready(const std::vector<Prerequisite>& needs) {
 
 void print_section(std::string_view command, const std::vector<Prerequisite>& needs) {
   fmt::print("{}: {}\n", command, is_ready(needs) ? "ready" : "not ready");
-  for (const auto& need : needs) {
-    fmt::print("  {:<9}{:<20}{}\n",
-               need.met        ? "ok"
-               : need.required ? "missing"
-                               : "optional",
-               need.name, printable(need.detail));
-  }
+  std::vector<std::vector<std::string>> rows;
+  rows.reserve(needs.size());
+  for (const auto& need : needs)
+    rows.push_back({"",
+                    need.met        ? "ok"
+                    : need.required ? "missing"
+                                    : "optional",
+                    need.name, printable(need.detail)});
+  fmt::print("{}", columns(rows));
 }
 
 Prerequisite try_probes() {

@@ -1,6 +1,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/failure.hpp"
 #include "base/unique_fd.hpp"
 #include "cli/commands.hpp"
@@ -29,9 +31,12 @@ void read_log(explain::Explainer& explainer, const std::string& name, int fd) {
 }  // namespace
 
 int explain_logs(const std::vector<fs::path>& logs, const ReportOptions& options) {
-  const Outputs outputs(options, stdout);
+  const std::vector<fs::path> inputs = logs.empty() ? std::vector<fs::path>{"-"} : logs;
+  std::vector<fs::path> paths = inputs;
+  std::replace(paths.begin(), paths.end(), fs::path("-"), fs::path("/dev/stdin"));
+  Outputs outputs(options, stdout, {.inputs = as_role(paths, "the log")});
   explain::Explainer explainer;
-  for (const fs::path& log : logs.empty() ? std::vector<fs::path>{"-"} : logs) {
+  for (const fs::path& log : inputs) {
     if (log == "-") {
       if (::isatty(STDIN_FILENO) != 0) say("paste a kernel log, then press Ctrl-D");
       read_log(explainer, "the standard input", STDIN_FILENO);

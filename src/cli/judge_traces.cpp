@@ -18,7 +18,7 @@ constexpr int most_ranks = 1 << 22;
 
 // So that the same thing said of many ranks is said once.
 std::string without_pid(std::string text) {
-  const std::size_t from = text.find(" (pid ");
+  const std::size_t from = text.find(" (pid");
   const std::size_t to = text.find(')', from);
   return to == std::string::npos ? text : text.erase(from, to + 1 - from);
 }
@@ -39,8 +39,6 @@ class Ranks {
         ledger.processes().begin(), ledger.processes().end(),
         [](const auto& entry) { return entry.second.end && entry.second.end->how == ProcessEnd::killed; });
     const int signal = session.command_end.value_or(CommandEnded{}).signal;
-    if (signal != 0 && !lost_a_process)
-      report.incomplete_reasons.push_back(fmt::format("the program was killed by signal {}", signal));
     if (signal != 0 || lost_a_process || !session.end) killed_.insert(rank);
     for (std::string& reason : std::exchange(report.incomplete_reasons, {}))
       reasons_[without_pid(std::move(reason))].insert(rank);
@@ -74,10 +72,23 @@ class Ranks {
 Report judge_traces(const std::vector<fs::path>& traces, std::optional<Since> since) {
   std::optional<Report> merged;
   Ranks ranks;
+  std::size_t bad_traces = 0;
   for (const fs::path& path : traces) {
     Analysis analysis(since);
-    trace::read(path, analysis);
+    std::optional<std::string> damage;
+    try {
+      trace::read(path, analysis);
+    } catch (const Failure& failure) {
+      // One bad file among many must not cost the report on the rest, or on what it held before the damage.
+      std::error_code ignored;
+      if (traces.size() == 1 || !fs::exists(path, ignored) || ++bad_traces == traces.size()) throw;
+      damage = fmt::format("{}; {}", failure.what(), failure.remedy());
+    }
     Report report = analysis.report();
+    if (damage) {
+      if (!analysis.ledger().session().end) report.incomplete_reasons.clear();
+      report.incomplete_reasons.push_back(*damage);
+    }
     const SessionStarted& start = analysis.ledger().session().start;
     if (start.rank >= most_ranks || start.ranks > most_ranks) {
       throw Failure(
@@ -86,7 +97,7 @@ Report judge_traces(const std::vector<fs::path>& traces, std::optional<Since> si
     }
     if (start.rank >= 0 && (start.ranks > 1 || traces.size() > 1)) {
       ranks.take(report, analysis.ledger());
-    } else if (traces.size() > 1 && !analysis.ledger().session().end) {
+    } else if (traces.size() > 1 && !damage && !analysis.ledger().session().end) {
       report.incomplete_reasons.push_back(path.string() + " is cut short, or still growing");
     }
     if (merged) {

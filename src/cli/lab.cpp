@@ -54,9 +54,13 @@ int run_lab(const lab::Request& request, const std::string& trace, const ReportO
                   "give them to the rdmasan inside: rdmasan lab -- rdmasan watch OPTIONS -- COMMAND",
                   exit_code::usage);
   }
-  const Outputs outputs(options, stderr);
+  NamedFiles files = files_of({.command = request.command, .trace = trace});
+  for (const fs::path& module : request.modules) files.inputs.push_back({module, "the module"});
+  if (!request.console_log.empty()) files.outputs.push_back({request.console_log, "the console log"});
+  Outputs outputs(options, stderr, std::move(files));
   const fs::path trace_path = expand_pattern(trace);
-  if (!trace.empty()) const trace::Writer claims_the_file(trace_path);
+  std::optional<trace::Writer> claim;
+  if (!trace.empty()) claim.emplace(trace_path);
 
   const lab::Outcome outcome = lab::run(request);
   const bool ended_well = outcome.ending == lab::Ending::exited && outcome.crash.empty();

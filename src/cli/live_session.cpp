@@ -6,6 +6,8 @@
 #include <cstdlib>
 
 #include "base/failure.hpp"
+#include "base/launcher.hpp"
+#include "base/text.hpp"
 #include "base/version.hpp"
 #include "cli/file_patterns.hpp"
 #include "kernel/requirements.hpp"
@@ -59,8 +61,7 @@ void LiveSession::tick() {
   const Clock::time_point began = Clock::now();
   next_tick_ = began + tick_period;
   if (began < next_judgement_) return;
-  Report report = analysis_.report();
-  outputs_.mark_known(report);
+  Report report = judge();
   if (endpoint_) endpoint_->publish(metrics_.measure(analysis_.ledger(), report));
   tell_new_errors(report);
   next_judgement_ = began + (Clock::now() - began) * rest_per_judgement;
@@ -76,7 +77,13 @@ void LiveSession::flush_traces() {
   }
 }
 
-void LiveSession::save_reports() const {
+Report LiveSession::judge() const {
+  Report report = analysis_.report();
+  outputs_.mark_known(report);
+  return report;
+}
+
+void LiveSession::save_reports() {
   Report report = analysis_.report();
   outputs_.update(report);
 }
@@ -85,7 +92,7 @@ void LiveSession::tell_new_errors(Report& report) {
   bool any = false;
   for (const Finding& finding : report.findings) {
     if (finding.suppressed || (finding.severity != Severity::error && !finding.is_urgent) ||
-        !told_.insert(finding.fingerprint).second)
+        !told_.insert(site_key(finding) + join(finding.devices, " ")).second)
       continue;
     any = true;
     if (finding.is_urgent || !finding.caused_by)

@@ -28,7 +28,9 @@ class LiveSession : private EventSink {
   // True a few times a second; then it is time for `tick`.
   bool tick_is_due() const { return Clock::now() >= next_tick_; }
   void tick();
-  void save_reports() const;
+  void save_reports();
+  // What holds now, with the known findings marked.
+  Report judge() const;
 
   // Writes the final reports, and returns the exit code.
   int finish(SessionEnd how);

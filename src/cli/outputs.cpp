@@ -9,31 +9,11 @@
 #include "base/subprocess.hpp"
 #include "base/text.hpp"
 #include "cli/file_patterns.hpp"
+#include "symbols/debuginfod.hpp"
+#include "trace/reader.hpp"
 
 namespace rdmasan::cli {
 namespace {
-
-void require_writable(const fs::path& path) {
-  std::error_code ignored;
-  const bool in_place = fs::exists(path, ignored) && !fs::is_regular_file(path, ignored);
-  // Only trying tells: root passes every permission check, even in /proc.
-  const fs::path trial = fmt::format("{}.{}.trial", path.string(), ::getpid());
-  int error = 0;
-  if (fs::is_directory(path, ignored)) {
-    error = EISDIR;
-  } else if (in_place) {
-    error = ::access(path.c_str(), W_OK) == 0 ? 0 : errno;
-  } else if (std::FILE* file = std::fopen(trial.c_str(), "wxe")) {
-    std::fclose(file);
-    fs::remove(trial, ignored);
-  } else {
-    error = errno;
-  }
-  if (error != 0) {
-    throw system_failure("cannot write the report " + path.string(), "name a file in a writable folder",
-                         error);
-  }
-}
 
 bool wants_colour(std::FILE* stream) {
   const char* refusal = std::getenv("NO_COLOR");
@@ -44,6 +24,7 @@ bool wants_colour(std::FILE* stream) {
 
 void print(std::FILE* stream, const Format& format, const Report& report, Style style) {
   style.colour = wants_colour(stream);
+  style.worst_last = true;
   std::fflush(stream);
   if (!write_all(::fileno(stream), format.render(report, style)))
     throw system_failure("cannot print the report", "use --report FILE");
@@ -65,21 +46,46 @@ int exit_code_for(const Report& report, const ReportOptions& options, bool comma
   return options.style.lacks_verdict(report) ? exit_code::no_verdict : exit_code::ok;
 }
 
-Outputs::Outputs(const ReportOptions& options, std::FILE* text_stream)
-    : text_stream_(options.quiet ? nullptr : text_stream),
+Outputs::Outputs(const ReportOptions& options, std::FILE* text_stream, NamedFiles files)
+    : targets_(claim(options, std::move(files))),
+      text_stream_(options.quiet ? nullptr : text_stream),
       style_(options.style),
       known_(options.suppressions, options.baselines) {
-  for (const std::string& request : options.reports) targets_.push_back(parse(request));
-  if (const std::string& file = options.generated_suppressions; !file.empty()) {
-    targets_.push_back({&suppressions_format, file == "-" ? fs::path() : expand_pattern(file)});
-  }
   for (const Target& target : targets_) {
-    if (!target.path.empty()) {
-      require_writable(target.path);
-    } else if (text_stream_ == stdout || target.format->name == "text") {
-      text_stream_ = nullptr;
-    }
+    if (!target.file && (text_stream_ == stdout || target.format->name == "text")) text_stream_ = nullptr;
   }
+}
+
+std::vector<Outputs::Target> Outputs::claim(const ReportOptions& options, NamedFiles files) {
+  std::vector<Target> targets;
+  targets.reserve(options.reports.size() + 1);
+  for (const std::string& request : options.reports) targets.push_back(parse(request));
+  if (const std::string& file = options.generated_suppressions; !file.empty())
+    targets.push_back({&suppressions_format, file == "-" ? fs::path() : expand_pattern(file)});
+
+  for (const fs::path& path : options.suppressions) files.inputs.push_back({path, "the suppression file"});
+  for (const fs::path& path : options.baselines) files.inputs.push_back({path, "the baseline"});
+  for (const Target& target : targets) {
+    if (target.path.empty()) continue;
+    files.outputs.push_back({target.path, "the report"});
+    std::error_code ignored;
+    if (fs::is_regular_file(target.path, ignored) && ::access(target.path.c_str(), R_OK) == 0 &&
+        trace::is_trace(target.path))
+      files.inputs.push_back({target.path, "the trace"});
+  }
+  refuse_overwrites(files);
+
+  const Report unfinished{
+      .incomplete_reasons = {
+          "rdmasan has not finished: it is still running, was stopped, or could not start"}};
+  for (Target& target : targets) {
+    if (target.path.empty()) continue;
+    OutputFile& file = target.file.emplace(target.path);
+    // Suppressions are no verdict, and the old ones are kept until there are new ones.
+    if (!file.is_stream() && target.format != &suppressions_format)
+      file.overwrite(target.format->render(unfinished, options.style));
+  }
+  return targets;
 }
 
 Outputs::Target Outputs::parse(const std::string& request) {
@@ -110,22 +116,20 @@ Outputs::Target Outputs::parse(const std::string& request) {
   return {&*format, file == "-" ? fs::path() : expand_pattern(file)};
 }
 
-void Outputs::update(Report& report) const {
+void Outputs::update(Report& report) {
   mark_known(report);
-  for (const Target& target : targets_) {
-    std::error_code ignored;
-    if (target.path.empty() || fs::is_other(target.path, ignored) ||
-        target.path.native().starts_with("/dev/"))
-      continue;
+  for (Target& target : targets_) {
+    if (!target.file || target.file->is_stream()) continue;
     try {
-      replace_file(target.path, target.format->render(report, style_));
+      target.file->write(target.format->render(report, style_));
     } catch (const Failure&) {
       // The disk may have room again by the end.
     }
   }
 }
 
-void Outputs::finish(Report& report) const {
+void Outputs::finish(Report& report) {
+  fetch_missing_symbols(report);
   mark_known(report);
   std::exception_ptr first_failure;
   const auto attempt = [&](const auto& write) {
@@ -136,13 +140,14 @@ void Outputs::finish(Report& report) const {
     }
   };
   // Files first, in case a pipe blocks.
-  for (const Target& target : targets_) {
-    if (!target.path.empty())
-      attempt([&] { replace_file(target.path, target.format->render(report, style_)); });
+  for (Target& target : targets_) {
+    attempt([&] {
+      if (target.file) target.file->write(target.format->render(report, style_));
+    });
   }
   if (text_stream_ != nullptr) attempt([&] { print(text_stream_, all_formats().front(), report, style_); });
   for (const Target& target : targets_) {
-    if (target.path.empty()) attempt([&] { print(stdout, *target.format, report, style_); });
+    if (!target.file) attempt([&] { print(stdout, *target.format, report, style_); });
   }
   if (first_failure) std::rethrow_exception(first_failure);
 }

@@ -27,7 +27,7 @@ std::vector<fs::path> traces_in(const fs::path& folder) {
 }
 
 // Each once, or its objects would count twice.
-std::vector<fs::path> files_of(const std::vector<fs::path>& named) {
+std::vector<fs::path> traces_among(const std::vector<fs::path>& named) {
   std::vector<fs::path> files;
   std::set<fs::path> seen;
   for (const fs::path& path : named) {
@@ -43,10 +43,10 @@ std::vector<fs::path> files_of(const std::vector<fs::path>& named) {
 
 int report(const std::vector<fs::path>& traces, const std::optional<std::string>& since,
            const ReportOptions& options) {
-  const Outputs outputs(options, stdout);
+  Outputs outputs(options, stdout, {.inputs = as_role(traces, "the trace")});
   const WallTime now = std::chrono::time_point_cast<Time>(std::chrono::system_clock::now());
   Report report =
-      judge_traces(files_of(traces), since ? std::optional(parse_since(*since, now)) : std::nullopt);
+      judge_traces(traces_among(traces), since ? std::optional(parse_since(*since, now)) : std::nullopt);
   outputs.finish(report);
   return exit_code_for(report, options, false);
 }

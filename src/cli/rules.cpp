@@ -24,8 +24,10 @@ void print_paragraph(std::string_view title, std::string_view text) {
 }  // namespace
 
 int describe_rules(const std::string& id) {
+  std::vector<std::vector<std::string>> rows;
   for (const RuleEntry* rule : all_rules()) {
-    if (id.empty()) fmt::print("{:<20}{:<14}{:<16}{}\n", rule->id, rule->where, rule->levels, rule->summary);
+    rows.push_back({std::string(rule->id), std::string(rule->where), std::string(rule->levels),
+                    std::string(rule->summary)});
     if (id != rule->id) continue;
     fmt::print("{} ({}; {})\n  {}\n", rule->id, rule->where, rule->levels, rule->summary);
     print_paragraph("Fires when", rule->fires);
@@ -33,6 +35,7 @@ int describe_rules(const std::string& id) {
     return exit_code::ok;
   }
   if (!id.empty()) throw Failure("there is no rule " + id, "`rdmasan rules` lists them", exit_code::usage);
+  fmt::print("{}", columns(rows));
   return exit_code::ok;
 }
 

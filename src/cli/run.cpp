@@ -1,7 +1,10 @@
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+
+#include <algorithm>
 
 #include "base/failure.hpp"
 #include "base/signals.hpp"
@@ -16,30 +19,42 @@ using namespace std::chrono_literals;
 
 // The shim wakes us sooner when it has to.
 constexpr auto poll_period = 100ms;
-// For a background process that has not used RDMA yet.
-constexpr Time shortest_linger = 500ms;
+
+const Finding* error_detected_in(const Stack& call, const Report& report) {
+  const auto is_that_call = [&](const Exhibit& exhibit) {
+    return exhibit.role == "detected" && std::ranges::equal(site_of(exhibit.stack, 1), site_of(call, 1));
+  };
+  const auto found =
+      std::find_if(report.findings.begin(), report.findings.end(), [&](const Finding& finding) {
+        return finding.severity == Severity::error && !finding.suppressed &&
+               std::any_of(finding.stacks.begin(), finding.stacks.end(), is_that_call);
+      });
+  return found == report.findings.end() ? nullptr : &*found;
+}
 
 class Run {
  public:
   Run(const RunOptions& run, const SessionOptions& session, const ReportOptions& report)
       : options_(run),
         session_options_(session),
-        session_(Space::user, session, report, Outputs(report, stderr)),
+        session_(Space::user, session, report, Outputs(report, stderr, files_of(session))),
         collector_(run.collector, session_.origin(), session_.emitter(), session_.analysis().ledger()) {}
 
   int run() {
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (const auto file = find_program(session_options_.command.front())) collector_.check_command(*file);
     program_.emplace(Launch{.argv = session_options_.command, .environment = collector_.environment()});
-    while (!program_->try_wait() && !timed_out()) step();
-    if (const auto status = program_->try_wait()) {
-      collector_.poll([&] { reap(); });
-      session_.emitter().emit(CommandEnded{status->code, status->signal});
+    while (!status_ && !timed_out()) step();
+    if (status_) {
+      session_.emitter().emit(CommandEnded{status_->code, status_->signal});
       wait_for_descendants();
     }
-    const bool cut_short = timed_out() && (!program_->try_wait() || collector_.has_running_processes());
+    const bool cut_short = timed_out() && (!status_ || is_anything_running());
     if (cut_short) {
       program_->kill_and_abandon();
-      kill_descendants();
+      for (const pid_t child : descendants()) kill_tree(child);
+    } else {
+      note_survivors();
     }
     if (collector_.faults_injected() < options_.collector.faults.size()) {
       session_.emitter().emit(
@@ -52,19 +67,26 @@ class Run {
   Time now() { return session_.emitter().now(); }
   bool timed_out() { return session_options_.timeout && now() >= *session_options_.timeout; }
 
+  // Every status goes through here, the program's too, so that the collector hears of each.
   void reap() {
-    siginfo_t child{};
-    while (::waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0) {
-      if (child.si_pid == 0) return;
-      int status = 0;
-      const bool is_program = child.si_pid == program_->pid() && !program_reaped_;
-      if (!is_program) ::waitpid(child.si_pid, &status, 0);
-      collector_.reaped(child.si_pid, is_program ? program_->wait() : ExitStatus::from_wait(status));
-      program_reaped_ |= is_program;
-      child = {};
+    for (siginfo_t child{}; ::waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid != 0;
+         child = {}) {
+      if (child.si_pid == program_->pid() && !status_) {
+        collector_.reaped(child.si_pid, status_.emplace(program_->wait()));
+      } else if (int status = 0; ::waitpid(child.si_pid, &status, 0) > 0) {
+        collector_.reaped(child.si_pid, ExitStatus::from_wait(status));
+      }
     }
-    has_children_ = false;
   }
+
+  // The topmost of those that the command has left running. As their subreaper, we are their parent.
+  std::vector<pid_t> descendants() const {
+    std::vector<pid_t> children = children_of(::getpid());
+    std::erase_if(children, [&](pid_t child) { return std::ranges::count(older_children_, child) > 0; });
+    return children;
+  }
+
+  bool is_anything_running() const { return collector_.has_running_processes() || !descendants().empty(); }
 
   void step() {
     pollfd signalled{signals_.fd(), POLLIN, 0};
@@ -76,30 +98,60 @@ class Run {
       asked_to_stop |= signal->number != SIGUSR1 && signal->number != SIGUSR2;
     }
     collector_.poll([&] { reap(); });
+    if (options_.collector.aborts_on_error)
+      collector_.release_paused_calls(
+          [&](std::vector<user::PausedCall> calls) { abort_errors(std::move(calls)); });
     if (session_.tick_is_due()) session_.tick();
     if (asked_to_stop) session_.save_reports();
     signalled_ |= asked_to_stop;
   }
 
+  // The rules and the suppressions decide, so a call is stopped exactly if the report has it as an error.
+  void abort_errors(std::vector<user::PausedCall> calls) {
+    const Ledger& ledger = session_.analysis().ledger();
+    for (const auto& [thread, open] : ledger.open_calls()) {
+      if (ledger.process_end(open.back().process) == nullptr &&
+          now() - open.back().since >= ledger.session().start.hang_after)
+        calls.push_back({thread, open.back().stack});
+    }
+    if (calls.empty()) return;
+    const Report report = session_.judge();
+    for (const user::PausedCall& call : calls) {
+      const Finding* error = error_detected_in(ledger.names().stack(call.stack), report);
+      if (error == nullptr || !aborted_.insert(call.thread).second) continue;
+      say(fmt::format("aborting thread {} at {}", call.thread, headline(*error)));
+      ::syscall(SYS_tkill, call.thread, SIGABRT);
+    }
+  }
+
+  // One that has not used RDMA yet may be about to, as a daemon is.
   void wait_for_descendants() {
     const Time began = now();
     signalled_ = false;
-    while (!timed_out() && !signalled_ && (has_children_ || collector_.has_running_processes()) &&
-           now() - began < (collector_.has_running_processes()
-                                ? options_.settle
-                                : std::min(shortest_linger, options_.settle))) {
-      step();
+    collector_.poll([&] { reap(); });
+    while (!timed_out() && !signalled_ && is_anything_running() && now() - began < options_.settle) step();
+  }
+
+  void note_survivors() {
+    for (const pid_t child : descendants()) {
+      if (collector_.follows(child)) continue;  // the ledger knows that it has not ended
+      session_.emitter().emit(
+          Unchecked{"whatever {} went on to do after the command; end it or wait for it there, or give a "
+                    "longer --settle",
+                    true, user::process_label(program_of(child), child)});
     }
   }
 
   const RunOptions& options_;
   const SessionOptions& session_options_;
+  // A shell that execs us leaves us its own, such as the `tee` of a process substitution.
+  const std::vector<pid_t> older_children_ = children_of(::getpid());
   SignalQueue signals_{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD, preload::wake_signal};
   LiveSession session_;
   user::Collector collector_;
   std::optional<Subprocess> program_;
-  bool program_reaped_ = false;
-  bool has_children_ = true;
+  std::optional<ExitStatus> status_;
+  std::set<ThreadId> aborted_;
   bool signalled_ = false;
 };
 

@@ -26,7 +26,7 @@ class Sweep {
   Sweep(const SweepOptions& sweep, const SessionOptions& session, const ReportOptions& report)
       : options_(sweep),
         report_options_(report),
-        outputs_(report, stderr),
+        outputs_(report, stderr, files_of(session)),
         runner_(session.command, sweep.run_arguments, sweep.peer) {
     if (session.timeout) deadline_ = Clock::now() + *session.timeout;
   }
@@ -36,15 +36,16 @@ class Sweep {
     const auto plain = runner_.run("", limited(options_.run_timeout.value_or(plain_run_timeout)));
     if (!plain) return exit_code::signal_base + runner_.signal();
     report_ = plain->report;
-    const auto& end = report_.command_end;
-    if (!end || end->code != 0 || end->signal != 0 || report_.not_observed) {
+    if (!report_.command_end || !report_.command_failure().empty() || report_.not_observed) {
+      if (!report_.not_observed)
+        report_.incomplete_reasons.emplace_back("nothing was swept, because the plain run failed");
       say(fmt::format("a sweep needs a plain run that uses RDMA and succeeds; its output was:\n{}",
                       trim(runner_.last_output())));
       return finish();
     }
     if (const std::size_t usual = report_.count(Severity::error) + report_.count(Severity::warning)) {
-      say(fmt::format("the plain run has {} of its own, left out here; `rdmasan run` shows them",
-                      counted(usual, "finding")));
+      report_.observed.unchecked.push_back(fmt::format(
+          "the {} that the plain run has too; `rdmasan run` shows what it has", counted(usual, "finding")));
     }
     report_.findings.clear();
     report_.queues.clear();
@@ -80,12 +81,15 @@ class Sweep {
           site.fault + " was not reached again; give a longer --run-timeout, or make the program repeatable");
       return true;
     }
-    Report found{.findings =
-                     sweep::compare(plain, *trial, trial->sites.front(), runner_.reproduction(site.fault))};
-    say(fmt::format("{}: {}", progress, outcome_text(found.findings)));
-    if (trial->report.observed.lost_events > 0) found.incomplete_reasons = trial->report.incomplete_reasons;
-    merge(report_, std::move(found));
-    outputs_.update(report_);
+    std::vector<Finding> story =
+        sweep::compare(plain, *trial, trial->sites.front(), runner_.reproduction(site.fault));
+    say(fmt::format("{}: {}", progress, outcome_text(story)));
+    sweep::add_story(report_, std::move(story));
+    merge(report_, {.incomplete_reasons = trial->blind_spots});
+    Report so_far = report_;
+    so_far.incomplete_reasons.push_back(
+        fmt::format("the sweep has tried only {} of {}", index + 1, counted(plain.sites.size(), "site")));
+    outputs_.update(so_far);
     return true;
   }
 

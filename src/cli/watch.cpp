@@ -74,12 +74,24 @@ class Watch {
     kmsg_.poll();
     if (session_.tick_is_due()) {
       collector_.survey(false);
+      forget_what_was_lost();
       sample_if_stuck();
       session_.tick();
     }
     const auto signal = signals_.take();
     if (signal) session_.save_reports();
     return signal;
+  }
+
+  // Objects whose release was lost would otherwise stay in the ledger, and in the metrics, for good.
+  void forget_what_was_lost() {
+    const std::uint64_t lost = ledger().observed().lost_events;
+    // Not before the losses have stopped, because a dump would only add to the load.
+    if (std::exchange(lost_at_last_tick_, lost) != lost || std::exchange(lost_at_census_, lost) == lost)
+      return;
+    collector_.take_census();
+    for (const ObjectId object : session_.analysis().coverage().vanished_objects())
+      session_.emitter().emit(Released{object});
   }
 
   // A little before a call counts as stuck, so that its first report has the stacks.
@@ -157,12 +169,14 @@ class Watch {
   std::optional<Subprocess> command_;
   std::optional<Time> deadline_;
   Time next_sample_{};
+  std::uint64_t lost_at_last_tick_ = 0;
+  std::uint64_t lost_at_census_ = 0;
 };
 
 }  // namespace
 
 int watch(const WatchOptions& watch, const SessionOptions& session, const ReportOptions& report) {
-  Outputs outputs(report, stderr);  // checked before anything is loaded
+  Outputs outputs(report, stderr, files_of(session));  // checked before anything is loaded
   kernel::prepare();
   return Watch(watch, session, report, std::move(outputs)).run();
 }

@@ -23,7 +23,7 @@ struct Packing {
 
 constexpr auto other_packings = std::to_array<Packing>({{"\xfd\x37zXZ", "xzcat"},
                                                         {"\x28\xb5\x2f\xfd", "zstdcat"},
-                                                        {"BZh9", "bzcat"},
+                                                        {"BZh", "bzcat"},
                                                         {"\x04\x22\x4d\x18", "lz4cat"},
                                                         {"PK\x03\x04", "unzip -p"},
                                                         {gzip_magic, "zcat"},

@@ -141,6 +141,10 @@ std::optional<Diagnosis> diagnose(const Record& record, Origin origin) {
     }
     finding.hint = finding.severity == Severity::note ? "" : "the kernel's log has the whole report";
   }
+  // The frames alone do not tell a NULL dereference from an underflow, or one check from the next.
+  if (kind == Kind::crash) finding.variant = without_numbers(record.title);
+  if (kind == Kind::warning && !reading.stack.empty())
+    finding.variant = plain_function(reading.stack.front().function);
   add_figures(finding, record, reading);
   add_stacks(finding, record, kind, reading);
 

@@ -12,6 +12,12 @@ namespace {
 constexpr std::size_t lookahead_words = 40;
 constexpr std::size_t attention_span = 400;
 
+void add_lines(std::vector<std::string>& lines,
+               const std::map<std::string, std::vector<std::string>>& inputs) {
+  for (const auto& [problem, names] : inputs)
+    lines.push_back(fmt::format("{}{} {}", names.size() > 1 ? "each of " : "", listed(names), problem));
+}
+
 }  // namespace
 
 void Explainer::read(std::string_view name, const Blocks& blocks) {
@@ -23,12 +29,11 @@ void Explainer::read(std::string_view name, const Blocks& blocks) {
   saw_log_ |= is_log;
   words_.start_file();
   if (!decoded.problem.empty()) {
-    (is_log ? problems_ : without_log_).push_back(fmt::format("{} {}", name, decoded.problem));
+    unread_[decoded.problem].emplace_back(name);
+  } else if (!is_log && decoded.looks_binary) {
+    unread_["is binary data, not a kernel log"].emplace_back(name);
   } else if (!is_log) {
-    without_log_.push_back(fmt::format("{} {}", name,
-                                       decoded.is_empty       ? "is empty"
-                                       : decoded.looks_binary ? "is binary data, not a kernel log"
-                                                              : "holds no kernel log lines"));
+    without_log_[decoded.is_empty ? "is empty" : "holds no kernel log lines"].emplace_back(name);
   }
 }
 
@@ -90,14 +95,18 @@ void Explainer::end_log() {
 Report Explainer::report() const {
   Explainer ended = *this;
   ended.end_log();
-  Report report{.incomplete_reasons = problems_};
+  Report report;
   ended.incidents_.conclude(report);
   arrange(report.findings);
+  add_lines(report.incomplete_reasons, unread_);
   if (saw_log_) {
-    report.observed.unchecked = without_log_;
+    add_lines(report.observed.unchecked, without_log_);
   } else {
-    report.not_observed = join(without_log_, "; ") +
-                          ". Give it the output of `dmesg` or `journalctl -k`, or a mail that quotes it";
+    std::vector<std::string> lines;
+    add_lines(lines, unread_);
+    add_lines(lines, without_log_);
+    report.not_observed =
+        join(lines, "; ") + ". Give it the output of `dmesg` or `journalctl -k`, or a mail that quotes it";
   }
   return report;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,8 +40,9 @@ class Explainer {
   std::size_t attention_ = 0;  // bytes to read closely, although no report is open
   bool has_records_ = false;
   bool saw_log_ = false;
-  std::vector<std::string> without_log_;
-  std::vector<std::string> problems_;
+  // The names of inputs, by what is wrong with them.
+  std::map<std::string, std::vector<std::string>> without_log_;
+  std::map<std::string, std::vector<std::string>> unread_;
 };
 
 }  // namespace rdmasan::explain

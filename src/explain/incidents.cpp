@@ -73,11 +73,13 @@ std::optional<std::size_t> Incidents::group(Diagnosis diagnosis) {
     if (!diagnosis.doubt.empty()) group.doubt = diagnosis.doubt;
     return known->second;
   }
-  // Notes must not use up the room that errors need.
-  if (groups_.size() >= (diagnosis.finding.severity == Severity::note ? most_notes : most_groups)) {
+  // A flood of one kind of report must not use up the room that another needs.
+  std::size_t& alike = group_counts_[{diagnosis.finding.rule, diagnosis.finding.severity}];
+  if (alike >= (diagnosis.finding.severity == Severity::note ? most_notes : most_groups)) {
     ++left_out_;
     return std::nullopt;
   }
+  ++alike;
   by_key_.emplace(diagnosis.key, groups_.size());
   diagnosis.finding.id = static_cast<int>(groups_.size()) + 1;
   const bool has_size = diagnosis.finding.bytes.has_value();
@@ -100,7 +102,7 @@ void Incidents::conclude(Report& report) const {
     if (finding.count > 1 || finding.bytes)
       amounts.push_back(counted(finding.count, finding.bytes ? "allocation" : "report"));
     if (finding.bytes)
-      amounts.push_back((group.has_every_size ? "" : "at least ") + counted(*finding.bytes, "byte"));
+      amounts.push_back((group.has_every_size ? "" : "at least ") + size_text(*finding.bytes));
     if (!amounts.empty()) finding.message += fmt::format(" ({})", join(amounts, ", "));
     if (group.copies > 0) {
       finding.explanation.push_back(fmt::format("the text repeats itself: it has {}",

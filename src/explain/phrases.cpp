@@ -29,6 +29,7 @@ constexpr auto phrases = std::to_array<Phrase>({
     {"removing device $", Cue::removal},
     {"pool destroyed with unfree*", Cue::header, Kind::pool},
     {"leak for dev $ index", Cue::header, Kind::gid_leak},
+    {"infiniband $ GID entry ref leak for index *", Cue::header, Kind::gid_leak},
     {"leak for index * ref=*", Cue::header, Kind::gid_leak},
 
     {"BUG $ ... Objects remaining", Cue::header, Kind::slab},

@@ -18,7 +18,10 @@ std::string name(const Frame& frame) {
 }
 
 std::string watch_hint(std::string_view unknown, std::string_view command) {
-  return fmt::format("the log cannot tell {}; `rdmasan watch -- {}` would", unknown, command);
+  // Unloading a driver takes its devices down, and can crash a kernel that has leaked.
+  const bool unloads = command.find("rmmod") != std::string_view::npos;
+  return fmt::format("the log cannot tell {}; {}`rdmasan watch -- {}` would", unknown,
+                     unloads ? "on a test machine, " : "", command);
 }
 
 class Story {

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "base/failure.hpp"
 #include "kernel/requirements.hpp"
 #include "kernel/tasks.hpp"
 
@@ -35,8 +36,11 @@ void Collector::take(const record& next) {
   if (drivers == nullptr) return;
   if (next.type == RECORD_MODULE_FREED)
     drivers->module_freed(reinterpret_cast<const module_record&>(next).name);
-  // If this fails, the device's QPs are told of as unchecked.
-  if (next.type == RECORD_DEVICE) drivers->cover(reinterpret_cast<const device_record&>(next));
+  const auto& device = reinterpret_cast<const device_record&>(next);
+  if (next.type == RECORD_DEVICE && !drivers->cover(device)) {
+    out_.emit(Unchecked{"the work requests on {}, whose driver refuses probes; use --checks lifecycle", true,
+                        device.name[0] != '\0' ? device.name : device.driver});
+  }
 }
 
 void Collector::poll() {
@@ -127,13 +131,19 @@ Inventory Collector::list_objects(const ListedDevice& device, bool at_start) {
     for (int kind = 0; kind < KIND_COUNT; ++kind)
       is_safe &= (dangling >> kind & 1) == 0 || resource_of(kind) != resource;
     if (!is_safe) {
-      out_.emit(Unchecked{
-          fmt::format("RDMA netlink's list of {}s on {}: one was left behind by a module that is gone, and "
-                      "listing it would crash the kernel; remove the device to be rid of it",
-                      info(resource).short_noun, device.name),
-          at_start});
-    } else if (auto objects = netlink_.objects(device.index, resource)) {
-      inventory.emplace_back(resource, std::move(*objects));
+      // Removing the device would call the missing module's handlers, so that is no way out.
+      out_.emit(
+          Unchecked{"RDMA netlink's list of {}: a module that is gone left one behind, so `rdma resource` "
+                    "or removing the device could crash the kernel; only a reboot is safe",
+                    at_start, fmt::format("{}s on {}", info(resource).short_noun, device.name)});
+      continue;
+    }
+    try {
+      if (auto objects = netlink_.objects(device.index, resource))
+        inventory.emplace_back(resource, std::move(*objects));
+    } catch (const Failure& failure) {
+      out_.emit(Unchecked{fmt::format("{{}}: {}; {}", failure.what(), failure.remedy()), true,
+                          fmt::format("{}s", info(resource).short_noun)});
     }
   }
   return inventory;

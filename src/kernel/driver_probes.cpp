@@ -18,7 +18,7 @@ bool DriverProbes::cover(const device_record& device) {
        {programs.driver_poll_cq, programs.driver_polled}}};
   for (std::size_t op = 0; op < probes.size(); ++op) {
     const auto function = KernelFrame::parse(device.ops[op]);
-    if (!function) return false;
+    if (!function) return true;
     const auto [entry, is_new] = links_.try_emplace({function->module, function->function});
     const std::string name =
         function->module == kernel_image ? function->function : function->module + ':' + function->function;
@@ -28,7 +28,10 @@ bool DriverProbes::cover(const device_record& device) {
       entry->second.emplace_back(bpf_program__attach_kprobe(probes[op].first, false, name.c_str()),
                                  bpf_link__destroy);
     }
-    if (!entry->second.front() || !entry->second.back()) return false;
+    if (entry->second.front() && entry->second.back()) continue;
+    // A driver that has come and gone already has refused nothing.
+    return function->module != kernel_image &&
+           try_read_file(fs::path("/sys/module") / function->module / "initstate") != "live\n";
   }
   const __u8 probed = 1;
   return bpf_map_update_elem(bpf_map__fd(skeleton_.maps.probed_devices), &device.head.device, &probed,

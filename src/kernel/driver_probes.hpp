@@ -19,7 +19,7 @@ class DriverProbes {
  public:
   explicit DriverProbes(const watch_bpf& skeleton) : skeleton_(skeleton) {}
 
-  // False if the device's work requests cannot be counted.
+  // False if a probe was refused. A driver that takes no work requests from the kernel needs none.
   bool cover(const device_record& device);
   void module_freed(const std::string& module);
 

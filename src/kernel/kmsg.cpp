@@ -22,7 +22,8 @@ constexpr int most_records_at_once = 4096;
 Kmsg::Kmsg(Emitter& emitter)
     : emitter_(emitter), fd_(::open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
   if (fd_ && ::lseek(fd_.get(), 0, SEEK_END) >= 0) return;
-  emitter_.emit(Unchecked{fmt::format("the kernel's own reports, for /dev/kmsg: {}", std::strerror(errno))});
+  emitter_.emit(
+      Unchecked{fmt::format("the kernel's own reports, for /dev/kmsg: {}", std::strerror(errno)), true});
   fd_ = UniqueFd();
 }
 
@@ -34,7 +35,7 @@ void Kmsg::poll() {
       take({record.data(), static_cast<std::size_t>(size)});
     } else if (size < 0 && errno == EPIPE) {
       emitter_.emit(
-          Unchecked{"kernel messages that were overwritten unread (boot with a larger log_buf_len)"});
+          Unchecked{"kernel messages that were overwritten unread (boot with a larger log_buf_len)", true});
     } else {
       return;
     }

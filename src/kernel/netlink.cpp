@@ -118,7 +118,10 @@ bool Netlink::ask(int command, int flags, std::optional<std::uint32_t> device, c
       const void* payload = mnl_nlmsg_get_payload(message);
       // mnl_cb_run would take a dump that failed half way for a whole one.
       if (message->nlmsg_type == NLMSG_DONE || message->nlmsg_type == NLMSG_ERROR) {
-        return mnl_nlmsg_get_payload_len(message) < sizeof(int) || *static_cast<const int*>(payload) >= 0;
+        const int result =
+            mnl_nlmsg_get_payload_len(message) < sizeof(int) ? 0 : *static_cast<const int*>(payload);
+        errno = -result;
+        return result >= 0;
       }
       on_message(attributes_in(payload, mnl_nlmsg_get_payload_len(message)));
     }
@@ -150,8 +153,20 @@ std::optional<std::vector<ListedObject>> Netlink::objects(std::uint32_t device, 
     if (table == nullptr) return;
     for (const nlattr* entry : nested_in(table)) objects.push_back(read_object(query, nested_in(entry)));
   };
-  if (!ask(query.command, NLM_F_DUMP, device, add)) return std::nullopt;
-  return objects;
+  // An object that goes while it is being listed can fail one dump.
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    objects.clear();
+    if (ask(query.command, NLM_F_DUMP, device, add)) return objects;
+  }
+  const int error = errno;
+  const std::vector<ListedDevice> present = devices();
+  const auto found =
+      std::find_if(present.begin(), present.end(), [&](const ListedDevice& d) { return d.index == device; });
+  // These two kinds were the last to be listed, and older kernels do not know their commands.
+  const bool is_unknown = error == EINVAL && (resource == Resource::context || resource == Resource::srq);
+  if (found == present.end() || is_unknown) return std::nullopt;
+  throw system_failure("RDMA netlink cannot list the objects of " + found->name,
+                       "check that `rdma resource show` works", error);
 }
 
 }  // namespace rdmasan::kernel

@@ -39,7 +39,8 @@ class Netlink {
   std::vector<ListedDevice> devices();
   // Makes the kernel look the device up, and no more.
   void touch(std::uint32_t device);
-  // Nothing if the device has just gone, or if this kernel does not list the kind.
+  // Nothing if the device has just gone, or if this kernel does not list the kind. Throws if the dump fails
+  // for any other reason.
   std::optional<std::vector<ListedObject>> objects(std::uint32_t device, Resource resource);
 
  private:

@@ -120,6 +120,9 @@ Probes::Probes(std::size_t ring_bytes, bool all_checks, Reader reader)
     missing_.emplace_back("kprobes (CONFIG_KPROBE_EVENTS), which all but --checks lifecycle needs");
     all_checks = false;
   }
+  // They would attach, and never fire.
+  if (all_checks && try_read_file("/sys/kernel/debug/kprobes/enabled") == "0\n")
+    missing_.emplace_back("kprobes at present; write 1 to /sys/kernel/debug/kprobes/enabled");
   const auto load = [&](bool watches_blind_spots) {
     skeleton_.reset(watch_bpf__open());
     if (!skeleton_) throw libbpf_failure("cannot open the BPF programs");
@@ -161,9 +164,10 @@ void Probes::choose_programs(const CoreFunctions& functions, bool all_checks) {
     const bool follows_modules = is_named(program, "modules");
     if (follows_modules ? fs::exists("/proc/modules") : functions.find(function).has_value()) continue;
     bpf_program__set_autoload(program, false);
-    if (is_named(program, "optional")) {
+    // A kernel without modules has no call to unload one.
+    if (is_named(program, "optional") || (is_named(program, "unloads") && fs::exists("/proc/modules"))) {
       missing.insert(function);
-    } else if (!is_named(program, "alternative") && !follows_modules) {
+    } else if (!is_named(program, "alternative") && !is_named(program, "unloads") && !follows_modules) {
       throw Failure(
           fmt::format("this kernel has no {} that could be probed", function),
           "check CONFIG_INFINIBAND and CONFIG_INFINIBAND_ADDR_TRANS; if both are set, rdmasan does not "

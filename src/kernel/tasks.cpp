@@ -5,22 +5,16 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/subprocess.hpp"
 #include "base/text.hpp"
 
 namespace rdmasan::kernel {
-namespace {
-
-std::string name_of(ThreadId thread) {
-  return std::string(trim(try_read_file(fmt::format("/proc/{}/comm", thread)).value_or("")));
-}
-
-}  // namespace
 
 Task sample_task(ThreadId thread) {
   const std::string text = try_read_file(fmt::format("/proc/{}/stack", thread)).value_or("");
   std::vector<std::string_view> printed = split(text, '\n');
   for (std::string_view& line : printed) line.remove_prefix(line.find(' ') + 1);  // "[<0>] "
-  return {thread, name_of(thread), without_tracing(printed)};
+  return {thread, program_of(static_cast<pid_t>(thread)), without_tracing(printed)};
 }
 
 std::vector<Task> busy_workers() {
@@ -29,7 +23,7 @@ std::vector<Task> busy_workers() {
   for (fs::directory_iterator entry("/proc", error); entry != fs::directory_iterator();
        entry.increment(error)) {
     const auto thread = static_cast<ThreadId>(std::strtoul(entry->path().filename().c_str(), nullptr, 10));
-    if (thread == 0 || !name_of(thread).starts_with("kworker/")) continue;
+    if (thread == 0 || !program_of(static_cast<pid_t>(thread)).starts_with("kworker/")) continue;
     Task task = sample_task(thread);
     const auto runs_work = [](const KernelFrame& frame) { return frame.function.starts_with("process_"); };
     if (std::any_of(task.stack.begin(), task.stack.end(), runs_work)) workers.push_back(std::move(task));

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/failure.hpp"
 #include "known/text_file.hpp"
@@ -44,10 +46,13 @@ KnownFindings::Baseline KnownFindings::read_baseline(const fs::path& path) {
       throw refuse("has a newer schema than 1", "read it with a newer rdmasan");
     for (const json& finding : report.at("findings").get_ref<const json::array_t&>()) {
       const json& level = finding.at("severity");
-      Severity& worst = baseline.findings[finding.at("fingerprint").get<std::string>()];
-      worst = std::max(worst, level == "error"     ? Severity::error
-                              : level == "warning" ? Severity::warning
-                                                   : Severity::note);
+      const Known known{level == "error"     ? Severity::error
+                        : level == "warning" ? Severity::warning
+                                             : Severity::note,
+                        without_numbers(finding.value("message", ""))};
+      // A report that has the better fingerprints is known by those alone.
+      for (const json& fingerprint : finding.value("fingerprints", json::array({finding.at("fingerprint")})))
+        baseline.findings.emplace(fingerprint.get<std::string>(), known);
     }
   } catch (const json::parse_error& error) {
     throw refuse(fmt::format("is not JSON: it goes wrong at byte {}", error.byte));
@@ -57,26 +62,54 @@ KnownFindings::Baseline KnownFindings::read_baseline(const fs::path& path) {
   return baseline;
 }
 
+bool KnownFindings::Baseline::has(const Finding& finding) const {
+  const auto any_at = [&](const std::string& fingerprint, std::string_view words) {
+    const auto [first, end] = findings.equal_range(fingerprint);
+    // What was only a note then, and is an error now, is new.
+    return std::any_of(first, end, [&](const auto& entry) {
+      const Known& known = entry.second;
+      return known.severity >= finding.severity &&
+             (known.message.empty() || known.message.find(words) != std::string::npos);
+    });
+  };
+  // A `v1` fingerprint has no variant. Where the message names that, an older baseline shows it there.
+  const bool names_variant = without_numbers(finding.message).find(finding.variant) != std::string::npos;
+  return any_at(fingerprint_with_variant(finding.fingerprint, finding.variant), "") ||
+         any_at(finding.fingerprint, names_variant ? finding.variant : "");
+}
+
+std::optional<std::size_t> KnownFindings::first_match(const Finding& finding) const {
+  for (std::size_t i = 0; i < suppressions_.size(); ++i) {
+    if (suppressions_[i].matches(finding)) return i;
+  }
+  for (std::size_t i = 0; i < baselines_.size(); ++i) {
+    if (baselines_[i].has(finding)) return suppressions_.size() + i;
+  }
+  return std::nullopt;
+}
+
 void KnownFindings::apply(Report& report) const {
   report.suppressions.clear();
-  for (Finding& finding : report.findings) finding.suppressed = false;
-  const auto silence = [&](SuppressionUse use, const auto& matches) {
-    for (Finding& finding : report.findings) {
-      if (finding.suppressed || !matches(finding)) continue;
-      finding.suppressed = true;
-      ++use.hits;
+  for (const Suppression& suppression : suppressions_) report.suppressions.push_back(suppression.source);
+  for (const Baseline& baseline : baselines_) report.suppressions.push_back({.file = baseline.file});
+  for (Finding& finding : report.findings) {
+    // Every path to its site must be known. The first that is not stays as the one that is shown.
+    std::set<std::size_t> used;
+    auto match = first_match(finding);
+    for (auto path = finding.other_paths.begin(); match && path != finding.other_paths.end(); ++path) {
+      used.insert(*match);
+      const auto take_turns = [&] {
+        std::swap(finding.stacks.front().stack, path->stack);
+        std::swap(finding.fingerprint, path->fingerprint);
+      };
+      take_turns();
+      match = first_match(finding);
+      if (match) take_turns();
     }
-    report.suppressions.push_back(std::move(use));
-  };
-  for (const Suppression& suppression : suppressions_) {
-    silence(suppression.source, [&](const Finding& finding) { return suppression.matches(finding); });
-  }
-  for (const Baseline& baseline : baselines_) {
-    // What was only a note then, and is an error now, is new.
-    silence({.file = baseline.file}, [&](const Finding& finding) {
-      const auto known = baseline.findings.find(finding.fingerprint);
-      return known != baseline.findings.end() && known->second >= finding.severity;
-    });
+    finding.suppressed = match.has_value();
+    if (!match) continue;
+    used.insert(*match);
+    for (const std::size_t entry : used) ++report.suppressions[entry].hits;
   }
 }
 

@@ -15,12 +15,21 @@ class KnownFindings {
   void apply(Report& report) const;
 
  private:
+  struct Known {
+    Severity severity{};
+    std::string message;  // without its numbers
+  };
+
   struct Baseline {
     std::string file;
-    std::map<std::string, Severity> findings;  // by fingerprint
+    std::multimap<std::string, Known> findings;  // by fingerprint, of either kind
+
+    bool has(const Finding& finding) const;
   };
 
   static Baseline read_baseline(const fs::path& path);
+  // Its place among the suppressions, with the baselines after those.
+  std::optional<std::size_t> first_match(const Finding& finding) const;
 
   std::vector<Suppression> suppressions_;
   std::vector<Baseline> baselines_;

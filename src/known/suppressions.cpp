@@ -59,18 +59,17 @@ Suppression parse_line(std::string_view line, SuppressionUse source) {
 }
 
 // The owner's function, where that narrows anything down.
-std::string pattern_for(const Finding& finding) {
-  if (finding.stacks.empty()) return finding.fingerprint;
-  const Exhibit& exhibit = finding.stacks.front();
-  const auto frame = owner_frame(exhibit.stack, exhibit.owner);
-  std::string pattern(frame ? plain_function(exhibit.stack[*frame].function) : "");
-  if (pattern.empty() || pattern == "main" || pattern.size() > longest_line / 2) return finding.fingerprint;
+std::optional<std::string> pattern_for(const Finding& finding, const Stack& stack) {
+  if (stack.empty()) return std::nullopt;
+  const auto frame = owner_frame(stack, finding.stacks.front().owner);
+  std::string pattern(frame ? plain_function(stack[*frame].function) : "");
+  if (pattern.empty() || pattern == "main" || pattern.size() > longest_line / 2) return std::nullopt;
   const auto is_special = [](unsigned char c) {
     return c < ' ' || c > '~' ||
            std::string_view("*[\\#^$").find(static_cast<char>(c)) != std::string_view::npos;
   };
   std::replace_if(pattern.begin(), pattern.end(), is_special, '?');
-  return trim(pattern) == pattern ? pattern : finding.fingerprint;
+  return trim(pattern) == pattern ? std::optional(pattern) : std::nullopt;
 }
 
 }  // namespace
@@ -92,6 +91,8 @@ bool Suppression::matches(const Finding& finding) const {
     }
   };
   return pattern == "*" || pattern == finding.fingerprint || is(finding.owner) ||
+         (pattern.starts_with("v2:") &&
+          pattern == fingerprint_with_variant(finding.fingerprint, finding.variant)) ||
          std::any_of(finding.stacks.begin(), finding.stacks.end(),
                      [&](const Exhibit& e) { return std::any_of(e.stack.begin(), e.stack.end(), is_frame); });
 }
@@ -111,9 +112,15 @@ std::string generate_suppressions(const Report& report) {
   std::string text = "# For rdmasan --suppressions. Delete an entry when its bug is fixed.\n";
   std::set<std::string> entries;
   for (const Finding& finding : report.findings) {
-    const std::string entry = finding.rule + ':' + pattern_for(finding);
-    if (finding.severity != Severity::note && entries.insert(entry).second)
-      text += fmt::format("\n# {}\n{}\n", printable(finding.message), entry);
+    if (finding.severity == Severity::note) continue;
+    std::string lines;
+    const auto add = [&](const std::string& fingerprint, const Stack& stack) {
+      const std::string entry = finding.rule + ':' + pattern_for(finding, stack).value_or(fingerprint);
+      if (entries.insert(entry).second) lines += entry + '\n';
+    };
+    add(finding.fingerprint, finding.stacks.empty() ? Stack() : finding.stacks.front().stack);
+    for (const CallPath& path : finding.other_paths) add(path.fingerprint, path.stack);
+    if (!lines.empty()) text += fmt::format("\n# {}\n{}", printable(finding.message), lines);
   }
   return text;
 }

@@ -1,6 +1,5 @@
 #include "lab/lab.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -26,13 +25,6 @@ struct Guest {
   fs::path busybox;
   GuestSettings settings;
 };
-
-// If stdin were closed, the next descriptor that we open would be sent to the guest in its place.
-void fill_standard_streams() {
-  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
-  }
-}
 
 void require_programs(const Plan& plan) {
   required_program(qemu_program, "qemu-system-x86");
@@ -163,7 +155,6 @@ Outcome run_guest(const Request& request, const Plan& plan, const Guest& guest, 
 }  // namespace
 
 Outcome run(const Request& request) {
-  fill_standard_streams();
   try {
     const Plan plan = make_plan(request);
     require_programs(plan);

@@ -52,6 +52,7 @@ void Connections::add_qp(Object& qp, const LiveParents& parents) {
     if (before != nullptr && !before->cm_id_alive && parent->used_by_qp && only_connection) {
       parent->kept_for_reuse = true;
     }
+    parent->shared |= parent->used_by_qp && parent->connection != qp.connection;
     parent->used_by_qp = true;
     if (parent->owner == NameId::none) parent->owner = qp.owner;  // a pool share of built-in code
     // What was made before any connection is not a connection's to release.

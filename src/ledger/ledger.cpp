@@ -45,6 +45,13 @@ bool Ledger::has_used_rdma(NameId module) const {
                      [&](const auto& entry) { return entry.second.driver == module; });
 }
 
+bool Ledger::is_driver_of(std::string_view module, const std::vector<std::string>& device_names) const {
+  return std::any_of(devices_.begin(), devices_.end(), [&](const auto& entry) {
+    return names_.text(entry.second.driver) == module &&
+           std::count(device_names.begin(), device_names.end(), names_.text(entry.second.name)) > 0;
+  });
+}
+
 const Device& Ledger::device(DeviceId id) const {
   static const Device none;
   const auto entry = devices_.find(id);
@@ -58,9 +65,34 @@ std::optional<Time> Ledger::owner_unloaded(const Object& object) const {
   return unload == entry->second.end() ? std::nullopt : std::optional(*unload);
 }
 
-bool Ledger::lost_events_between(Time from, Time to) const {
-  return std::any_of(losses_.begin(), losses_.end(),
-                     [&](auto loss) { return loss.first <= to && from <= loss.second; });
+Time Ledger::last_chance(const Object& object) const {
+  if (const Closure* closed = closure(object.context)) return closed->time;
+  if (const Process* owner = process(object.process)) return owner->end ? owner->ended : now_;
+  const auto freed = device(object.device).freed;
+  const auto unloaded = owner_unloaded(object);
+  return freed || unloaded ? std::min(freed.value_or(now_), unloaded.value_or(now_))
+                           : session_.settled.value_or(now_);
+}
+
+const SiteHistory* Ledger::site_history(const Object& object) const {
+  const Process* owner = process(object.process);
+  const SiteHistories& sites = owner != nullptr ? owner->sites : kernel_sites_;
+  const auto entry = sites.find(names_.site(object.stack));
+  return entry == sites.end() || object.stack == StackId::none ? nullptr : &entry->second;
+}
+
+SiteHistory& Ledger::note_release(SiteHistories& sites, const Object& object, StackId stack) {
+  SiteHistory& site = sites[names_.site(object.stack)];
+  ++site.released;
+  site.newest_released = std::max(site.newest_released, object.id);
+  if (stack != StackId::none) site.release_stack = stack;
+  return site;
+}
+
+bool Ledger::lost_events_between(Time from, Time to, ProcessId process) const {
+  return std::any_of(losses_.begin(), losses_.end(), [&](const Loss& loss) {
+    return loss.since <= to && from <= loss.until && is_among(process, loss.processes);
+  });
 }
 
 void Ledger::on(const CommandEnded& event) {
@@ -132,8 +164,12 @@ void Ledger::on(const Released& event) {
   const auto entry = objects_.find(event.object);
   if (entry == objects_.end()) return;
   Object& object = entry->second;
-  object.process == ProcessId::none ? connections_.remove(object, event.stack, now_)
-                                    : release_in_process(object, event.stack);
+  if (object.process != ProcessId::none) {
+    release_in_process(object, event.stack);
+  } else {
+    note_release(kernel_sites_, object, event.stack);
+    connections_.remove(object, event.stack, now_);
+  }
   objects_.erase(entry);
   refusals_.erase(event.object);
   queues_.erase(event.object);
@@ -168,12 +204,15 @@ void Ledger::on(const CallReturned& event) {
 
 void Ledger::on(const Lost& event) {
   observed_.lost_events += event.count;
-  if (!losses_.empty() && event.since <= losses_.back().second) {
-    losses_.back().second = now_;
+  if (!losses_.empty() && event.since <= losses_.back().until &&
+      event.processes == losses_.back().processes) {
+    losses_.back().until = now_;
   } else {
-    losses_.emplace_back(event.since, now_);
+    losses_.push_back({event.since, now_, event.processes});
   }
-  open_calls_.clear();  // their returns may be among the lost
+  // Their returns may be among the lost.
+  std::erase_if(open_calls_,
+                [&](const auto& entry) { return is_among(entry.second.back().process, event.processes); });
 }
 
 }  // namespace rdmasan

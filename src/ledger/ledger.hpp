@@ -60,6 +60,7 @@ class Ledger {
   const QueueCounted* queue(ObjectId qp) const;
   const MemorySurveyed& driver_memory() const { return driver_memory_; }
   bool has_used_rdma(NameId module) const;
+  bool is_driver_of(std::string_view module, const std::vector<std::string>& device_names) const;
 
   const std::map<ProcessId, Process>& processes() const { return processes_; }
   const Process* process(ProcessId id) const;
@@ -71,9 +72,25 @@ class Ledger {
   const Device& device(DeviceId id) const;
   // When its owner's module went, if that was after its birth.
   std::optional<Time> owner_unloaded(const Object& object) const;
-  bool lost_events_between(Time from, Time to) const;
+  // When its release could no longer have come: at the end of its process, device or module, or of settling.
+  // Otherwise that is now.
+  Time last_chance(const Object& object) const;
+  // Of the site that made the object, in its process. Null if that has released nothing.
+  const SiteHistory* site_history(const Object& object) const;
+
+  // Whether any event of that process, or of the kernel, may have been lost in that time.
+  bool lost_events_between(Time from, Time to, ProcessId process = ProcessId::none) const;
+  bool may_have_lost_release(const Object& object) const {
+    return !losses_.empty() && lost_events_between(object.created, last_chance(object), object.process);
+  }
 
  private:
+  struct Loss {
+    Time since{};
+    Time until{};
+    std::vector<ProcessId> processes;
+  };
+
   void on(const SessionStarted& event) { session_.start = event; }
   void on(const CommandEnded& event);
   void on(const Settled&) { session_.settled = now_; }
@@ -98,6 +115,7 @@ class Ledger {
   void on(const MemorySurveyed& event) { driver_memory_ = event; }
   void on(const auto&) {}
 
+  SiteHistory& note_release(SiteHistories& sites, const Object& object, StackId stack);
   void count_in_process(const Object& object);
   void release_in_process(const Object& object, StackId stack);
   Object* find_mutable(ObjectId id) { return const_cast<Object*>(find(id)); }
@@ -119,7 +137,8 @@ class Ledger {
   std::map<NameId, std::vector<Time>> unloads_;
   std::unordered_map<ThreadId, std::vector<CallEntered>> open_calls_;
   std::vector<TaskSample> busy_workers_;
-  std::vector<std::pair<Time, Time>> losses_;
+  SiteHistories kernel_sites_;
+  std::vector<Loss> losses_;
 };
 
 }  // namespace rdmasan

@@ -13,7 +13,15 @@ Names::Names() {
 }
 
 void Names::define(const StackDefined& event) {
-  const Stack& stack = stacks_.emplace_back(event.frames);
+  const auto id = static_cast<StackId>(stacks_.size());
+  Stack& stack = stacks_.emplace_back(event.frames);
+  for (const FrameOrigin& origin : event.origins) {
+    if (origin.frame >= stack.size()) continue;
+    stack[origin.frame].build_id = origin.build_id;
+    stack[origin.frame].address = origin.address;
+  }
+  const std::span<const Frame> innermost = site_of(stack);
+  sites_.push_back(sites_by_frames_.try_emplace(Stack(innermost.begin(), innermost.end()), id).first->second);
   user_owners_.emplace_back();
   const auto caller = std::find_if(stack.begin(), stack.end(), [](const Frame& f) {
     return f.module == kernel_image ? !is_core_frame(f) : f.module != "ib_core";

@@ -23,6 +23,8 @@ class Names {
 
   const std::string& text(NameId id) const { return at(texts_, id); }
   const Stack& stack(StackId id) const { return at(stacks_, id); }
+  // The first stack that was defined with the same innermost frames: see `site_of`.
+  StackId site(StackId id) const { return at(sites_, id); }
 
   // The module that called into the kernel's verbs layer, or none if that is built-in code.
   NameId verbs_caller(StackId id) const { return at(verbs_callers_, id); }
@@ -40,6 +42,8 @@ class Names {
   std::map<std::string_view, NameId> ids_;
   std::vector<NameId> defined_;
   std::deque<Stack> stacks_;
+  std::vector<StackId> sites_;
+  std::map<Stack, StackId> sites_by_frames_;
   std::vector<NameId> verbs_callers_;
   std::vector<std::pair<Resource, NameId>> user_owners_;  // the last answer for each stack
 };

@@ -22,6 +22,7 @@ struct Object {
   Resource resource{};
   CmState cm_state{};
   bool used_by_qp = false;
+  bool shared = false;          // the QPs of several connections have used it
   bool kept_for_reuse = false;  // it sat through a time without connections, then served another
 
   bool has(std::uint16_t trait) const { return (traits & trait) != 0; }

@@ -39,7 +39,9 @@ void Ledger::on(const ProcessEnded& event) {
 void Ledger::count_in_process(const Object& object) {
   Process& process = processes_[object.process];
   ++process.live[static_cast<std::size_t>(object.resource)];
-  if (Teardown& teardown = process.teardowns[object.owner]; teardown.count > 0) teardown = {};
+  Teardown& teardown = process.teardowns[object.owner];
+  if (teardown.count > 0) teardown = {};
+  teardown.made_before = object.id;
   if (object.context != ObjectId::none) ++context_sizes_[object.context];
 }
 
@@ -49,12 +51,20 @@ void Ledger::release_in_process(const Object& object, StackId stack) {
   --process.live[kind];
   Teardown& teardown = process.teardowns[object.owner];
   if (object.resource == Resource::context) {
-    if (context_sizes_[object.id] > 0) closures_[object.id] = {stack, teardown};
+    if (context_sizes_[object.id] > 0) closures_[object.id] = {now_, stack, teardown};
     context_sizes_.erase(object.id);
   } else if (const auto size = context_sizes_.find(object.context); size != context_sizes_.end()) {
     --size->second;
   }
-  teardown.oldest = teardown.count++ == 0 ? object.id : std::min(teardown.oldest, object.id);
+  process.released_qps += object.resource == Resource::qp ? 1 : 0;
+  SiteHistory& site = note_release(process.sites, object, stack);
+  if (site.released == 1) site.first_teardown = teardown.made_before;
+  if (teardown.count++ == 0 || object.id < teardown.oldest) {
+    teardown.oldest = object.id;
+    teardown.first_of_its_kind = site.first_teardown;
+  }
+  if (const Object* listener = object.resource == Resource::cm_id ? parent(object, Resource::cm_id) : nullptr)
+    teardown.listener = listener->id;
   ++teardown.released[kind];
   teardown.stacks[kind] = stack;
 }

@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <unordered_map>
 
 #include "model/event.hpp"
 
@@ -12,20 +13,36 @@ namespace rdmasan {
 struct Teardown {
   std::uint64_t count = 0;
   ObjectId oldest{};
+  ObjectId made_before{};        // the owner's newest object, which tells one teardown from the next
+  ObjectId first_of_its_kind{};  // `made_before` of the first teardown that its oldest object's site was in
+  ObjectId listener{};           // of a connection that it has released
   Tally released{};
   std::array<StackId, resource_count> stacks{};  // of the last release of each kind
 };
+
+// What has become of the objects that one site made.
+struct SiteHistory {
+  std::uint64_t released = 0;
+  ObjectId newest_released{};
+  StackId release_stack{};    // of the last that had one
+  ObjectId first_teardown{};  // as Teardown::made_before
+};
+
+using SiteHistories = std::unordered_map<StackId, SiteHistory>;
 
 struct Process {
   NameId label{};
   std::optional<ProcessEnded> end;
   Time ended{};
   Tally live{};
+  std::uint64_t released_qps = 0;
+  SiteHistories sites;
   std::map<NameId, Teardown> teardowns;
 };
 
 // Of a device context that still had objects.
 struct Closure {
+  Time time{};
   StackId stack{};
   Teardown teardown;
 };

@@ -52,7 +52,10 @@ class MetricsEndpoint::Latest : public prometheus::Collectable {
 MetricsEndpoint::MetricsEndpoint(const std::string& address) : latest_(std::make_shared<Latest>()) {
   const auto [host, port] = parse_address(address);
   try {
-    exposer_ = std::make_unique<prometheus::Exposer>(fmt::format("{}:{}", host, port));
+    // A connection that says nothing keeps a thread until its request times out.
+    exposer_ = std::make_unique<prometheus::Exposer>(
+        std::vector<std::string>{"listening_ports", fmt::format("{}:{}", host, port), "num_threads", "16",
+                                 "request_timeout_ms", "2000"});
   } catch (const std::runtime_error&) {
     throw Failure(fmt::format("cannot listen for metrics on {}:{}", host, port),
                   "choose a free port above 1023, and an address of this machine");

@@ -66,8 +66,16 @@ std::vector<MetricFamily> Metrics::measure(const Ledger& ledger, const Report& r
     std::uint64_t objects = 0, bytes = 0, waiting = 0;
   };
   std::map<std::tuple<DeviceId, Resource, NameId>, Holding> holdings;
+  std::uint64_t uncertain = 0;
   for (const auto& [id, object] : ledger.objects()) {
     if (ledger.process_end(object.process) != nullptr) continue;  // the kernel has taken it back
+    // After a loss, `watch` asks netlink about what that lists. Of the rest, and of a device that has gone,
+    // nobody can say.
+    if ((!object.has(trait::listed) || ledger.device(object.device).freed) &&
+        ledger.may_have_lost_release(object)) {
+      ++uncertain;
+      continue;
+    }
     Holding& holding = holdings[{object.device, object.resource, object.owner}];
     ++holding.objects;
     holding.bytes += object.bytes;
@@ -79,7 +87,8 @@ std::vector<MetricFamily> Metrics::measure(const Ledger& ledger, const Report& r
     const std::string& device = ledger.names().text(ledger.device(device_id).name);
     const std::string& owner = ledger.names().text(owner_id);
     live[{device, std::string(info(resource).id), owner}] += holding.objects;
-    if (resource == Resource::mr) pinned[{device, owner}] += holding.bytes;
+    if (resource == Resource::mr && ledger.session().start.space == Space::user)
+      pinned[{device, owner}] += holding.bytes;
     if (resource == Resource::cm_id) waiting[{device, owner}] += holding.waiting;
   }
   for (const Finding& finding : report.findings) {
@@ -91,6 +100,7 @@ std::vector<MetricFamily> Metrics::measure(const Ledger& ledger, const Report& r
                  {"device", "owner"}, waiting),
           latency_family(ledger),
           family("findings", "Findings so far that are not suppressed", {"rule", "severity"}, findings),
+          single("uncertain_objects", "RDMA objects whose release may be among lost events", uncertain),
           single("objects_created_total", "RDMA objects created", report.observed.created),
           single("objects_released_total", "RDMA objects released", report.observed.destroyed),
           single("lost_events_total", "Events that were lost", report.observed.lost_events)};

@@ -12,7 +12,12 @@ NameId Emitter::name(std::string_view text) {
 StackId Emitter::stack(const Stack& frames) {
   if (frames.empty()) return StackId::none;
   const auto [entry, is_new] = stacks_.try_emplace(frames, static_cast<StackId>(stacks_.size() + 1));
-  if (is_new) emit(StackDefined{frames});
+  if (!is_new) return entry->second;
+  StackDefined defined{frames};
+  for (std::uint32_t i = 0; i < frames.size(); ++i) {
+    if (!frames[i].build_id.empty()) defined.origins.push_back({i, frames[i].build_id, frames[i].address});
+  }
+  emit(std::move(defined));
   return entry->second;
 }
 

@@ -68,9 +68,18 @@ struct NameDefined {
   static auto fields(auto& e) { return std::tie(e.text); }
 };
 
+// Where a frame with no line lies in its file.
+struct FrameOrigin {
+  std::uint32_t frame = 0;  // its place in the stack
+  std::string build_id;
+  std::uint64_t address = 0;
+  static auto fields(auto& e) { return std::tie(e.frame, e.build_id, e.address); }
+};
+
 struct StackDefined {
   Stack frames;
-  static auto fields(auto& e) { return std::tie(e.frames); }
+  std::vector<FrameOrigin> origins;
+  static auto fields(auto& e) { return std::tie(e.frames, e.origins); }
 };
 
 // At first sight, and again when more is known.
@@ -210,16 +219,22 @@ struct Census {
 
 struct Lost {
   std::uint64_t count = 0;
-  Time since{};        // between then and now
-  std::string reason;  // with the remedy
-  static auto fields(auto& e) { return std::tie(e.count, e.since, e.reason); }
+  Time since{};                      // between then and now
+  std::string reason;                // with the remedy
+  std::vector<ProcessId> processes;  // whose events they were; empty if they may be anyone's
+  static auto fields(auto& e) { return std::tie(e.count, e.since, e.reason, e.processes); }
 };
+
+inline bool is_among(ProcessId process, const std::vector<ProcessId>& losers) {
+  return losers.empty() || std::find(losers.begin(), losers.end(), process) != losers.end();
+}
 
 // Something that this session cannot see.
 struct Unchecked {
   std::string what;
   bool spoils_verdict = false;
-  static auto fields(auto& e) { return std::tie(e.what, e.spoils_verdict); }
+  std::string subject;  // goes where `what` has "{}", in a list with those of the same `what`
+  static auto fields(auto& e) { return std::tie(e.what, e.spoils_verdict, e.subject); }
 };
 
 // At its first RDMA call.
@@ -236,7 +251,8 @@ struct ProcessEnded {
   ProcessEnd how{};
   std::int32_t code = 0;
   std::int32_t signal = 0;  // 0 if it is not known
-  static auto fields(auto& e) { return std::tie(e.process, e.how, e.code, e.signal); }
+  StackId crash{};
+  static auto fields(auto& e) { return std::tie(e.process, e.how, e.code, e.signal, e.crash); }
 };
 
 struct CreateFailed {
@@ -369,7 +385,8 @@ struct FallibleCall {
   StackId stack{};
   std::uint64_t ordinal = 0;  // among the calls of that name
   bool was_failed = false;
-  static auto fields(auto& e) { return std::tie(e.stack, e.ordinal, e.was_failed); }
+  ProcessId process{};
+  static auto fields(auto& e) { return std::tie(e.stack, e.ordinal, e.was_failed, e.process); }
 };
 
 // One line that the kernel printed.

@@ -2,32 +2,87 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "model/verbs_libraries.hpp"
+
 namespace rdmasan {
+namespace {
+
+// FNV-1a, because baselines need a hash that never changes.
+class Hash {
+ public:
+  void mix(std::string_view text) {
+    for (const char c : text) value_ = (value_ ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+    value_ *= 0x100000001b3;
+  }
+  std::string text(std::string_view prefix) const { return fmt::format("{}:{:016x}", prefix, value_); }
+
+ private:
+  std::uint64_t value_ = 0xcbf29ce484222325;
+};
+
+std::string fingerprint_at(const Finding& finding, const Stack& stack) {
+  Hash hash;
+  hash.mix(finding.rule);
+  hash.mix(info(finding.resource).id);
+  hash.mix(finding.owner);
+  const auto first = owner_frame(stack, finding.owner, is_inline_verb);
+  int wanted = 3;
+  for (std::size_t i = first.value_or(0); i < stack.size() && wanted > 0; ++i) {
+    if (stack[i].inlined || (first && stack[i].module != stack[*first].module)) continue;
+    hash.mix(plain_function(stack[i].function));
+    --wanted;
+  }
+  return hash.text("v1");
+}
+
+}  // namespace
 
 std::string_view to_string(Severity severity) {
   return severity == Severity::error ? "error" : severity == Severity::warning ? "warning" : "note";
 }
 
 std::string fingerprint_of(const Finding& finding) {
-  std::uint64_t hash = 0xcbf29ce484222325;  // FNV-1a: baselines need a hash that never changes
-  const auto mix = [&](std::string_view text) {
-    for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
-    hash *= 0x100000001b3;
-  };
-  mix(finding.rule);
-  mix(info(finding.resource).id);
-  mix(finding.owner);
-  if (!finding.stacks.empty()) {
-    const Stack& stack = finding.stacks.front().stack;
-    const auto first = owner_frame(stack, finding.owner);
-    int wanted = 3;
-    for (std::size_t i = first.value_or(0); i < stack.size() && wanted > 0; ++i) {
-      if (stack[i].inlined || (first && stack[i].module != stack[*first].module)) continue;
-      mix(plain_function(stack[i].function));
-      --wanted;
+  return fingerprint_at(finding, finding.stacks.empty() ? Stack() : finding.stacks.front().stack);
+}
+
+void set_fingerprints(Finding& finding) {
+  finding.fingerprint = fingerprint_of(finding);
+  for (CallPath& path : finding.other_paths) path.fingerprint = fingerprint_at(finding, path.stack);
+}
+
+std::string fingerprint_with_variant(std::string_view fingerprint, std::string_view variant) {
+  Hash hash;
+  hash.mix(fingerprint);
+  hash.mix(variant);
+  return hash.text("v2");
+}
+
+std::string site_key(const Finding& finding) {
+  std::string key =
+      fmt::format("{} {} {} {}", finding.rule, info(finding.resource).id, finding.owner, finding.variant);
+  for (const Exhibit& exhibit : finding.stacks) {
+    if (&exhibit != finding.stacks.data() && exhibit.role != "created") continue;
+    const bool has_owner = owner_frame(exhibit.stack, exhibit.owner).has_value();
+    // A call that is wrong in itself is wrong from whichever caller.
+    const bool is_wrong_call = exhibit.role == "detected" || exhibit.role == "crashed";
+    for (const Frame& frame : site_of(exhibit.stack, is_wrong_call ? 1 : 2)) {
+      // The ranks of a job may have different builds of rdma-core.
+      if (!has_owner || !is_verbs_library(frame.module))
+        key += fmt::format(" {}:{}", frame.function, frame.line != 0 ? frame.line : frame.offset);
     }
   }
-  return fmt::format("v1:{:016x}", hash);
+  return key;
+}
+
+std::string without_numbers(std::string_view text) {
+  std::vector<std::string> words;
+  for (const std::string_view word : split(text, ' ')) {
+    if (word.find_first_of("0123456789") == std::string_view::npos) words.emplace_back(word);
+  }
+  return join(words, " ");
 }
 
 std::string duration_text(Time duration) {

@@ -30,6 +30,12 @@ struct Exhibit {
   std::string owner;  // whose frame to point at
 };
 
+// Another way to a finding's site: what its first stack would be, had that one come first.
+struct CallPath {
+  Stack stack;
+  std::string fingerprint;
+};
+
 struct Finding {
   int id = 0;
   std::string rule;
@@ -44,6 +50,8 @@ struct Finding {
   std::vector<std::string> explanation;
   std::string hint;
   std::vector<Exhibit> stacks;  // the first one places the finding
+  std::vector<CallPath> other_paths;
+  std::string variant;  // tells apart what one rule can find with the same frames
   Figures figures;
   std::vector<Table> tables;
   std::string fingerprint;
@@ -52,10 +60,22 @@ struct Finding {
   std::optional<Time> moment;     // where a chart marks it
   bool is_urgent = false;         // worth telling in full while the session runs
   std::vector<ObjectId> objects;  // what it is about, until causes have been linked
+  std::vector<ObjectId> queues;   // likewise, the QPs whose work requests it is about
 };
 
 // Survives a rebuild: it ignores addresses, lines, inlined frames and compilers' suffixes.
+// Stored baselines hold these, so their definition must never change.
 std::string fingerprint_of(const Finding& finding);
+void set_fingerprints(Finding& finding);
+// The second kind of fingerprint, which adds the variant to one of the first kind.
+std::string fingerprint_with_variant(std::string_view fingerprint, std::string_view variant);
+
+// Equal for findings of one bug in one build. A fingerprint would join two lines of one function, and keep
+// two paths to it apart.
+std::string site_key(const Finding& finding);
+
+// Without the words that hold a digit, which are addresses, sizes and counts.
+std::string without_numbers(std::string_view text);
 
 // "40 ms", "3.2 s", "5 min".
 std::string duration_text(Time duration);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <map>
-#include <span>
+#include <set>
 
 #include "base/text.hpp"
 
@@ -24,18 +24,15 @@ void add_rows(std::vector<Row>& rows, std::vector<Row>& more) {
   std::move(more.begin(), more.end(), std::back_inserter(rows));
 }
 
-// The fingerprint alone would also join two lines of one function.
 std::string identity_of(const Finding& finding) {
-  std::string identity = fmt::format("{} {}", fingerprint_of(finding), to_string(finding.severity));
-  if (finding.stacks.empty()) return identity;
-  const Exhibit& first = finding.stacks.front();
-  if (const auto owners = owner_frame(first.stack, first.owner)) {
-    for (const Frame& frame : std::span(first.stack).subspan(*owners)) {
-      if (frame.module == first.owner)
-        identity += fmt::format(" {}", frame.line != 0 ? frame.line : frame.offset);
-    }
-  }
-  return identity;
+  return fmt::format("{} {}", site_key(finding), to_string(finding.severity));
+}
+
+void add_path(Finding& finding, const Stack& stack) {
+  const auto is_same = [&](const CallPath& path) { return path.stack == stack; };
+  if (stack != finding.stacks.front().stack &&
+      std::none_of(finding.other_paths.begin(), finding.other_paths.end(), is_same))
+    finding.other_paths.push_back({stack});
 }
 
 void fold(Finding& finding, const Finding& same) {
@@ -44,6 +41,11 @@ void fold(Finding& finding, const Finding& same) {
   add_missing(finding.devices, same.devices);
   add_missing(finding.ranks, same.ranks);
   std::sort(finding.ranks.begin(), finding.ranks.end());
+  finding.objects.insert(finding.objects.end(), same.objects.begin(), same.objects.end());
+  finding.queues.insert(finding.queues.end(), same.queues.begin(), same.queues.end());
+  if (finding.stacks.empty() || same.stacks.empty()) return;
+  add_path(finding, same.stacks.front().stack);
+  for (const CallPath& path : same.other_paths) add_path(finding, path.stack);
 }
 
 void add_findings(std::vector<Finding>& findings, std::vector<Finding> more) {
@@ -88,6 +90,12 @@ Verdict Report::verdict() const {
   return not_observed ? Verdict::not_observed : Verdict::clean;
 }
 
+std::string Report::command_failure() const {
+  const CommandEnded end = command_end.value_or(CommandEnded{});
+  if (end.signal != 0) return "the command was killed by " + signal_text(end.signal);
+  return end.code != 0 ? fmt::format("the command exited with {}", end.code) : "";
+}
+
 std::size_t Report::count(Severity severity) const {
   return std::count_if(findings.begin(), findings.end(),
                        [&](const Finding& f) { return f.severity == severity && !f.suppressed; });
@@ -106,12 +114,35 @@ void arrange(std::vector<Finding>& findings) {
       Finding& finding = arranged.emplace_back(std::move(*entry->second));
       finding.id = static_cast<int>(arranged.size());
       finding.caused_by = cause;
-      finding.fingerprint = fingerprint_of(finding);
+      set_fingerprints(finding);
       self(self, old_id, finding.id);
     }
   };
   place(place, std::nullopt, std::nullopt);
   findings = std::move(arranged);
+}
+
+void fold_repeats(std::vector<Finding>& findings, std::size_t first) {
+  std::map<std::string, std::size_t> places;
+  std::set<std::size_t> folded_into;
+  std::size_t kept = first;
+  for (std::size_t i = first; i < findings.size(); ++i) {
+    // Each call that is blocked at this moment is a matter of its own.
+    const bool can_fold = !findings[i].is_urgent && !findings[i].stacks.empty() &&
+                          owner_frame(findings[i].stacks.front().stack, findings[i].stacks.front().owner);
+    const std::size_t place =
+        can_fold ? places.try_emplace(identity_of(findings[i]) + findings[i].hint, kept).first->second : kept;
+    if (place != kept) {
+      fold(findings[place], findings[i]);
+      folded_into.insert(place);
+    } else if (kept++ != i) {
+      findings[place] = std::move(findings[i]);
+    }
+  }
+  findings.resize(kept);
+  for (const std::size_t place : folded_into)
+    findings[place].explanation.push_back(
+        fmt::format("with the like from other callers, there are {} in all", findings[place].count));
 }
 
 void merge(Report& report, Report other) {
@@ -126,6 +157,8 @@ void merge(Report& report, Report other) {
   merge(report.history, other.history);
   add_findings(report.findings, std::move(other.findings));
   report.timed_out |= other.timed_out;
+  if (report.command_failure().empty() && !other.command_failure().empty())
+    report.command_end = other.command_end;
   add_rows(report.queues, other.queues);
   add_rows(report.alive, other.alive);
   add_missing(report.incomplete_reasons, other.incomplete_reasons);

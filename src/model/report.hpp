@@ -67,9 +67,9 @@ struct Report {
   std::vector<std::string> argv;
   std::optional<CommandEnded> command_end;
   bool timed_out = false;
-  std::vector<std::string> incomplete_reasons;
-  std::optional<std::string> not_observed;  // the reason
-  bool bypassed = false;                    // RDMA was used, and not observed
+  std::vector<std::string> incomplete_reasons;  // all that was not seen and could hide a finding
+  std::optional<std::string> not_observed;      // the reason
+  bool bypassed = false;                        // RDMA was used, and not observed
   Observed observed;
   std::vector<Finding> findings;  // numbered from 1, each cause before what it caused
 
@@ -79,13 +79,19 @@ struct Report {
   std::optional<Job> job;
   std::vector<SuppressionUse> suppressions;
 
+  // The one place that decides it. Every format, and the exit code, go by this.
   Verdict verdict() const;
+  // "the command exited with 1". Empty unless it failed.
+  std::string command_failure() const;
   std::size_t count(Severity severity) const;  // unsuppressed
 };
 
 // Orders the findings, worst first with effects after their cause, then numbers and fingerprints them. Ids
 // and `caused_by` need only agree with each other beforehand.
 void arrange(std::vector<Finding>& findings);
+
+// Joins those findings from `first` on that differ only in outer frames. None of them may have a cause yet.
+void fold_repeats(std::vector<Finding>& findings, std::size_t first);
 
 // Adds the findings and counts of another session. A finding that other ranks have too is folded into theirs.
 void merge(Report& report, Report other);

@@ -14,9 +14,17 @@ std::string_view plain_function(std::string_view function) {
   return function;
 }
 
-std::optional<std::size_t> owner_frame(const Stack& stack, std::string_view owner) {
+bool is_header_frame(const Frame& frame) {
+  const auto folders = {"include/rdma/", "include/linux/", "include/c++/"};
+  return is_inline_verb(frame) || std::any_of(folders.begin(), folders.end(), [&](const char* folder) {
+           return frame.file.find(folder) != std::string::npos;
+         });
+}
+
+std::optional<std::size_t> owner_frame(const Stack& stack, std::string_view owner,
+                                       bool (*is_foreign)(const Frame&)) {
   auto frame = std::find_if(stack.begin(), stack.end(),
-                            [&](const Frame& f) { return f.module == owner && !is_inline_verb(f); });
+                            [&](const Frame& f) { return f.module == owner && !is_foreign(f); });
   const bool core_is_built_in = !stack.empty() && stack.front().module == kernel_image;
   if ((frame == stack.end() || owner == kernel_image) && core_is_built_in) {
     frame = std::find_if_not(stack.begin(), stack.end(), is_core_frame);
@@ -26,6 +34,17 @@ std::optional<std::size_t> owner_frame(const Stack& stack, std::string_view owne
   }
   if (frame == stack.end()) return std::nullopt;
   return frame - stack.begin();
+}
+
+std::span<const Frame> site_of(const Stack& stack, int functions) {
+  std::size_t size = 0;
+  for (int wanted = functions; size < stack.size() && wanted > 0; ++size) {
+    const Frame& frame = stack[size];
+    const bool is_library = is_verbs_library(frame.module) || is_runtime_library(frame.module) ||
+                            is_core_frame(frame) || is_header_frame(frame);
+    wanted -= frame.inlined || is_library ? 0 : 1;
+  }
+  return {stack.data(), size};
 }
 
 }  // namespace rdmasan

@@ -26,6 +26,12 @@ bool is_verbs_library(std::string_view module) {
   return module.starts_with("libibverbs.so") || module.starts_with("librdmacm.so") || is_provider(module);
 }
 
+bool is_runtime_library(std::string_view module) {
+  const auto runtimes = {"libc.so", "libstdc++.so", "libc++", "libgcc_s.so", "libasan.so", "libtsan.so"};
+  return std::any_of(runtimes.begin(), runtimes.end(),
+                     [&](const char* name) { return module.starts_with(name); });
+}
+
 bool is_inline_verb(const Frame& frame) {
   return frame.file.ends_with("infiniband/verbs.h") || frame.file.ends_with("rdma/rdma_verbs.h");
 }

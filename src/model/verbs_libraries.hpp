@@ -11,6 +11,9 @@ namespace rdmasan {
 // libibverbs, librdmacm or a provider.
 bool is_verbs_library(std::string_view module);
 
+// The C or C++ library, or a sanitizer's runtime.
+bool is_runtime_library(std::string_view module);
+
 // A function of rdma-core's headers, compiled into the program.
 bool is_inline_verb(const Frame& frame);
 

@@ -16,6 +16,7 @@ void tell(Queue& queue, Api api, AnomalyRecord record, const Handle* other) {
     if (record.other_ended == 0) record.other_ended = other->destroyed_stack.load(relaxed);
   }
   send(record);
+  pause_for_judgement(record.stack);
 }
 
 void tell_bad_sge(Queue& queue, const ibv_sge& sge, const Region* region, bool is_written, Api api) {

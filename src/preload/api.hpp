@@ -137,7 +137,7 @@
 
 // Calls that have hooks of their own, and need a row only for their name.
 #define RDMASAN_NAMED(NAMED) NAMED(ibv_wr_complete, error_number) NAMED(ibv_wr_start, never) NAMED(ibv_wr_set_sge, never) \
-  NAMED(ibv_start_poll, never) NAMED(free, never) NAMED(munmap, never)
+  NAMED(ibv_start_poll, never) NAMED(free, never) NAMED(munmap, never) NAMED(crash, never)
 // clang-format on
 
 namespace rdmasan::preload {

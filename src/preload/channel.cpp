@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <ctime>
 
+#include "preload/crash_hooks.hpp"
 #include "preload/faults.hpp"
 #include "preload/support.hpp"
 
@@ -22,6 +23,7 @@ constexpr std::uint64_t longest_wait = 5 * second;
 
 std::atomic<Shared*> shared;
 std::atomic<bool> attach_tried;
+std::array<char, 64> attached_path;
 pid_t introduced_pid = 0;
 SpinLock introduction;
 std::array<std::atomic<std::uint64_t>, 8> gaps_told;
@@ -38,6 +40,7 @@ Shared* attach() {
   const char* path = std::getenv(session_variable);
   const int fd = path != nullptr ? ::open(path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK) : -1;
   if (fd < 0) return nullptr;
+  copy_text(attached_path, path);
   struct stat status {};
   const bool fits = ::fstat(fd, &status) == 0 && status.st_size == sizeof(Shared);
   void* memory =
@@ -70,9 +73,18 @@ bool wait_for_room(Shared& ring, std::uint64_t end) {
   return false;
 }
 
+void count_drop(Shared& ring, std::uint32_t process) {
+  std::uint32_t listed = 0;
+  if (!ring.droppers[process % ring.droppers.size()].compare_exchange_strong(listed, process) &&
+      listed != process)
+    ring.has_unlisted_droppers.store(true);
+  ring.dropped.fetch_add(1);
+}
+
 std::uint64_t write(Head& head, std::size_t size) {
   Shared& ring = *session();
-  if (thread_id == 0) thread_id = ::gettid();
+  // A vfork child shares this variable with its parent.
+  if (thread_id == 0 && head.process != 0) thread_id = ::gettid();
   head.size = size;
   head.thread = thread_id;
   head.time = now();
@@ -91,7 +103,7 @@ std::uint64_t write(Head& head, std::size_t size) {
     }
     ::pthread_mutex_unlock(&ring.writers);
   }
-  if (end == 0) ring.dropped.fetch_add(1, relaxed);
+  if (end == 0) count_drop(ring, head.process);
   return end;
 }
 
@@ -108,6 +120,8 @@ Shared* session() {
   return shared.load(relaxed);
 }
 
+const char* session_path() { return attached_path.data(); }
+
 std::uint32_t this_process() {
   if (const std::uint32_t id = process_id.load(std::memory_order_acquire)) [[likely]]
     return id;
@@ -118,6 +132,7 @@ std::uint32_t this_process() {
     copy_text(record.program, program_invocation_short_name);
     write(record.head, sizeof record);
     process_id.store(record.head.process, std::memory_order_release);
+    catch_crashes();
   }
   return process_id.load(relaxed);
 }
@@ -125,6 +140,8 @@ std::uint32_t this_process() {
 bool is_introduced() {
   return process_id.load(std::memory_order_acquire) != 0 && introduced_pid == ::getpid();
 }
+
+bool has_met_rdma() { return introduced_pid != 0; }
 
 void forget_process_after_fork() {
   process_id.store(0, relaxed);
@@ -138,16 +155,23 @@ std::uint64_t send_bytes(Head& head, std::size_t size) {
   return write(head, size);
 }
 
+void send_anonymously(Head& head, std::size_t size) {
+  const KeepErrno keep;
+  write(head, size);
+}
+
+void pause_for_judgement(std::uint32_t stack) {
+  if (session()->aborts_on_error) wait_for_reader(session()->judged, send(PausedRecord{.stack = stack}));
+}
+
 void tell_gap(Gap gap, Resource resource) {
   const std::uint64_t bit = std::uint64_t{1} << static_cast<unsigned>(resource);
   std::atomic<std::uint64_t>& told = gaps_told[static_cast<std::size_t>(gap)];
   if (session() == nullptr || (told.load(relaxed) & bit) != 0 || (told.fetch_or(bit, relaxed) & bit) != 0)
     return;
-  // Not through send(): a gap alone does not make this a process that uses RDMA.
-  const KeepErrno keep;
   GapRecord record{.gap = gap};
   record.head.resource = resource;
-  write(record.head, sizeof record);
+  send_anonymously(record.head, sizeof record);
 }
 
 bool wait_for_reader(const std::atomic<std::uint64_t>& progress, std::uint64_t wanted) {

@@ -7,6 +7,8 @@ namespace rdmasan::preload {
 
 // Null outside `rdmasan run`, and then every hook only forwards.
 Shared* session();
+// The value of `session_variable` that led there.
+const char* session_path();
 
 // 0 until this process has sent something. A forked child starts again from 0.
 inline constinit std::atomic<std::uint32_t> process_id{};
@@ -15,6 +17,8 @@ inline constinit std::atomic<std::uint32_t> process_id{};
 std::uint32_t this_process();
 // Also false in a vfork child, which shares its parent's memory.
 bool is_introduced();
+// Whether this process has been introduced, or one that it was forked from.
+bool has_met_rdma();
 void forget_process_after_fork();
 
 inline std::uint32_t new_id() { return session()->last_id.fetch_add(1, std::memory_order_relaxed) + 1; }
@@ -27,6 +31,12 @@ std::uint64_t send(Record&& record) {
   static_assert(sizeof record <= most_record_size);
   return send_bytes(record.head, sizeof record);
 }
+
+// For news that does not make this a process that uses RDMA. It is safe in a vfork child.
+void send_anonymously(Head& head, std::size_t size);
+
+// With --abort-on-error, this waits in a call that may be an error until rdmasan has judged it.
+void pause_for_judgement(std::uint32_t stack);
 
 // Once for each gap and kind.
 void tell_gap(Gap gap, Resource resource = Resource::unknown);

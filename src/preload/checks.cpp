@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "preload/contexts.hpp"
 #include "preload/queues.hpp"
 #include "preload/stacks.hpp"
 
@@ -31,6 +32,7 @@ void tell(Misuse misuse, Handle* handle, Resource resource, Api api) {
     record.destroyed_stack = handle->destroyed_stack.load(relaxed);
   }
   send(record);
+  pause_for_judgement(record.stack);
 }
 
 // A destroy waits for its object's events, so the thread that holds one may go on until it has acknowledged
@@ -42,6 +44,15 @@ bool may_overlap_its_destroy(const Handle& handle, Api api) {
          std::any_of(handle.events.begin(), handle.events.end(), is_owed);
 }
 
+// Where a destroyed object's memory was not held back, a call that the shim does not wrap may have made
+// another object there. That one begins with its context, where free() leaves a pointer of its own.
+bool may_be_another_object(const Handle& dead, Word address) {
+  if (dead.quarantined != nullptr) return false;
+  return has_unknown_handles.load(relaxed) ||
+         (!is_descriptor(dead.resource) && dead.resource != Resource::cm_id &&
+          find_handle(word(context_of(address, dead.resource)), Resource::context) != nullptr);
+}
+
 }  // namespace
 
 Handle* check_unusual_handle(Word address, Resource resource, Api api) {
@@ -50,17 +61,15 @@ Handle* check_unusual_handle(Word address, Resource resource, Api api) {
     return nullptr;
   }
   Handle* handle = find_handle(address, resource);
-  if (handle == nullptr) {
+  const State state = handle != nullptr ? handle->state.load(std::memory_order_acquire) : State::dead;
+  if (handle == nullptr || (state == State::dead && may_be_another_object(*handle, address))) {
     if (!has_unknown_handles.load(relaxed)) has_unknown_handles.store(true, relaxed);
     if (resource == Resource::mr || resource == Resource::pd) has_unseen_work.store(true, relaxed);
     tell_gap(Gap::unknown_handle, resource);
     return nullptr;
   }
-  const State state = handle->state.load(std::memory_order_acquire);
   if (state == State::dead) {
-    // Unless its memory is held back, a direct verb may have made another object there.
-    if (handle->quarantined != nullptr || !has_unknown_handles.load(relaxed))
-      tell(Misuse::destroyed, handle, resource, api);
+    tell(Misuse::destroyed, handle, resource, api);
     return nullptr;
   }
   if (handle->process != process_id.load(relaxed)) {

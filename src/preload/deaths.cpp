@@ -1,7 +1,7 @@
 #include <rdma/rdma_cma.h>
 
 #include "preload/lifecycle.hpp"
-#include "preload/memory_hooks.hpp"
+#include "preload/quarantine.hpp"
 #include "preload/queues.hpp"
 #include "preload/stacks.hpp"
 
@@ -61,6 +61,8 @@ Word tear_down(const Invocation& call) {
   send(ReturnedRecord{.error = error});
   if (destroys && error == 0) bury(*handle, id, quarantine.block());
   if (destroys && error != 0) handle->state.store(State::live, std::memory_order_release);
+  // Closing a device orphans whatever is left on it.
+  if (call.api == Api::ibv_close_device_) pause_for_judgement(entered.stack);
   return result;
 }
 

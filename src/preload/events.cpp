@@ -44,10 +44,12 @@ void took_async_event(const ibv_async_event& event, Api api) {
   const Handle* cq =
       event.event_type == IBV_EVENT_CQ_ERR ? find_handle(word(event.element.cq), Resource::cq) : nullptr;
   if (cq == nullptr || !session()->all_checks) return;
+  const std::uint32_t stack = current_stack(api);
   send(AnomalyRecord{.anomaly = Anomaly::cq_error,
                      .object = cq->id,
-                     .stack = current_stack(api),
+                     .stack = stack,
                      .limit = static_cast<std::uint64_t>(event.element.cq->cqe)});
+  pause_for_judgement(stack);
 }
 
 void took_cm_event(const Invocation& call, const rdma_cm_event& event) {

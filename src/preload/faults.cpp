@@ -11,9 +11,6 @@ namespace rdmasan::preload {
 
 namespace {
 
-// A site that first posts later than this is not swept.
-constexpr std::uint64_t most_calls_listed = 5000;
-
 bool is_in_rdma_core(const void* address) {
   Dl_info info;
   return ::dladdr(address, &info) != 0 && info.dli_fname != nullptr &&

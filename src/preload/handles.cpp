@@ -1,7 +1,7 @@
 #include "preload/handles.hpp"
 
 #include "preload/channel.hpp"
-#include "preload/memory_hooks.hpp"
+#include "preload/quarantine.hpp"
 #include "preload/queues.hpp"
 
 namespace rdmasan::preload {
@@ -68,7 +68,7 @@ void bury(Handle& handle, std::uint64_t id, void* memory) {
     }
   }
   if (detail != nullptr) drop_detail(resource, detail);
-  if (oldest.memory != nullptr) free_unwatched(oldest.memory);
+  if (oldest.memory != nullptr) next_free.get()(oldest.memory);
 }
 
 std::uint32_t last_destroyed_stack(Resource resource) {

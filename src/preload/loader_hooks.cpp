@@ -1,4 +1,5 @@
-// A lookup on a library's own handle ignores preloads, and that is how NCCL, brpc and others bind the verbs.
+// Lookups by name. One on a library's own handle ignores preloads, and that is how NCCL, brpc and others bind
+// the verbs, so it is given our hook. One for a function that its caller means to patch never is.
 #include <dlfcn.h>
 
 #include <optional>
@@ -24,11 +25,14 @@ std::optional<Api> exported_api(const char* name) {
   return std::nullopt;
 }
 
-bool is_in_shim(void* address) {
-  Dl_info ours;
-  Dl_info theirs;
-  return ::dladdr(&next_dlclose, &ours) != 0 && ::dladdr(address, &theirs) != 0 &&
-         ours.dli_fbase == theirs.dli_fbase;
+bool is_in_shim(const void* address) { return address != nullptr && module_at(address) == shim_module(); }
+
+// UCX, libfabric and Open MPI look these up in order to overwrite their code, and so learn when registered
+// memory goes. It must be libc's code: its own calls, such as free's of munmap, never pass through the shim.
+bool is_patched_by_caches(const char* name) {
+  // Not strcmp: a sanitizer that is still looking its own functions up has none yet.
+  const std::string_view text = name != nullptr ? name : "";
+  return text == "munmap" || text == "madvise" || text == "mremap";
 }
 
 void* substitute(const char* name, const auto& look_up, void* handle) {
@@ -43,30 +47,38 @@ void* substitute(const char* name, const auto& look_up, void* handle) {
   return function == offer_original(api, function) ? reinterpret_cast<void*>(hook_of(api)) : found;
 }
 
-void* substituting_dlsym(void* handle, const char* name) {
+// Stands in for dlsym, or with a version for dlvsym.
+template <class... Version>
+void* look_up_verb(void* handle, const char* name, Version... version) {
   return substitute(
-      name, [&](void* in) { return real_dlsym(in, name); }, handle);
+      name, [&](void* in) { return real_look_up(in, name, version...); }, handle);
 }
 
-void* substituting_dlvsym(void* handle, const char* name, const char* version) {
-  return substitute(
-      name, [&](void* in) { return real_dlvsym(in, name, version); }, handle);
+template <class... Version>
+void* look_past_shim(void* handle, const char* name, Version... version) {
+  void* found = real_look_up(handle, name, version...);
+  return is_in_shim(found) ? real_look_up(RTLD_NEXT, name, version...) : found;
 }
 
-bool concerns_us(void* handle, const char* name) {
-  return handle != RTLD_NEXT && exported_api(name).has_value();
+template <class... Version>
+void* choose_lookup(void* real, void* handle, const char* name, const void* caller) {
+  // RTLD_NEXT finds the shim for the program itself, and for the user's own preloads.
+  if (is_patched_by_caches(name) &&
+      (handle != RTLD_NEXT || is_in_shim(symbol_after(module_at(caller), name))))
+    return reinterpret_cast<void*>(look_past_shim<Version...>);
+  return handle != RTLD_NEXT && exported_api(name) ? reinterpret_cast<void*>(look_up_verb<Version...>) : real;
 }
 
 }  // namespace
 
-extern "C" [[gnu::used]] void* rdmasan_choose_dlsym(void* handle, const char* name) {
-  return concerns_us(handle, name) ? reinterpret_cast<void*>(substituting_dlsym)
-                                   : reinterpret_cast<void*>(next_dlsym.get());
+extern "C" [[gnu::used]] void* rdmasan_choose_dlsym(void* handle, const char* name, Word, Word, Word, Word,
+                                                    const void* caller) {
+  return choose_lookup<>(reinterpret_cast<void*>(next_dlsym.get()), handle, name, caller);
 }
 
-extern "C" [[gnu::used]] void* rdmasan_choose_dlvsym(void* handle, const char* name) {
-  return concerns_us(handle, name) ? reinterpret_cast<void*>(substituting_dlvsym)
-                                   : reinterpret_cast<void*>(next_dlvsym.get());
+extern "C" [[gnu::used]] void* rdmasan_choose_dlvsym(void* handle, const char* name, Word, Word, Word, Word,
+                                                     const void* caller) {
+  return choose_lookup<const char*>(reinterpret_cast<void*>(next_dlvsym.get()), handle, name, caller);
 }
 
 extern "C" [[gnu::used]] void* rdmasan_choose_dlopen(const char* /*file*/, int flags) {
@@ -74,9 +86,15 @@ extern "C" [[gnu::used]] void* rdmasan_choose_dlopen(const char* /*file*/, int f
   return reinterpret_cast<void*>(next_dlopen.get());
 }
 
+extern "C" [[gnu::used]] void* rdmasan_choose_dlmopen(Lmid_t name_space, const char* /*file*/, int flags) {
+  if (name_space != LM_ID_BASE || (flags & RTLD_DEEPBIND) != 0) tell_gap(Gap::deep_bind);
+  return next_symbol("dlmopen");
+}
+
 RDMASAN_TRAMPOLINE(dlsym, rdmasan_choose_dlsym);
 RDMASAN_TRAMPOLINE(dlvsym, rdmasan_choose_dlvsym);
 RDMASAN_TRAMPOLINE(dlopen, rdmasan_choose_dlopen);
+RDMASAN_TRAMPOLINE(dlmopen, rdmasan_choose_dlmopen);
 
 extern "C" [[gnu::visibility("default")]] int dlclose(void* handle) noexcept {
   const int result = next_dlclose.get()(handle);

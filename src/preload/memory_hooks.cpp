@@ -1,14 +1,12 @@
-// Every hook here forwards to the next definition, never to the kernel: UCX patches libc itself, and must see
-// the call.
-#include "preload/memory_hooks.hpp"
-
+// The hooks that show what becomes of registered memory. Each forwards to the next definition, never to the
+// kernel: registration caches patch libc itself, and must see the call.
 #include <dlfcn.h>
 #include <malloc.h>
 #include <sys/mman.h>
 
 #include <cstdarg>
 
-#include "preload/originals.hpp"
+#include "preload/quarantine.hpp"
 #include "preload/regions.hpp"
 
 namespace rdmasan::preload {
@@ -18,7 +16,6 @@ namespace {
 constexpr Word most_handle_offset = 1024;
 constexpr Word page_size = 4096;
 
-constinit Next<void(void*)> next_free("free");
 constinit Next<void*(std::size_t)> next_malloc("malloc"), next_valloc("valloc");
 constinit Next<void*(std::size_t, std::size_t)> next_calloc("calloc"), next_memalign("memalign"),
     next_aligned_alloc("aligned_alloc");
@@ -27,9 +24,9 @@ constinit Next<void*(void*, std::size_t)> next_realloc("realloc");
 constinit Next<int(void*, std::size_t)> next_munmap("munmap");
 constinit Next<int(void*, std::size_t, int)> next_madvise("madvise");
 constinit Next<void*(void*, std::size_t, std::size_t, int, void*)> next_mremap("mremap");
-thread_local Quarantine::Watch watch;
 
 bool holds_back(void* block) {
+  Quarantine::Watch& watch = Quarantine::watch;
   const Word offset = watch.address - word(block);
   if (offset > most_handle_offset || (offset > 0 && offset >= ::malloc_usable_size(block))) return false;
   watch = {0, block};
@@ -54,7 +51,7 @@ void mark_unmapped(Word from, std::size_t size, std::uint64_t newest) {
   const KeepErrno keep;
   const Word first_page = word(block) / page_size * page_size;
   unsigned char resident = 0;
-  if (size >= page_size && ::mincore(as<void>(first_page), 1, &resident) != 0)
+  if (size >= page_size && ::mincore(as<void>(first_page), 1, &resident) != 0 && errno == ENOMEM)
     mark_unmapped(first_page, size, newest);
   return result;
 }
@@ -88,7 +85,7 @@ bool is_surely_unregistered(void* block) {
 }
 
 [[gnu::noinline]] void free_carefully(void* block) {
-  if (watch.address != 0 && holds_back(block)) return;
+  if (Quarantine::watch.address != 0 && holds_back(block)) return;
   const std::size_t size = registered_size(block);
   if (size == 0) return next_free.get()(block);
   give_up_block(block, size, [&]() -> void* { return next_free.get()(block), nullptr; });
@@ -118,18 +115,12 @@ template <class Function, class... Parameters>
 
 }  // namespace
 
-Quarantine::Quarantine(Word address) : outer_(std::exchange(watch, {address, nullptr})) {}
-Quarantine::~Quarantine() { watch = outer_; }
-void* Quarantine::block() const { return watch.block; }
-
-void free_unwatched(void* block) { next_free.get()(block); }
-
 #pragma GCC visibility push(default)
 extern "C" {
 
 void free(void* block) noexcept {
   const auto next = next_free.known();
-  if (watch.address == 0 && next != nullptr && is_surely_unregistered(block)) return next(block);
+  if (Quarantine::watch.address == 0 && next != nullptr && is_surely_unregistered(block)) return next(block);
   free_carefully(block);
 }
 

@@ -41,15 +41,26 @@ void* symbol_in(const link_map& library, std::string_view name) {
 }
 
 void* look_up(void* handle, const ApiRow& row) {
-  void* function = real_dlvsym(handle, row.name, row.version);
-  return function != nullptr ? function : real_dlsym(handle, row.name);
+  void* function = real_look_up(handle, row.name, row.version);
+  return function != nullptr ? function : real_look_up(handle, row.name);
 }
 
 }  // namespace
 
-void* next_symbol(const char* name) {
+const link_map* module_at(const void* address) {
+  Dl_info info;
+  link_map* module = nullptr;
+  return ::dladdr1(address, &info, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) != 0 ? module
+                                                                                            : nullptr;
+}
+
+const link_map* shim_module() {
   const link_map* library = _r_debug.r_map;
   while (library != nullptr && library->l_ld != _DYNAMIC) library = library->l_next;
+  return library;
+}
+
+void* symbol_after(const link_map* library, const char* name) {
   while (library != nullptr && (library = library->l_next) != nullptr) {
     if (void* symbol = symbol_in(*library, name)) return symbol;
   }
@@ -57,13 +68,13 @@ void* next_symbol(const char* name) {
 }
 
 // The barriers keep these from being tail calls: RTLD_NEXT goes by the return address.
-void* real_dlsym(void* handle, const char* name) {
+void* real_look_up(void* handle, const char* name) {
   void* symbol = next_dlsym.get()(handle, name);
   asm volatile("");
   return symbol;
 }
 
-void* real_dlvsym(void* handle, const char* name, const char* version) {
+void* real_look_up(void* handle, const char* name, const char* version) {
   void* symbol = next_dlvsym.get()(handle, name, version);
   asm volatile("");
   return symbol;

@@ -1,17 +1,26 @@
 #pragma once
 
+#include <link.h>
+
 #include "preload/api.hpp"
 #include "preload/support.hpp"
 
 // Finding the functions that the hooks stand in for.
 namespace rdmasan::preload {
 
-void* real_dlsym(void* handle, const char* name);
-void* real_dlvsym(void* handle, const char* name, const char* version);
+// dlsym and dlvsym themselves.
+void* real_look_up(void* handle, const char* name);
+void* real_look_up(void* handle, const char* name, const char* version);
 
-// The next definition after the shim's, such as libc's or a sanitizer's. It comes straight from the symbol
-// tables: dlsym is a hook itself, frees memory, and is not safe in a signal handler or a vfork child.
-void* next_symbol(const char* name);
+// Null for code that no file holds.
+const link_map* module_at(const void* address);
+const link_map* shim_module();
+
+// The first definition in a library that was loaded after this one. It comes straight from the symbol tables:
+// dlsym is a hook itself, frees memory, and is not safe in a signal handler or a vfork child.
+void* symbol_after(const link_map* library, const char* name);
+// The definition that the shim's hides, such as libc's or a sanitizer's.
+inline void* next_symbol(const char* name) { return symbol_after(shim_module(), name); }
 
 // Null if its library is not loaded.
 AnyFunction exported_original(Api api);

@@ -1,4 +1,5 @@
-// How a process ends. rdmasan learns the status of its own child only, and an exec leaves no status at all.
+// How a process forks and exits. rdmasan learns the status of its own children only.
+#include <dirent.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -22,8 +23,25 @@ void tell_exit(int code, bool awaits_census) {
   if (awaits_census) wait_for_reader(session()->censused, position);
 }
 
-void tell_exec() {
-  if (is_introduced()) send(ExecingRecord{});
+bool has_rdma_descriptor() {
+  constexpr std::string_view devices = "/dev/infiniband/";
+  DIR* descriptors = ::access(devices.data(), F_OK) == 0 ? ::opendir("/proc/self/fd") : nullptr;
+  if (descriptors == nullptr) return false;
+  std::array<char, devices.size()> start{};
+  while (const dirent* entry = ::readdir(descriptors)) {
+    if (::readlinkat(::dirfd(descriptors), entry->d_name, start.data(), start.size()) == std::ssize(start) &&
+        std::string_view(start.data(), start.size()) == devices)
+      break;
+  }
+  ::closedir(descriptors);
+  return std::string_view(start.data(), start.size()) == devices;
+}
+
+void at_exit(int code, void* /*argument*/) {
+  // A process with its own copy of libibverbs never calls the shim. However short its life, what it has left
+  // is then compared with netlink.
+  if (!has_met_rdma() && has_rdma_descriptor()) this_process();
+  tell_exit(code, true);
 }
 
 void before_fork() {
@@ -49,32 +67,30 @@ void after_fork() {
     forget_process_after_fork();
   });
   // Registered this early, it runs after the destructors of the program and of its libraries.
-  ::on_exit([](int code, void*) { tell_exit(code, true); }, nullptr);
+  ::on_exit(at_exit, nullptr);
 }
 
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses): it defines a function
-#define RDMASAN_ANNOUNCED(name, announcement)                                                      \
-  extern "C" __attribute__((used)) void* rdmasan_choose_##name(int code __attribute__((unused))) { \
-    (announcement);                                                                                \
-    return next_symbol(#name);                                                                     \
-  }                                                                                                \
+#define RDMASAN_EXIT(name)                                         \
+  extern "C" [[gnu::used]] void* rdmasan_choose_##name(int code) { \
+    tell_exit(code, false);                                        \
+    return next_symbol(#name);                                     \
+  }                                                                \
   RDMASAN_TRAMPOLINE(name, rdmasan_choose_##name)
 // NOLINTEND(bugprone-macro-parentheses)
-#define RDMASAN_EXIT(name) RDMASAN_ANNOUNCED(name, tell_exit(code, false))
-#define RDMASAN_EXEC(name) RDMASAN_ANNOUNCED(name, tell_exec())
 
 RDMASAN_EXIT(_exit);
 RDMASAN_EXIT(_Exit);
 RDMASAN_EXIT(quick_exit);
-RDMASAN_EXEC(execl);
-RDMASAN_EXEC(execle);
-RDMASAN_EXEC(execlp);
-RDMASAN_EXEC(execv);
-RDMASAN_EXEC(execve);
-RDMASAN_EXEC(execvp);
-RDMASAN_EXEC(execvpe);
-RDMASAN_EXEC(fexecve);
+
+// The parent leaves through libc's own _exit, which no hook sees.
+extern "C" [[gnu::visibility("default")]] int daemon(int keeps_folder, int keeps_streams) noexcept {
+  tell_exit(0, false);
+  const int result = reinterpret_cast<int (*)(int, int)>(next_symbol("daemon"))(keeps_folder, keeps_streams);
+  if (is_introduced()) send(ExitingRecord{.code = -1});  // the fork failed
+  return result;
+}
 
 }  // namespace rdmasan::preload

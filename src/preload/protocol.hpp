@@ -9,6 +9,8 @@
 
 #include "model/misuse.hpp"
 #include "preload/api.hpp"
+#include "preload/executable.hpp"
+#include "symbols/file_identity.hpp"
 
 // What the shim tells rdmasan. All processes of a run share one ring, in memory that outlasts them, so a
 // crash or SIGKILL loses nothing. Both ends come from one build.
@@ -19,6 +21,8 @@ inline constexpr int wake_signal = SIGURG;                          // harmless 
 inline constexpr std::size_t ring_size = 16 << 20;
 inline constexpr std::size_t most_frames = 48;
 inline constexpr std::size_t most_record_size = 8192;
+// A site that is first reached after more calls of its name is not swept.
+inline constexpr std::uint64_t most_calls_listed = 5000;
 
 struct Fault {
   Api api{};
@@ -30,6 +34,7 @@ struct Shared {
   pid_t reader = 0;
   bool all_checks = true;
   bool lists_sites = false;
+  bool aborts_on_error = false;
   std::array<Fault, 16> faults{};
   std::array<std::atomic<std::uint64_t>, api_rows.size()> calls{};  // counted only for those two
 
@@ -37,6 +42,9 @@ struct Shared {
   alignas(64) pthread_mutex_t writers{};
   std::atomic<std::uint64_t> head{};
   std::atomic<std::uint64_t> dropped{};
+  // The processes whose records those were, each at its id modulo the size. The reader clears them.
+  std::array<std::atomic<std::uint32_t>, 1024> droppers{};
+  std::atomic<bool> has_unlisted_droppers{};
   std::atomic<std::uint64_t> stalled_at{~std::uint64_t{0}};  // the tail at which a writer gave up waiting
   // Ids are unique across processes, so a forked child can speak of its parent's.
   std::atomic<std::uint64_t> last_object{};
@@ -44,6 +52,7 @@ struct Shared {
 
   alignas(64) std::atomic<std::uint64_t> tail{};
   std::atomic<std::uint64_t> censused{};  // netlink has been compared with the records up to here
+  std::atomic<std::uint64_t> judged{};    // --abort-on-error has been applied to the records up to here
 
   alignas(4096) std::array<char, ring_size> ring;
 };
@@ -64,6 +73,9 @@ enum class RecordType : std::uint8_t {
   anomaly,
   counts,
   fallible,
+  crashed,
+  unwatched,
+  paused,
 };
 
 struct Head {
@@ -84,7 +96,7 @@ struct ProcessRecord {
 
 struct ExitingRecord {
   Head head{.type = RecordType::exiting};
-  int code = 0;
+  int code = 0;  // -1 takes back an earlier record: the process goes on after all
   bool awaits_census = false;
 };
 
@@ -92,9 +104,29 @@ struct ExecingRecord {
   Head head{.type = RecordType::execing};
 };
 
+struct CrashedRecord {
+  Head head{.type = RecordType::crashed};
+  int signal = 0;
+  std::uint32_t stack = 0;
+};
+
+// A program is about to start without the shim.
+struct UnwatchedRecord {
+  Head head{.type = RecordType::unwatched};
+  Obstacle obstacle{};
+  std::array<char, 1024> path{};
+};
+
+// Its thread waits for `judged`, in a call that may be an error.
+struct PausedRecord {
+  Head head{.type = RecordType::paused};
+  std::uint32_t stack = 0;
+};
+
 struct ModuleRecord {
   Head head{.type = RecordType::module};
   std::uint32_t id = 0;
+  FileIdentity identity;
   std::array<char, 256> name{};
   std::array<char, 4096> path{};
 };

@@ -1,13 +1,9 @@
 #include "preload/stacks.hpp"
 
-#include <dlfcn.h>
-#include <link.h>
-
-#include <cstdio>
-#include <cstdlib>
-
 #include "preload/channel.hpp"
 #include "preload/index.hpp"
+#include "preload/modules.hpp"
+#include "preload/originals.hpp"
 #include "preload/shortcuts.hpp"
 #include "preload/unwinder.hpp"
 
@@ -34,50 +30,18 @@ void remember(std::uint64_t key, std::uint32_t id) {
   }
 }
 
-// The link map's own name may be empty, or relative to a folder that the program has left.
-void find_mapped_file(Word address, std::array<char, 4096>& path) {
-  std::FILE* maps = std::fopen("/proc/self/maps", "re");
-  if (maps == nullptr) return;
-  char* line = nullptr;
-  std::size_t capacity = 0;
-  while (::getline(&line, &capacity, maps) > 0) {
-    char* rest = nullptr;
-    const Word start = std::strtoull(line, &rest, 16);
-    if (address < start || address >= std::strtoull(rest + 1, nullptr, 16)) continue;
-    line[std::strcspn(line, "\n")] = '\0';
-    if (const char* file = std::strchr(line, '/')) copy_text(path, file);
-    break;
-  }
-  std::free(line);
-  std::fclose(maps);
-}
-
-const link_map* module_at(const void* address) {
-  Dl_info info;
-  link_map* module = nullptr;
-  return ::dladdr1(address, &info, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) != 0 ? module
-                                                                                            : nullptr;
-}
-
 std::uint32_t module_id(const link_map& module, Word address) {
   const std::uint64_t key = scatter(word(&module) ^ scatter(epoch.load(relaxed)));
   if (const Known* entry = known.find(key)) return entry->id;
   ModuleRecord record{.id = new_id()};
-  if (module.l_name[0] == '/') {
-    copy_text(record.path, module.l_name);
-  } else {
-    find_mapped_file(address, record.path);
-  }
-  const char* name = module.l_name[0] != '\0' ? module.l_name : record.path.data();
-  const char* slash = std::strrchr(name, '/');
-  copy_text(record.name, slash != nullptr ? slash + 1 : name);
+  describe_module(module, address, record);
   if (send(record) != 0) remember(key, record.id);
   return record.id;
 }
 
 [[gnu::noinline]] std::uint32_t define_stack(Api api, std::uint64_t key, void* const* addresses, int depth) {
   const NoCancel no_cancel;
-  const link_map* shim = module_at(&known);
+  const link_map* shim = shim_module();
   StackRecord record{.id = new_id()};
   record.head.api = api;
   for (int i = 0; i < depth; ++i) {

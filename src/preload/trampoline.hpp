@@ -2,18 +2,20 @@
 
 // Exports `name`, which calls `chooser` with the caller's arguments and then jumps to the function that it
 // returns, with those same arguments and the same return address. A wrapper in C++ could not do that: dlsym
-// and dlopen go by who called them, and execl takes any number of arguments.
+// and dlopen go by who called them, and execl takes any number of arguments. The chooser gets that return
+// address as a seventh argument.
 #if defined(__x86_64__)
-#define RDMASAN_TRAMPOLINE(name, chooser)                                                                  \
-  asm(".pushsection .text\n .globl " #name "\n .type " #name ", @function\n" #name                         \
-      ":\n .cfi_startproc\n endbr64\n"                                                                     \
-      "push %rdi\n push %rsi\n push %rdx\n push %rcx\n push %r8\n push %r9\n push %rax\n "                 \
-      ".cfi_adjust_cfa_offset 56\n"                                                                        \
-      "call " #chooser                                                                                     \
-      "\n mov %rax, %r11\n"                                                                                \
-      "pop %rax\n pop %r9\n pop %r8\n pop %rcx\n pop %rdx\n pop %rsi\n pop %rdi\n .cfi_adjust_cfa_offset " \
-      "-56\n"                                                                                              \
-      "jmp *%r11\n .cfi_endproc\n .size " #name ", . - " #name "\n .popsection")
+// clang-format off
+#define RDMASAN_TRAMPOLINE(name, chooser)                                                          \
+  asm(".pushsection .text\n .globl " #name "\n .type " #name ", @function\n" #name ":\n"           \
+      ".cfi_startproc\n endbr64\n"                                                                 \
+      "push %rdi\n push %rsi\n push %rdx\n push %rcx\n push %r8\n push %r9\n push %rax\n"          \
+      "sub $8, %rsp\n push 64(%rsp)\n .cfi_adjust_cfa_offset 72\n"                                 \
+      "call " #chooser "\n mov %rax, %r11\n add $16, %rsp\n"                                       \
+      "pop %rax\n pop %r9\n pop %r8\n pop %rcx\n pop %rdx\n pop %rsi\n pop %rdi\n"                 \
+      ".cfi_adjust_cfa_offset -72\n jmp *%r11\n"                                                   \
+      ".cfi_endproc\n .size " #name ", . - " #name "\n .popsection")
+// clang-format on
 #else
 #error "the shim has trampolines only for x86-64"
 #endif

@@ -19,7 +19,7 @@ constinit std::atomic<decltype(_Unwind_GetCFA)*> stack_pointer_of{};
 
 template <class Function>
 bool bind(std::atomic<Function*>& function, void* library, const char* name) {
-  function.store(reinterpret_cast<Function*>(real_dlsym(library, name)), relaxed);
+  function.store(reinterpret_cast<Function*>(real_look_up(library, name)), relaxed);
   return function.load(relaxed) != nullptr;
 }
 

@@ -14,6 +14,7 @@ struct Style {
   bool allow_no_rdma = false;
   bool verbose = false;
   bool colour = false;
+  bool worst_last = false;  // where only the end of the text stays in sight
 
   bool fails(const Finding& finding) const {
     return !finding.suppressed && fail_on && finding.severity >= *fail_on;

@@ -50,7 +50,7 @@ Json row_of(const LiveObject& object) {
     parents.push_back(fmt::format("{} #{}", info(resource).id, static_cast<std::uint64_t>(id)));
   return Json::array({object.id, info(object.resource).id, object.owner, object.device, object.site,
                       join(parents, ", "), object.age ? duration_text(*object.age) : "older than the session",
-                      object.bytes, or_null(object.rank)});
+                      object.bytes > 0 ? size_text(object.bytes) : "", or_null(object.rank)});
 }
 
 // The JSON report, and what only the page shows.

@@ -1,5 +1,7 @@
 #include "report/json.hpp"
 
+#include <set>
+
 #include "base/text.hpp"
 #include "base/version.hpp"
 #include "report/formats.hpp"
@@ -41,6 +43,9 @@ Json to_json(const Finding& finding) {
   }
   Json stacks = Json::object();
   for (const Exhibit& exhibit : finding.stacks) stacks[exhibit.role] = to_json(exhibit.stack);
+  std::set<std::string> fingerprints{fingerprint_with_variant(finding.fingerprint, finding.variant)};
+  for (const CallPath& path : finding.other_paths)
+    fingerprints.insert(fingerprint_with_variant(path.fingerprint, finding.variant));
   return {{"id", finding.id},
           {"rule", finding.rule},
           {"severity", to_string(finding.severity)},
@@ -54,6 +59,8 @@ Json to_json(const Finding& finding) {
           {"explanation", finding.explanation},
           {"hint", finding.hint},
           {"fingerprint", finding.fingerprint},
+          {"fingerprints", fingerprints},
+          {"call_paths", finding.other_paths.size() + 1},
           {"caused_by", or_null(finding.caused_by)},
           {"suppressed", finding.suppressed},
           {"details", std::move(details)},

@@ -27,10 +27,7 @@ void add_outcome(pugi::xml_node test, const char* outcome, const std::string& me
 // Why the session cannot be called good, whatever its findings. Empty if it can.
 std::string trouble_with(const Report& report, const Style& style) {
   if (report.timed_out) return "timed out";
-  if (const auto& end = report.command_end; end && (end->code != 0 || end->signal != 0)) {
-    return end->signal != 0 ? fmt::format("the command was killed by signal {}", end->signal)
-                            : fmt::format("the command exited with {}", end->code);
-  }
+  if (std::string failure = report.command_failure(); !failure.empty()) return failure;
   if (!style.lacks_verdict(report)) return "";
   return report.incomplete_reasons.empty() ? "no RDMA activity was seen" : "the session is incomplete";
 }

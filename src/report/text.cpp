@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "model/rdma_core.hpp"
 #include "report/formats.hpp"
@@ -14,6 +16,7 @@ constexpr std::size_t frames_below_owner = 6;
 constexpr std::size_t frames_of_an_effect = 2;
 constexpr std::size_t widest_function_column = 44;
 constexpr std::size_t widest_file_column = 48;
+constexpr std::size_t max_brief_notes = 3;  // of one rule, on a terminal
 constexpr std::string_view bold = "1";
 
 std::string_view colour_of(Severity severity) {
@@ -94,6 +97,48 @@ std::string queues_text(const std::vector<QueueLedger>& queues) {
   return text + "  Only signaled sends complete. ~ marks counts that may lack a call or two.\n\n";
 }
 
+// The programs and libraries that a finding points into, and that have no lines.
+std::vector<std::string> stripped_owners(const Report& report) {
+  std::set<std::string> modules;
+  for (const Finding& finding : report.findings) {
+    if (finding.suppressed || (finding.severity == Severity::note && finding.hint.empty())) continue;
+    for (const Exhibit& exhibit : finding.stacks) {
+      const auto frame = owner_frame(exhibit.stack, exhibit.owner);
+      if (frame && !exhibit.stack[*frame].build_id.empty()) modules.insert(exhibit.owner);
+    }
+  }
+  return {modules.begin(), modules.end()};
+}
+
+// One piece of text for each finding that has no cause, with what it has caused.
+std::vector<std::pair<Severity, std::string>> stories(const Report& report, const Style& style) {
+  std::vector<std::pair<Severity, std::string>> pieces;
+  std::map<std::string, std::size_t> brief_notes, hidden;
+  for (const Finding& finding : report.findings) {
+    if (finding.suppressed) continue;
+    if (finding.caused_by && !report.findings[*finding.caused_by - 1].suppressed) {
+      pieces.back().second += in_brief(finding, true, style.colour);
+    } else if (finding.severity != Severity::note || !finding.hint.empty()) {
+      pieces.emplace_back(finding.severity, story(finding, style.colour));
+    } else if (!style.worst_last || style.verbose || ++brief_notes[finding.rule] <= max_brief_notes ||
+               (finding.id < std::ssize(report.findings) &&
+                report.findings[finding.id].caused_by == finding.id)) {
+      pieces.emplace_back(finding.severity, in_brief(finding, false, style.colour));
+    } else {
+      ++hidden[finding.rule];
+    }
+  }
+  // The order within a level stays, since it is often that of time.
+  if (style.worst_last) {
+    std::stable_sort(pieces.begin(), pieces.end(),
+                     [](const auto& a, const auto& b) { return a.first < b.first; });
+  }
+  for (const auto& [rule, count] : hidden)
+    pieces.emplace(pieces.begin(), Severity::note,
+                   fmt::format("note[{}]: {} more, which --verbose shows\n", rule, count));
+  return pieces;
+}
+
 }  // namespace
 
 std::string headline(const Finding& finding, bool colour) {
@@ -113,6 +158,9 @@ std::string story(const Finding& finding, bool colour) {
   for (const Exhibit& exhibit : finding.stacks) {
     text += fmt::format("  {}{}\n", printable(exhibit.caption), exhibit.stack.empty() ? "" : ":");
     text += frames_text(exhibit, "  ", false, colour);
+    if (&exhibit == finding.stacks.data() && !finding.other_paths.empty())
+      text +=
+          fmt::format("    and {} with other outer frames\n", counted(finding.other_paths.size(), "stack"));
   }
   if (!finding.hint.empty())
     text += fmt::format("  {} {}\n", painted("hint:", "1;32", colour), printable(finding.hint));
@@ -128,12 +176,20 @@ std::vector<std::string> caveats(const Report& report) {
       lines.push_back(fmt::format("suppressed {} by {}", counted(use.hits, "finding"), source));
     if (use.hits == 0 && use.line != 0) lines.push_back("unused suppression: " + source);
   }
+  if (const std::vector<std::string> modules = stripped_owners(report); !modules.empty()) {
+    lines.push_back(
+        fmt::format("no lines for {}: build with -g, install the debug package, or set DEBUGINFOD_URLS",
+                    listed(modules)));
+  }
   const auto& reasons = report.incomplete_reasons;
   for (const std::string& what : report.observed.unchecked) {
     if (std::none_of(reasons.begin(), reasons.end(), [&](const std::string& r) { return r.ends_with(what); }))
       lines.push_back("unchecked: " + what);
   }
-  for (const std::string& reason : reasons) lines.push_back("incomplete: " + reason);
+  for (const std::string& reason : reasons) {
+    if (report.not_observed.value_or("").find(reason) == std::string::npos)
+      lines.push_back("incomplete: " + reason);
+  }
   if (report.not_observed) lines.push_back("not observed: " + *report.not_observed);
   std::transform(lines.begin(), lines.end(), lines.begin(), printable);
   return lines;
@@ -146,9 +202,11 @@ std::string summary_line(const Report& report) {
       counts.push_back(counted(count, to_string(severity)));
   }
   const Verdict verdict = report.verdict();
-  if (verdict != Verdict::findings) {
-    counts.insert(counts.begin(),
-                  verdict == Verdict::clean ? "clean" : fmt::format("no verdict ({})", to_string(verdict)));
+  const std::string failure = report.command_failure();
+  if (verdict == Verdict::clean) {
+    counts.insert(counts.begin(), failure.empty() ? "clean" : failure + ", with no RDMA finding");
+  } else if (verdict != Verdict::findings) {
+    counts.insert(counts.begin(), fmt::format("no verdict ({})", to_string(verdict)));
   }
   const auto suppressed = std::count_if(report.findings.begin(), report.findings.end(),
                                         [](const Finding& f) { return f.suppressed; });
@@ -163,17 +221,10 @@ std::string summary_line(const Report& report) {
 }
 
 std::string text_report(const Report& report, const Style& style) {
+  const std::string queues = style.verbose && !report.queues.empty() ? queues_text(report.queues) : "";
   std::string text;
-  for (const Finding& finding : report.findings) {
-    if (finding.suppressed) continue;
-    const bool is_effect = finding.caused_by && !report.findings[*finding.caused_by - 1].suppressed;
-    if (!is_effect && !text.empty()) text += '\n';
-    text += is_effect || (finding.severity == Severity::note && finding.hint.empty())
-                ? in_brief(finding, is_effect, style.colour)
-                : story(finding, style.colour);
-  }
-  if (!text.empty()) text += '\n';
-  if (style.verbose && !report.queues.empty()) text += queues_text(report.queues);
+  for (const auto& [severity, piece] : stories(report, style)) text += piece + '\n';
+  text = style.worst_last ? queues + text : text + queues;
   for (const std::string& line : caveats(report)) text += fmt::format("rdmasan: {}\n", line);
   return text + fmt::format("rdmasan: {}\n", painted(summary_line(report), bold, style.colour));
 }

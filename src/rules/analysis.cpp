@@ -40,12 +40,19 @@ Report Analysis::report() const {
                 .history = population_.history(ledger_)};
   coverage_.conclude(ledger_, report);
   queues_.conclude(ledger_, report);
-  for (const auto& rule : rules_) rule->conclude(ledger_, report.findings);
+  for (const auto& rule : rules_) {
+    const std::size_t first = report.findings.size();
+    rule->conclude(ledger_, report.findings);
+    if (!rule->groups_for_itself()) fold_repeats(report.findings, first);
+  }
   int id = 0;
   for (Finding& finding : report.findings) finding.id = ++id;
   link_causes(report.findings, ledger_);
-  link_kernel_reports(report.findings);
-  for (Finding& finding : report.findings) finding.objects = std::vector<ObjectId>();
+  link_kernel_reports(report.findings, ledger_);
+  for (Finding& finding : report.findings) {
+    finding.objects = std::vector<ObjectId>();
+    finding.queues.clear();
+  }
   arrange(report.findings);
   return report;
 }

@@ -12,10 +12,14 @@ void Anomalies::observe(const Event& event, const Ledger& ledger) {
   if (!kinds_.contains(seen.anomaly)) return;
   const Object* object = ledger.find(seen.object);
   const AnomalySite first{seen, object != nullptr ? std::optional(*object) : std::nullopt, 0, event.time};
-  ++sites_
-        .try_emplace({object != nullptr ? object->stack : StackId::none, seen.anomaly, seen.other_created},
-                     first)
-        .first->second.count;
+  AnomalySite& site =
+      sites_
+          .try_emplace({object != nullptr ? object->stack : StackId::none, seen.anomaly, seen.other_created},
+                       first)
+          .first->second;
+  ++site.count;
+  constexpr std::size_t max_queues_kept = 64;
+  if (site.queues.size() < max_queues_kept) site.queues.push_back(seen.object);
 }
 
 void Anomalies::conclude(const Ledger& ledger, std::vector<Finding>& findings) const {
@@ -35,7 +39,8 @@ Finding Anomalies::about_queue(std::string_view rule, Severity severity, const A
                   .resource = site.object ? site.object->resource : Resource::qp,
                   .count = site.count,
                   .owner = std::string(user_owner(ledger.names().stack(site.first.stack), Resource::unknown)),
-                  .moment = site.time};
+                  .moment = site.time,
+                  .queues = site.queues};
   add_stack(finding, "detected", std::string(caption), site.first.stack, ledger);
   if (!site.object) return finding;
   finding.devices = {ledger.names().text(ledger.device(site.object->device).name)};

@@ -13,7 +13,8 @@ struct AnomalySite {
   AnomalySeen first;
   std::optional<Object> object;  // as it was then
   std::uint64_t count = 0;
-  Time time{};  // of the first
+  Time time{};                   // of the first
+  std::vector<ObjectId> queues;  // the first few
 };
 
 // What the rules of a program's data path have in common.

@@ -18,6 +18,7 @@ class BadSge : public Anomalies {
     const AnomalySeen& seen = site.first;
     Finding finding = about_other("bad-sge", Severity::error, site, ledger);
     const auto say = [&](std::string reason, std::string_view fault, std::string hint) {
+      finding.variant = reason;
       finding.figures.emplace_back("reason", std::move(reason));
       finding.message = fmt::format("{} posted {}", owner_text(finding), fault);
       finding.hint = std::move(hint);
@@ -34,7 +35,7 @@ class BadSge : public Anomalies {
           "register the memory on the queue's own PD");
     } else if (seen.anomaly == Anomaly::no_access) {
       say("no-access", "a receive, read or atomic into an MR without IBV_ACCESS_LOCAL_WRITE",
-          "add that flag to the registration");
+          "if the device is meant to write there, add that flag to the registration");
     } else {
       const auto offset = static_cast<std::int64_t>(seen.value);
       say("out-of-range",

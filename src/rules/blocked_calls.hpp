@@ -13,13 +13,14 @@ struct Blocked {
   std::optional<Object> object;
   Time duration{};
   bool returned = false;
+  bool lost_sight = false;  // its return may be among lost events
   std::uint64_t count = 1;  // of calls from its site
 };
 
 // What `stuck-teardown` and `unacked-event` have in common.
 class BlockedCalls : public Rule {
  public:
-  std::uint64_t interests() const override { return events<CallReturned>(); }
+  std::uint64_t interests() const override { return events<CallReturned, Lost>(); }
   void observe(const Event& event, const Ledger& ledger) override;
   void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override;
 
@@ -28,15 +29,15 @@ class BlockedCalls : public Rule {
   static Finding begin_finding(std::string_view rule, const Blocked& blocked, const Ledger& ledger);
 
  private:
-  using Site = std::tuple<Call, StackId, StackId>;
+  using Site = std::tuple<Call, StackId, StackId, DeviceId, NameId>;
 
   virtual bool covers(const CallEntered& call, const Ledger& ledger) const = 0;
   virtual Finding describe(const Blocked& blocked, const Ledger& ledger) const = 0;
 
-  void add(std::map<Site, Blocked>& sites, const CallEntered& call, Time end, bool returned,
-           const Ledger& ledger) const;
+  void add(std::map<Site, Blocked>& sites, Blocked blocked, const Ledger& ledger) const;
 
   std::map<Site, Blocked> returned_;
+  std::map<Site, Blocked> before_loss_;
   std::set<ThreadId> explained_;  // threads whose inner call has been told of
 };
 

@@ -5,8 +5,45 @@
 #include <unordered_map>
 
 namespace rdmasan {
+namespace {
+
+// A note about a QP's work, such as its first failed completion, follows from an earlier error in that QP's
+// work.
+void link_by_queue(std::vector<Finding>& findings) {
+  std::unordered_map<ObjectId, const Finding*> errors;
+  for (const Finding& finding : findings) {
+    if (finding.severity != Severity::error) continue;
+    for (const ObjectId qp : finding.queues) errors.try_emplace(qp, &finding);
+  }
+  for (Finding& finding : findings) {
+    if (finding.severity != Severity::note || finding.queues.empty()) continue;
+    const auto error = errors.find(finding.queues.front());
+    if (error != errors.end() && error->second->moment <= finding.moment)
+      finding.caused_by = error->second->id;
+  }
+}
+
+// A crash inside a call follows from an error that was found in that very call.
+void link_crashes(std::vector<Finding>& findings) {
+  const auto call_in = [](const Finding& finding, std::string_view role) -> const Frame* {
+    if (finding.stacks.empty() || finding.stacks.front().role != role) return nullptr;
+    const auto frame = owner_frame(finding.stacks.front().stack, finding.owner);
+    return frame ? &finding.stacks.front().stack[*frame] : nullptr;
+  };
+  for (Finding& crash : findings) {
+    const Frame* crashed = call_in(crash, "crashed");
+    for (auto error = findings.begin(); crashed != nullptr && error != findings.end(); ++error) {
+      const Frame* call = error->severity == Severity::error ? call_in(*error, "detected") : nullptr;
+      if (call != nullptr && *call == *crashed) crash.caused_by = error->id;
+    }
+  }
+}
+
+}  // namespace
 
 void link_causes(std::vector<Finding>& findings, const Ledger& ledger) {
+  link_by_queue(findings);
+  link_crashes(findings);
   // Sorted, and not hashed, because it may have an entry for each of a million objects.
   std::vector<std::pair<ObjectId, Finding*>> about;
   about.reserve(std::accumulate(findings.begin(), findings.end(), std::size_t{0},

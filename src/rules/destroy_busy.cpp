@@ -19,13 +19,16 @@ class DestroyBusy : public Rule {
       if (!is_final(*object, refusal, ledger)) continue;
       refused.push_back(object);
     }
-    for (const Group& group : group_by_site(refused)) findings.push_back(describe(group, ledger));
+    for (const Group& group : group_by_site(refused, ledger)) findings.push_back(describe(group, ledger));
   }
 
  private:
   static bool is_final(const Object& object, const Refusal& refusal, const Ledger& ledger) {
     // uverbs tries again when the process closes the device.
-    if (object.has(trait::of_process) || ledger.lost_events_between(refusal.time, ledger.now())) return false;
+    if (object.has(trait::of_process)) return false;
+    if (ledger.lost_events_between(refusal.time, std::max(refusal.time, ledger.last_chance(object)),
+                                   object.process))
+      return false;
     const Process* process = ledger.process(object.process);
     // EIO after the device was removed is not the program's fault.
     if (process != nullptr && refusal.error != EBUSY) return false;

@@ -13,8 +13,11 @@ class DoubleInit : public Rule {
 
   void observe(const Event& event, const Ledger& ledger) override {
     const auto& again = std::get<Reinitialised>(event.what);
-    const auto [entry, is_new] = sites_.try_emplace(again.stack, Site{again, event.time});
-    if (const Object* qp = ledger.find(again.qp); qp != nullptr && is_new) entry->second.qp_owner = qp->owner;
+    const Object* qp = ledger.find(again.qp);
+    const Span span{qp != nullptr ? qp->created : Time(), event.time};
+    const auto [entry, is_new] = sites_.try_emplace(again.stack, Site{again, span});
+    if (qp != nullptr && is_new) entry->second.qp_owner = qp->owner;
+    entry->second.last_span = span;
     ++entry->second.count;
     entry->second.bytes += again.bytes;
   }
@@ -22,14 +25,18 @@ class DoubleInit : public Rule {
   void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
     for (const auto& [stack, site] : sites_) {
       // The destroy in between may be what was lost.
-      if (!ledger.lost_events_between({}, site.first_seen)) findings.push_back(describe(site, ledger));
+      const auto is_whole = [&](Span span) { return !ledger.lost_events_between(span.first, span.second); };
+      if (is_whole(site.first_span) || is_whole(site.last_span)) findings.push_back(describe(site, ledger));
     }
   }
 
  private:
+  using Span = std::pair<Time, Time>;  // from the QP's birth to the second init
+
   struct Site {
     Reinitialised first;
-    Time first_seen{};
+    Span first_span;
+    Span last_span;
     NameId qp_owner{};
     std::uint64_t count = 0;
     std::uint64_t bytes = 0;
@@ -48,7 +55,7 @@ class DoubleInit : public Rule {
                                   counted(site.count, "time"), finding.devices[0]);
     finding.explanation.push_back(
         fmt::format("each time, what the first init had set up was lost: {} in all, and its DMA mapping",
-                    counted(site.bytes, "byte")));
+                    size_text(site.bytes)));
     add_stack(finding, "detected", "initialised again in", site.first.stack, ledger);
     add_stack(finding, "first_init", "first initialised in", site.first.first_stack, ledger);
     finding.hint = "on a retry, post the context as it is, or call rdma_rw_ctx_destroy first";

@@ -57,7 +57,7 @@ class DriverMemoryLeak : public Rule {
                                                                     : Severity::note;
     const ResourceInfo& kind = info(first.resource);
     finding.message = fmt::format("{} never freed {} that it allocated for {}s on {}", finding.owner,
-                                  counted(*finding.bytes, "byte"), kind.noun, join(finding.devices, ", "));
+                                  size_text(*finding.bytes), kind.noun, join(finding.devices, ", "));
     finding.explanation.push_back(fmt::format(
         "{} outlived the {} destroyed from that site, by {} or more", counted(finding.count, "block"),
         counted(destroyed, kind.short_noun), duration_text(survey.taken - first.last_release)));
@@ -69,7 +69,10 @@ class DriverMemoryLeak : public Rule {
     finding.hint =
         finding.severity == Severity::note
             ? "it may be a cache of the driver's, since most destroys leave nothing"
-            : fmt::format("the driver's destroy of {} does not free this allocation", one(first.resource));
+            : fmt::format("the driver's destroy of {} does not free this allocation{}", one(first.resource),
+                          finding.severity == Severity::warning
+                              ? ", which may be a cache; repeat the work to be sure"
+                              : "");
     return finding;
   }
 
@@ -81,7 +84,7 @@ class DriverMemoryLeak : public Rule {
 extern const RuleEntry driver_memory_leak_rule{
     .id = "driver-memory-leak",
     .where = "kernel",
-    .levels = "error",
+    .levels = "error, warning, note",
     .summary = "A driver's memory outlived its object",
     .fires =
         "kmalloc or vmalloc memory that a driver allocated inside a create call is still there five seconds "

@@ -14,13 +14,13 @@ constexpr std::size_t most_holder_stacks = 3;
 
 }  // namespace
 
-std::vector<Group> group_by_site(std::vector<const Object*> objects) {
+std::vector<Group> group_by_site(std::vector<const Object*> objects, const Ledger& ledger) {
   std::sort(objects.begin(), objects.end(), [](const Object* a, const Object* b) { return a->id < b->id; });
   std::vector<Group> groups;
   std::map<std::tuple<Resource, StackId, NameId>, std::size_t> places;
   for (const Object* object : objects) {
-    const auto [entry, is_new] =
-        places.try_emplace({object->resource, object->stack, object->owner}, groups.size());
+    const auto [entry, is_new] = places.try_emplace(
+        {object->resource, ledger.names().site(object->stack), object->owner}, groups.size());
     if (is_new) groups.emplace_back();
     groups[entry->second].push_back(object);
   }
@@ -36,8 +36,11 @@ Finding finding_about(std::string_view rule, Severity severity, const Group& gro
                   .owner = ledger.names().text(oldest.owner),
                   .moment = oldest.created};
   std::set<std::string_view> devices;
+  std::set<StackId> stacks{oldest.stack};
   finding.objects.reserve(group.size());
   for (const Object* object : group) {
+    if (stacks.insert(object->stack).second)
+      finding.other_paths.push_back({ledger.names().stack(object->stack)});
     finding.objects.push_back(object->id);
     if (object->bytes > 0) finding.bytes = finding.bytes.value_or(0) + object->bytes;
     devices.insert(ledger.names().text(ledger.device(object->device).name));
@@ -76,21 +79,47 @@ void add_creation_stack(Finding& finding, const Object& object, std::string role
   finding.stacks.back().owner = ledger.names().text(object.owner);
 }
 
-bool add_siblings(Finding& finding, const Group& group, const Ledger& ledger) {
+Siblings add_siblings(Finding& finding, const Group& group, const Ledger& ledger) {
   for (const Object* object : group) {
-    const Connection* connection = ledger.connections().of(*object);
+    // No one connection's teardown may release what several of them use.
+    const Connection* connection = object->shared ? nullptr : ledger.connections().of(*object);
     if (connection == nullptr || connection->release_stack == StackId::none) continue;
     add_stack(finding, "siblings_released",
               fmt::format("the rest of its connection ({}) was released; the {} in",
                           tally_text(connection->released), info(connection->release_stack_of).short_noun),
               connection->release_stack, ledger);
-    return true;
+    return Siblings::of_connection;
   }
+  const Object& oldest = *group.front();
+  if (add_site_siblings(finding, oldest, ledger)) return Siblings::of_site;
   // Netlink does not say which connection an older object served.
-  const StackId last_qp = ledger.connections().tenancy(*group.front()).last_qp_release;
-  if (!group.front()->has(trait::preexisting) || last_qp == StackId::none) return false;
+  const StackId last_qp = ledger.connections().tenancy(oldest).last_qp_release;
+  if (!oldest.has(trait::preexisting) || last_qp == StackId::none) return Siblings::unknown;
   add_stack(finding, "siblings_released", "its owner's last QP was released in", last_qp, ledger);
+  return Siblings::of_owner;
+}
+
+bool add_site_siblings(Finding& finding, const Object& object, const Ledger& ledger) {
+  const SiteHistory* site = ledger.site_history(object);
+  if (site == nullptr || site->release_stack == StackId::none) return false;
+  add_stack(
+      finding, "siblings_released",
+      fmt::format("{} from the same site {} in", counted(site->released, info(object.resource).short_noun),
+                  site->released == 1 ? "was released" : "were released; the last"),
+      site->release_stack, ledger);
   return true;
+}
+
+std::string missing_release_hint(Siblings siblings, std::string_view release, const Finding& finding) {
+  switch (siblings) {
+    case Siblings::of_connection: return fmt::format("that path does not call {} for it", release);
+    case Siblings::of_site:
+      return fmt::format("look for a path, often a failure's, that never gets to that {}", release);
+    case Siblings::of_owner:
+      return fmt::format("if it served only that connection, that path should call {} for it", release);
+    case Siblings::unknown: break;
+  }
+  return fmt::format("look for the path of {} that misses {}", owner_text(finding), release);
 }
 
 void add_busy_worker(Finding& finding, ThreadId except, const Ledger& ledger) {
@@ -107,7 +136,7 @@ std::string add_holders(Finding& finding, const std::vector<const Object*>& hold
                         const Ledger& ledger) {
   Table table{"held_by"};
   Tally counts{};
-  std::vector<Group> groups = group_by_site(holders);
+  std::vector<Group> groups = group_by_site(holders, ledger);
   std::stable_sort(groups.begin(), groups.end(),
                    [](const Group& a, const Group& b) { return a.size() > b.size(); });
   for (const Group& group : groups) {
@@ -142,7 +171,7 @@ std::string one(Resource resource) {
 std::string objects_text(const Finding& finding) {
   return counted(finding.count, info(finding.resource).noun) +
          (finding.bytes && finding.resource == Resource::mr
-              ? fmt::format(" ({} pinned)", counted(*finding.bytes, "byte"))
+              ? fmt::format(" ({} pinned)", size_text(*finding.bytes))
               : "") +
          (finding.devices.empty() ? "" : " on " + join(finding.devices, ", "));
 }
@@ -153,10 +182,7 @@ std::string tally_text(const Tally& counts) {
     if (counts[kind] > 0)
       parts.push_back(counted(counts[kind], info(static_cast<Resource>(kind)).short_noun));
   }
-  if (parts.size() < 2) return join(parts, "");
-  const std::string last = std::move(parts.back());
-  parts.pop_back();
-  return join(parts, ", ") + " and " + last;
+  return listed(std::move(parts), resource_count);
 }
 
 std::string_view release_call(Resource resource, const Ledger& ledger) {

@@ -52,7 +52,9 @@ class Exhaustion : public Rule {
     finding.figures.emplace_back("errno", std::int64_t{failed.error});
     add_stack(finding, "detected", "it failed in", failed.stack, ledger);
     finding.explanation.push_back("the process held " + add_holders(finding, held, "it held", ledger));
-    if (failed.resource == Resource::mr) finding.hint = "if those are all needed, raise `ulimit -l`";
+    if (failed.resource == Resource::mr && failed.error == ENOMEM)
+      finding.hint = "if those are all needed, check `ulimit -l`";
+    if (failed.error == EMFILE) finding.hint = "if those are all needed, check `ulimit -n`";
     return finding;
   }
 

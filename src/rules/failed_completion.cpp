@@ -64,6 +64,7 @@ class FailedCompletion : public Anomalies {
                                   status.name, request);
     finding.figures.insert(finding.figures.end(),
                            {{"status", fmt::format("IBV_WC_{}", status.name)}, {"request", request}});
+    finding.variant = status.name;
     finding.hint = status.likely_cause;
     return finding;
   }

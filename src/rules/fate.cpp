@@ -13,24 +13,38 @@ bool rightly_stays(const Object& object, const Ledger& ledger) {
          (object.owner != NameId::none && object.owner == ledger.device(object.device).driver);
 }
 
+// "rpcrdma" for __rpcrdma_ep_put.
+std::string_view prefix_of(std::string_view function) {
+  function.remove_prefix(std::min(function.find_first_not_of('_'), function.size()));
+  return function.substr(0, function.find('_'));
+}
+
+std::string_view folder_of(std::string_view file) { return file.substr(0, file.rfind('/')); }
+
 bool worker_is_busy_for(const Object& object, const Ledger& ledger) {
   const std::string& owner = ledger.names().text(object.owner);
-  // Built-in code does not show its module, so there any work item may be the owner's.
   const Stack& created = ledger.names().stack(object.stack);
-  const auto frame = owner_frame(created, owner);
-  const std::string& module = frame ? created[*frame].module : owner;
-  return std::any_of(
-      ledger.busy_workers().begin(), ledger.busy_workers().end(), [&](const TaskSample& worker) {
-        const Stack& stack = ledger.names().stack(worker.stack);
-        return std::any_of(stack.begin(), stack.end(), [&](const Frame& f) { return f.module == module; });
-      });
+  const auto place = owner_frame(created, owner);
+  const Frame maker = place ? created[*place] : Frame{.module = owner};
+  const auto is_owners = [&](const Frame& frame) {
+    if (frame.module != maker.module) return false;
+    // Built-in code does not show its module, so there its folder or the start of its names must do.
+    return maker.module != kernel_image || prefix_of(frame.function) == prefix_of(maker.function) ||
+           prefix_of(frame.function) == prefix_of(owner) ||
+           (!maker.file.empty() && folder_of(frame.file) == folder_of(maker.file));
+  };
+  return std::any_of(ledger.busy_workers().begin(), ledger.busy_workers().end(),
+                     [&](const TaskSample& worker) {
+                       const Stack& stack = ledger.names().stack(worker.stack);
+                       return std::any_of(stack.begin(), stack.end(), is_owners);
+                     });
 }
 
 bool release_is_pending(const Object& object, const Ledger& ledger) {
   const Tenancy& tenancy = ledger.connections().tenancy(object);
   const Time now = ledger.session().settled.value_or(ledger.now());
   return tenancy.awaiting_release > 0 || now - tenancy.last_release < quiet_period ||
-         !ledger.open_calls().empty() || worker_is_busy_for(object, ledger);
+         is_behind_teardown(object, Time(), ledger) || worker_is_busy_for(object, ledger);
 }
 
 // What the object's connection says, before any doubt is cast on it.
@@ -49,17 +63,43 @@ Fate fate_by_connection(const Object& object, const Ledger& ledger) {
 
 }  // namespace
 
+bool may_wait_for(const Object& object, const CallEntered& call, const Ledger& ledger) {
+  if (call.call == Call::remove_device) return object.device == call.device;
+  if (call.call == Call::unload_module) {
+    const NameId module = ledger.names().own(call.module);
+    return object.owner == module || ledger.device(object.device).driver == module;
+  }
+  // A call on an object that rdmasan never saw shows whose it is only by its stack.
+  const Object* subject = ledger.find(call.object);
+  const DeviceId device = subject != nullptr ? subject->device : call.device;
+  const Stack& stack = ledger.names().stack(call.stack);
+  const bool is_owners = (subject != nullptr && subject->owner == object.owner) ||
+                         std::any_of(stack.begin(), stack.end(), [&](const Frame& frame) {
+                           return frame.module == ledger.names().text(object.owner);
+                         });
+  return is_owners &&
+         (device == object.device || device == DeviceId::none || object.device == DeviceId::none);
+}
+
+bool is_behind_teardown(const Object& object, Time blocked_for, const Ledger& ledger) {
+  return std::any_of(ledger.open_calls().begin(), ledger.open_calls().end(), [&](const auto& of_thread) {
+    return std::any_of(of_thread.second.begin(), of_thread.second.end(), [&](const CallEntered& call) {
+      return ledger.now() - call.since >= blocked_for && may_wait_for(object, call, ledger);
+    });
+  });
+}
+
 Fate fate_of(const Object& object, const Ledger& ledger) {
   // The kernel releases a process's objects when it closes the device.
   if (ledger.session().start.space != Space::kernel || object.has(trait::of_process)) return Fate::not_judged;
   if (ledger.refusals().contains(object.id)) return Fate::not_judged;
-  if (ledger.lost_events_between(object.created, ledger.now())) return Fate::not_judged;
   if (object.resource == Resource::rw_ctx) {
     // It is told of only as its QP goes, so any earlier loss may have been its destroy.
-    return ledger.observed().lost_events > 0 || ledger.parent(object, Resource::qp) != nullptr
+    return ledger.lost_events_between({}, object.created) || ledger.parent(object, Resource::qp) != nullptr
                ? Fate::not_judged
                : Fate::outlived_qp;
   }
+  if (ledger.may_have_lost_release(object)) return Fate::not_judged;
   if (ledger.device(object.device).freed) return Fate::outlived_device;
   if (ledger.owner_unloaded(object)) return Fate::outlived_module;
   if (object.has(trait::preexisting) || rightly_stays(object, ledger)) return Fate::not_judged;
@@ -67,7 +107,8 @@ Fate fate_of(const Object& object, const Ledger& ledger) {
   const Fate fate = fate_by_connection(object, ledger);
   if (fate != Fate::outlived_cm_id && fate != Fate::outlived_connections) return fate;
   // An earlier loss may hide a connection that is still up.
-  if (ledger.observed().lost_events > 0) return Fate::unproven;
+  if (fate == Fate::outlived_connections && ledger.lost_events_between({}, object.created))
+    return Fate::unproven;
   return release_is_pending(object, ledger) ? Fate::release_pending : fate;
 }
 

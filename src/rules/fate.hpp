@@ -21,6 +21,12 @@ enum class Fate : std::uint8_t {
   unproven,
 };
 
+// Whether the object's release may be held up by that teardown call: it is of the same owner and device, or
+// the call removes its device, or unloads its owner or its driver.
+bool may_wait_for(const Object& object, const CallEntered& call, const Ledger& ledger);
+// Whether there is such a call that has lasted this long.
+bool is_behind_teardown(const Object& object, Time blocked_for, const Ledger& ledger);
+
 // As if the wait for pending releases ended now.
 Fate fate_of(const Object& object, const Ledger& ledger);
 bool is_leak(Fate fate, const Ledger& ledger);

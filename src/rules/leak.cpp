@@ -15,10 +15,21 @@ class Leak : public Rule {
   void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
     if (ledger.session().start.space == Space::user) return find_left_behind(ledger, findings);
     std::vector<const Object*> leaked;
+    std::map<ObjectId, std::vector<const Object*>> copies;
     for (const auto& [id, object] : ledger.objects()) {
-      if (is_leak(fate_of(object, ledger), ledger)) leaked.push_back(&object);
+      if (!is_leak(fate_of(object, ledger), ledger)) continue;
+      // A listener on every address has a copy for each device, which the core makes and releases with it.
+      const Object* listener =
+          object.cm_state == CmState::listening ? ledger.parent(object, Resource::cm_id) : nullptr;
+      const bool is_copy = listener != nullptr && is_leak(fate_of(*listener, ledger), ledger);
+      (is_copy ? copies[listener->id] : leaked).push_back(&object);
     }
-    for (const Group& group : group_by_site(leaked)) findings.push_back(describe(group, ledger));
+    for (const Group& group : group_by_site(leaked, ledger)) {
+      Finding& finding = findings.emplace_back(describe(group, ledger));
+      for (const Object* listener : group) {
+        for (const Object* copy : copies[listener->id]) finding.objects.push_back(copy->id);
+      }
+    }
   }
 
  private:
@@ -60,9 +71,10 @@ class Leak : public Rule {
     }
 
     const std::string_view release = info(object.resource).kernel_release;
-    finding.hint = add_siblings(finding, group, ledger)
-                       ? fmt::format("that path does not call {} for it", release)
-                       : fmt::format("look for the path of {} that misses {}", owner_text(finding), release);
+    finding.hint = missing_release_hint(add_siblings(finding, group, ledger), release, finding);
+    if (object.shared)
+      finding.hint =
+          fmt::format("several connections used it, so call {} only once the last is gone", release);
     return finding;
   }
 };
@@ -78,7 +90,9 @@ extern const RuleEntry leak_rule{
         "In the kernel: an object outlives its device or its owner's module. Or, after settling and with no "
         "release pending, it is a QP whose cm_id is gone, or it was made for a connection and its owner has "
         "none left on that device. In user space: it is orphaned by ibv_close_device, or left at exit 0 "
-        "although its siblings were released. With no teardown attempted it is a warning; at a failing exit, "
+        "although a teardown passed it over, or its site released newer ones. With no teardown attempted it "
+        "is a "
+        "warning; at a failing exit, "
         "or for an open context with one PD, a note.",
     .spares =
         "Pool CQs, per-device objects and listeners until their device or module goes; a PD or CQ that is "

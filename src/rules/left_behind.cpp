@@ -13,12 +13,26 @@ namespace rdmasan {
 namespace {
 
 // From the gravest.
-enum class Reason : std::uint8_t { orphaned, siblings_released, no_teardown, failing_exit, open_context };
+enum class Reason : std::uint8_t {
+  orphaned,
+  site_released,      // its site has released newer objects
+  siblings_released,  // a teardown passed it over
+  no_teardown,
+  failing_exit,
+  open_context
+};
 
+// What one owner, or one site, has left in a process.
 struct Survivors {
-  std::uint64_t count = 0;  // other than contexts and PDs
+  std::uint64_t count = 0;
+  ObjectId oldest{};
   ObjectId newest{};
-  bool any_refused = false;
+
+  void add(const Object& object, bool is_counted) {
+    oldest = oldest == ObjectId::none ? object.id : std::min(oldest, object.id);
+    newest = std::max(newest, object.id);
+    count += is_counted ? 1 : 0;
+  }
 };
 
 class LeftBehind {
@@ -43,33 +57,30 @@ class LeftBehind {
     // One finding for each site, for the gravest of its objects.
     std::set<StackId> sites;
     for (const auto& [reason, objects] : by_reason) {
-      for (const Group& group : group_by_site(objects)) {
-        if (sites.insert(group.front()->stack).second || group.front()->stack == StackId::none) {
-          findings.push_back(describe(group, reason));
-        }
+      for (const Group& group : group_by_site(objects, ledger_)) {
+        const StackId site = ledger_.names().site(group.front()->stack);
+        if (sites.insert(site).second || site == StackId::none) findings.push_back(describe(group, reason));
       }
     }
   }
 
  private:
   void consider(const Object& object) {
-    if (object.has(trait::borrowed) || ledger_.lost_events_between(object.created, ledger_.now())) return;
+    if (object.has(trait::borrowed) || ledger_.may_have_lost_release(object)) return;
     const auto refusal = ledger_.refusals().find(object.id);
     if (refusal != ledger_.refusals().end()) {
-      for (const Object& holder : refusal->second.holders)
-        survivors_[{holder.process, holder.owner}].any_refused = true;
-      // Busy is `destroy-busy`. Any other error, such as EIO after the device was removed, is not the
-      // program's.
-      // EBADF is what an orphan gets.
+      for (const Object& holder : refusal->second.holders) in_the_way_.insert(holder.id);
+      // EBUSY is for `destroy-busy`, and EBADF is what an orphan gets. Any other error, such as EIO after the
+      // device was removed, is not the program's.
       if (refusal->second.error != EBADF) return;
     }
     if (is_verbs_library(ledger_.names().text(object.owner))) return;
     if (object.resource != Resource::cm_id && is_rsocket(object)) return;
     candidates_.push_back(&object);
     if (object.resource == Resource::pd) ++pds_[object.context];
-    Survivors& survivors = survivors_[{object.process, object.owner}];
-    survivors.newest = std::max(survivors.newest, object.id);
-    if (object.resource != Resource::context && object.resource != Resource::pd) ++survivors.count;
+    of_owners_[{object.process, object.owner}].add(
+        object, object.resource != Resource::context && object.resource != Resource::pd);
+    of_sites_[{object.process, ledger_.names().site(object.stack)}].add(object, true);
   }
 
   bool is_rsocket(const Object& object) const {
@@ -80,18 +91,54 @@ class LeftBehind {
     if (ledger_.closure(object.context) != nullptr) return Reason::orphaned;
     const ProcessEnded& end = *ledger_.process_end(object.process);
     if (end.how != ProcessEnd::exited) return std::nullopt;
+    if (end.code != 0) return Reason::failing_exit;
     // Libraries such as NCCL keep these for the life of the process.
     if (object.resource == Resource::context ||
         (object.resource == Resource::pd && pds_.at(object.context) == 1))
       return Reason::open_context;
-    if (end.code != 0) return Reason::failing_exit;
+    const Survivors& of_site = of_sites_.at({object.process, ledger_.names().site(object.stack)});
+    if (is_outlived_by_site(object, of_site)) return Reason::site_released;
+    return in_the_way_.contains(object.id) || was_passed_over(object, of_site) ? Reason::siblings_released
+                                                                               : Reason::no_teardown;
+  }
 
-    // Releasing a few things made last, such as a temporary MR, is not an attempt to release everything.
-    const Survivors& survivors = survivors_.at({object.process, object.owner});
+  // The site releases what it makes, and has released newer objects than these.
+  bool is_outlived_by_site(const Object& object, const Survivors& of_site) const {
+    const SiteHistory* history = ledger_.site_history(object);
+    if (history == nullptr || history->newest_released < of_site.oldest) return false;
+    // Where connections come and go, those that are still open at exit account for their share of each site.
+    const Process& process = *ledger_.process(object.process);
+    const std::uint64_t open = open_connections(object);
+    if (process.released_qps == 0) return true;
+    const std::uint64_t connections = open + process.released_qps;
+    const std::uint64_t share = (of_site.count + history->released + connections - 1) / connections;
+    return of_site.count > open * share;
+  }
+
+  // By the releases that the owner ended with.
+  bool was_passed_over(const Object& object, const Survivors& of_site) const {
     const Teardown& teardown = ledger_.teardown(object);
-    const bool attempted =
-        teardown.count > 0 && (teardown.oldest < survivors.newest || teardown.count >= survivors.count);
-    return attempted || survivors.any_refused ? Reason::siblings_released : Reason::no_teardown;
+    if (teardown.count == 0) return false;
+    if (teardown.first_of_its_kind != teardown.made_before || ledger_.find(teardown.listener) != nullptr)
+      return is_left_by_connections(object, of_site, teardown);
+    // Releasing a few things made last, such as a temporary MR, is not an attempt to release everything.
+    const Survivors& of_owner = of_owners_.at({object.process, object.owner});
+    return teardown.oldest < of_owner.newest || teardown.count >= of_owner.count;
+  }
+
+  // The last teardown ended only one connection of many, which says nothing of what all of them share, such
+  // as the listener. Nor of a site that does release its objects, since the rest may serve connections that
+  // are open.
+  bool is_left_by_connections(const Object& object, const Survivors& of_site,
+                              const Teardown& teardown) const {
+    if (ledger_.site_history(object) != nullptr) return false;
+    const bool recurs =
+        of_site.oldest <= teardown.first_of_its_kind && teardown.first_of_its_kind < of_site.newest;
+    return teardown.oldest < of_site.newest || (recurs && open_connections(object) == 0);
+  }
+
+  std::uint64_t open_connections(const Object& object) const {
+    return ledger_.process(object.process)->live[static_cast<std::size_t>(Resource::qp)];
   }
 
   Finding describe(const Group& group, Reason reason) const {
@@ -110,33 +157,38 @@ class LeftBehind {
       finding.explanation.push_back(
           fmt::format("{} still alive {}", group.size() == 1 ? "it was" : "they were", text));
     };
-    finding.hint = fmt::format("that path does not call {} for it", release);
+    const auto point_at_release = [&](const Teardown& teardown, std::string otherwise) {
+      finding.hint = add_site_siblings(finding, object, ledger_)
+                         ? missing_release_hint(Siblings::of_site, release, finding)
+                     : add_teardown(finding, object, teardown)
+                         ? fmt::format("that path does not call {} for it", release)
+                         : std::move(otherwise);
+    };
     switch (reason) {
-      case Reason::orphaned:
+      case Reason::orphaned: {
+        const Closure& closure = *ledger_.closure(object.context);
         prove("device-closed", "when the device was closed");
-        if (!add_teardown(finding, object, ledger_.closure(object.context)->teardown)) {
-          finding.hint = fmt::format("call {} before that", release);
-        }
-        add_stack(finding, "detected", "the device was closed in", ledger_.closure(object.context)->stack,
-                  ledger_);
+        point_at_release(closure.teardown, fmt::format("call {} before that", release));
+        add_stack(finding, "detected", "the device was closed in", closure.stack, ledger_);
         break;
+      }
+      case Reason::site_released:
       case Reason::siblings_released:
-        prove("siblings-released", "at exit, although the program tried to release everything");
-        if (!add_teardown(finding, object, ledger_.teardown(object)))
-          finding.hint = fmt::format("call {}", release);
+        prove("siblings-released",
+              reason == Reason::site_released
+                  ? "at exit, although newer ones from the same site were released"
+                  : "at exit, although the program's last teardown released its siblings");
+        point_at_release(ledger_.teardown(object), fmt::format("call {}", release));
         break;
       case Reason::no_teardown:
-        prove("alive-at-exit", "at exit, with no teardown attempted");
+        prove("alive-at-exit", "at exit, with no attempt to release everything");
+        add_site_siblings(finding, object, ledger_);
         finding.hint = fmt::format(
-            "call {}; the kernel cleans up at exit, but not in a process that carries on", release);
+            "call {} before exit; the kernel cleans up then, but not in a process that carries on", release);
         break;
-      case Reason::failing_exit:
-        prove("failing-exit", "when the program exited with an error");
-        finding.hint.clear();
-        break;
+      case Reason::failing_exit: prove("failing-exit", "when the program exited with an error"); break;
       case Reason::open_context:
         prove("open-context", "at exit, as is usual for a device that stays open");
-        finding.hint.clear();
         break;
     }
     return finding;
@@ -162,8 +214,10 @@ class LeftBehind {
 
   const Ledger& ledger_;
   std::vector<const Object*> candidates_;
-  std::map<ObjectId, int> pds_;  // by context
-  std::map<std::pair<ProcessId, NameId>, Survivors> survivors_;
+  std::set<ObjectId> in_the_way_;                                // of a destroy that was refused
+  std::map<ObjectId, int> pds_;                                  // by context
+  std::map<std::pair<ProcessId, NameId>, Survivors> of_owners_;  // contexts and PDs are not counted
+  std::map<std::pair<ProcessId, StackId>, Survivors> of_sites_;
 };
 
 }  // namespace

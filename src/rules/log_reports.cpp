@@ -22,6 +22,8 @@ class KernelReports : public Rule {
     }
   }
 
+  bool groups_for_itself() const override { return true; }
+
  private:
   explain::Explainer explainer_{explain::Origin::own_session};
 };

@@ -106,7 +106,7 @@ std::vector<LiveObject> list_alive(const Ledger& ledger) {
   std::vector<const Object*> objects;
   objects.reserve(ledger.objects().size());
   for (const auto& [id, object] : ledger.objects()) objects.push_back(&object);
-  std::vector<Group> sites = group_by_site(std::move(objects));
+  std::vector<Group> sites = group_by_site(std::move(objects), ledger);
   // The small sites first: what they leave of their share goes to the large ones.
   std::stable_sort(sites.begin(), sites.end(),
                    [](const Group& a, const Group& b) { return a.size() < b.size(); });

@@ -75,7 +75,8 @@ class ReleaseBacklog : public Rule {
   void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
     for (const auto& [owner, tenant] : tenants_) {
       const Episode& episode = is_worse(tenant.current, tenant.worst) ? tenant.current : tenant.worst;
-      if (episode.is_backlog() && ledger.observed().lost_events == 0 && !leaks(owner, ledger)) {
+      if (episode.is_backlog() && !ledger.lost_events_between(episode.began, episode.peak.time) &&
+          !leaks(owner, ledger)) {
         findings.push_back(describe(episode, tenant, ledger));
       }
     }
@@ -173,8 +174,9 @@ class ReleaseBacklog : public Rule {
     add_stack(finding, "destroyed", work.empty() ? "released in" : "released by the work item " + work,
               episode.release_stack, ledger);
     finding.hint =
-        "make new connections wait for pending releases, or make the release quicker; left alone, it ends in "
-        "an OOM";
+        "make new connections wait for pending releases, or make the release quicker; kept up, this can "
+        "exhaust "
+        "memory";
     return finding;
   }
 

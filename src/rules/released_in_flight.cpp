@@ -18,7 +18,9 @@ class ReleasedInFlight : public Anomalies {
     finding.message = fmt::format("{} released {} while {} needed it", owner_text(finding),
                                   one(finding.resource), counted(seen.value, "uncollected send"));
     finding.figures.emplace_back("outstanding", static_cast<std::int64_t>(seen.value));
-    finding.hint = "poll the send's completion first, or move its QP to the error state";
+    finding.hint =
+        "poll the send's completion first; if the connection is being closed, move its QP to the error "
+        "state before this";
     return finding;
   }
 };

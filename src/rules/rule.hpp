@@ -21,6 +21,8 @@ class Rule {
   virtual void observe(const Event& /*event*/, const Ledger& /*ledger*/) {}
   // What holds now. This is called again and again while a session runs.
   virtual void conclude(const Ledger& ledger, std::vector<Finding>& findings) const = 0;
+  // Otherwise those of its findings that differ only in outer frames are joined.
+  virtual bool groups_for_itself() const { return false; }
 };
 
 template <class... Kinds>

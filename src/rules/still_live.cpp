@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "rules/evidence.hpp"
 #include "rules/fate.hpp"
 #include "rules/rule.hpp"
@@ -9,25 +7,28 @@
 namespace rdmasan {
 namespace {
 
+constexpr std::string_view how_to_prove =
+    "for proof, remove the device or unload the module inside the watched command, but only on a test "
+    "machine: with "
+    "a true leak that can hang or crash the kernel";
+
 class StillLive : public Rule {
  public:
   void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
     const Session& session = ledger.session();
-    // Whatever waits behind a stuck teardown is no news.
-    const auto is_stuck = [](const Finding& f) {
-      return f.rule == "stuck-teardown" && f.severity == Severity::error;
-    };
-    if (!session.settled || std::any_of(findings.begin(), findings.end(), is_stuck)) return;
+    if (!session.settled) return;
     std::vector<const Object*> alive;
     for (const auto& [id, object] : ledger.objects()) {
       if (object.created > session.command_ended.value_or(*session.settled)) continue;
       const Fate fate = fate_of(object, ledger);
       // With no command, nobody promised that the machine's connections would end with the watch.
       const bool should_have_ended = fate == Fate::in_use && !session.start.argv.empty();
-      if (should_have_ended || fate == Fate::release_pending || fate == Fate::unproven)
+      // Whatever waits behind a stuck teardown is no news.
+      if ((should_have_ended || fate == Fate::release_pending || fate == Fate::unproven) &&
+          !is_behind_teardown(object, session.start.hang_after, ledger))
         alive.push_back(&object);
     }
-    for (const Group& group : group_by_site(alive)) findings.push_back(describe(group, ledger));
+    for (const Group& group : group_by_site(alive, ledger)) findings.push_back(describe(group, ledger));
   }
 
  private:
@@ -46,10 +47,10 @@ class StillLive : public Rule {
               ? fmt::format("its connection was closed {} ago, and has not been released since",
                             duration_text(ledger.now() - *connection->disconnected))
               : "its connection is gone, but releases were still going on when the watch ended");
-      finding.hint = "a longer --settle tells slow from lost; removing the device or the module is proof";
+      finding.hint = fmt::format("a longer --settle tells slow from lost; {}", how_to_prove);
     } else {
       finding.explanation.emplace_back("nothing shows whether it is kept on purpose");
-      finding.hint = "to get a verdict, remove the device or unload the module inside the watched command";
+      finding.hint = how_to_prove;
     }
     add_siblings(finding, group, ledger);
     if (fate == Fate::release_pending) add_busy_worker(finding, 0, ledger);

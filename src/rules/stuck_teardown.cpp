@@ -43,6 +43,21 @@ std::vector<const Object*> likeliest_holders(const CallEntered& call, const Ledg
   return holders;
 }
 
+std::string program_hint(Call call, Resource resource) {
+  if (call == Call::disconnect) {
+    return "on a cm_id with no event channel, rdma_disconnect waits until the peer disconnects too, or the "
+           "CM gives "
+           "up on it; with a channel it returns at once";
+  }
+  const auto with_events = {Resource::cq, Resource::qp, Resource::srq, Resource::wq, Resource::cm_id};
+  return std::find(with_events.begin(), with_events.end(), resource) != with_events.end()
+             ? "rdmasan saw no event of it outstanding; check for one that was read straight from the "
+               "descriptor"
+             : "the time is spent in the kernel or the driver, as when a large MR is unpinned; "
+               "/proc/PID/stack "
+               "shows where";
+}
+
 class StuckTeardown : public BlockedCalls {
   bool covers(const CallEntered& call, const Ledger& ledger) const override {
     if (call.call != Call::unload_module) return call.unacked == 0;
@@ -69,8 +84,9 @@ class StuckTeardown : public BlockedCalls {
                                                : "waiting for the events of",
                     objects_text(finding));
     if (blocked.call.process != ProcessId::none) {
-      finding.hint =
-          "rdmasan saw no event of it outstanding; check for one that was read straight from the descriptor";
+      finding.hint = program_hint(call, finding.resource);
+    } else if (call == Call::disconnect) {
+      finding.hint = "it waits for the cm_id's lock, or for the driver to move the QP to the error state";
     } else if (blocked.returned) {
       finding.hint = "some drivers wait for a lost reference, and then give up with a WARNING";
     } else if (call == Call::drain) {
@@ -95,11 +111,12 @@ class StuckTeardown : public BlockedCalls {
                                     : "the unload of " + names.text(names.own(call.module));
     const std::vector<const Object*> holders =
         blocked.returned ? std::vector<const Object*>() : likeliest_holders(call, ledger);
-    const std::vector<Group> groups = group_by_site(holders);
+    const std::vector<Group> groups = group_by_site(holders, ledger);
     if (!groups.empty()) blocked.object = *groups.front().front();
     Finding finding = begin_finding("stuck-teardown", blocked, ledger);
     if (groups.empty()) {
       finding.owner = names.text(names.own(call.module));
+      if (call.call == Call::remove_device) finding.devices = {names.text(ledger.device(call.device).name)};
       finding.message = fmt::format(
           "{} {}", subject, blocked.returned ? "was slow" : "is stuck, on nothing that rdmasan tracks");
       return finding;
@@ -119,14 +136,15 @@ class StuckTeardown : public BlockedCalls {
       add_work_ledger(finding, *ledger.queue(holder.id));
       finding.hint = "the QP is in error, and its owner waits for work that nobody polls";
     } else if (holder.has(trait::of_process)) {
-      finding.hint = "this driver cannot detach a process, so end that process";
+      finding.hint =
+          "a process has it open; unless the driver can detach that, the removal waits until it is closed";
     } else {
       if (connection != nullptr && connection->disconnected) {
         finding.explanation.push_back(fmt::format("its connection was closed {} ago",
                                                   duration_text(ledger.now() - *connection->disconnected)));
       }
       finding.hint =
-          fmt::format("nothing is on its way to call {} for it", info(holder.resource).kernel_release);
+          fmt::format("it goes on only once its owner calls {} for it", info(holder.resource).kernel_release);
     }
     return finding;
   }
@@ -148,7 +166,7 @@ class StuckTeardown : public BlockedCalls {
 
 extern const RuleEntry stuck_teardown_rule{.id = "stuck-teardown",
                                            .where = "kernel, user",
-                                           .levels = "error",
+                                           .levels = "error, warning, note",
                                            .summary = "A teardown is blocked",
                                            .fires =
                                                "A destroy, drain, disconnect, device removal or unload is "

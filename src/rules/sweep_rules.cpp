@@ -3,13 +3,6 @@
 
 namespace rdmasan {
 
-extern const RuleEntry crash_rule{.id = "crash",
-                                  .where = "sweep",
-                                  .levels = "error",
-                                  .summary = "The program crashed on an error path",
-                                  .fires = "With one call failed, the program dies of a signal.",
-                                  .spares = "SIGABRT, which is how an assertion gives up."};
-
 extern const RuleEntry hang_rule{
     .id = "hang",
     .where = "sweep",

@@ -43,7 +43,7 @@ std::optional<Trend::Rise> Trend::rise() const {
     const std::uint64_t early = floors[2] - floors[0];
     const std::uint64_t late = newest - floors[3];
     if (newest - floors[0] >= least_rise && late * 2 >= early)
-      return Rise{floors[0], newest, window_of(i) * windows};
+      return Rise{floors[0], newest, window_of(i) * windows, scale.start - window_of(i) * windows};
   }
   return std::nullopt;
 }

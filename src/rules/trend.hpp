@@ -15,6 +15,7 @@ class Trend {
     std::uint64_t from = 0;
     std::uint64_t to = 0;
     Time over{};
+    Time began{};
   };
 
   explicit Trend(Time start);

@@ -82,7 +82,12 @@ class UndrainedQp : public Rule {
       finding.message =
           fmt::format("{} destroyed {} with {} never polled", owner_text(finding), objects_text(finding),
                       counted(site.counts.outstanding_sends(), "signaled send"));
-      finding.hint = "their callbacks never run; drain the send queue with ib_drain_sq or ib_drain_qp first";
+      // ib_drain_sq waits for a callback, which an owner that polls for itself would never make.
+      finding.hint =
+          site.counts.self_polled
+              ? "their completions are lost; move the QP to the error state, and poll its flushes first"
+              : "their callbacks never run; drain the send queue with ib_drain_sq or ib_drain_qp first, "
+                "but not from a completion handler";
     } else {
       finding.message =
           fmt::format("{} does not poll {} of {} in the error state", owner_text(finding),

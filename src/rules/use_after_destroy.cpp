@@ -23,7 +23,10 @@ class UseAfterDestroy : public Misuses {
       const bool overlaps = event.misuse == Misuse::being_destroyed;
       finding.message = fmt::format("{} gave {} {} that {}", owner_text(finding), verb, one(event.resource),
                                     overlaps ? "another thread was destroying" : "had been destroyed");
-      finding.hint = "stop every user of the handle, and join their threads, before destroying it";
+      const Stack& destroyed = ledger.names().stack(event.destroyed);
+      finding.hint = !destroyed.empty() && destroyed.front().function == verb
+                         ? "destroy it on only one of these paths, or clear the pointer after the first"
+                         : "stop every user of the handle, in every thread, before destroying it";
     }
     if (event.destroyed != StackId::none) {
       add_stack(finding, "destroyed",

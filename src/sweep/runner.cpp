@@ -6,9 +6,11 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "preload/protocol.hpp"
 #include "rules/analysis.hpp"
 #include "sweep/listeners.hpp"
 #include "trace/reader.hpp"
@@ -21,18 +23,33 @@ using Clock = std::chrono::steady_clock;
 
 constexpr auto longest_wait_for_server = 10s;
 
+constexpr std::size_t max_output_kept = 64 << 10;
+
 struct Replay : EventSink {
   void accept(const Event& event) override {
+    const Ledger& ledger = analysis.ledger();
+    if (const auto* ended = std::get_if<ProcessEnded>(&event.what);
+        ended != nullptr && ended->process == failed_in) {
+      trial.end = *ended;
+      trial.crash = ledger.names().stack(ended->crash);
+      if (const Process* process = ledger.process(failed_in))
+        trial.objects_left = std::accumulate(process->live.begin(), process->live.end(), std::uint64_t{0});
+    }
     analysis.accept(event);
     const auto* call = std::get_if<FallibleCall>(&event.what);
-    if (call == nullptr || !seen.insert(call->stack).second) return;
-    const Stack& stack = analysis.ledger().names().stack(call->stack);
-    if (!stack.empty()) sites.push_back({fmt::format("{}:{}", stack.front().function, call->ordinal), stack});
+    if (call == nullptr) return;
+    if (call->was_failed) failed_in = call->process;
+    if (call->ordinal == preload::most_calls_listed && !call->was_failed) has_unlisted_calls = true;
+    const Stack& stack = ledger.names().stack(call->stack);
+    if (seen.insert(call->stack).second && !stack.empty())
+      trial.sites.push_back({fmt::format("{}:{}", stack.front().function, call->ordinal), stack});
   }
 
   Analysis analysis;
   std::set<StackId> seen;
-  std::vector<Site> sites;
+  ProcessId failed_in{};
+  bool has_unlisted_calls = false;
+  Trial trial;
 };
 
 }  // namespace
@@ -125,7 +142,17 @@ std::optional<Trial> Runner::run(const std::string& fault, Time timeout) {
     throw Failure(fmt::format("the run failed:\n{}", trim(last_output())),
                   "try the program under `rdmasan run`", cannot_start ? code : exit_code::own_failure);
   }
-  return Trial{replay.analysis.report(), std::move(replay.sites), replay.analysis.ledger().now()};
+  Trial& trial = replay.trial;
+  trial.report = replay.analysis.report();
+  trial.duration = replay.analysis.ledger().now();
+  trial.blind_spots = replay.analysis.coverage().blind_spots(replay.analysis.ledger());
+  trial.output = last_output();
+  trial.output.erase(0, trial.output.size() - std::min(trial.output.size(), max_output_kept));
+  if (replay.has_unlisted_calls) {
+    trial.report.observed.unchecked.push_back(
+        fmt::format("sites that are first reached after {} calls of their name", preload::most_calls_listed));
+  }
+  return std::move(trial);
 }
 
 }  // namespace rdmasan::sweep

@@ -4,9 +4,14 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 
+#include <algorithm>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
+
+#include "symbols/file_identity.hpp"
 
 namespace rdmasan {
 namespace {
@@ -18,8 +23,8 @@ std::string build_id_of(Dwfl_Module* module) {
   return size > 0 ? std::string(reinterpret_cast<const char*>(bits), size) : std::string();
 }
 
-// By build id, then by .gnu_debuglink. The standard search would also ask debuginfod servers, and nobody
-// expects a sanitizer to use the network.
+// By build id, then by .gnu_debuglink. The standard search would also ask debuginfod servers, and events must
+// not wait for a download.
 int find_debug_file(Dwfl_Module* module, void** data, const char* name, Dwarf_Addr base, const char* file,
                     const char* link, GElf_Word checksum, char** found) {
   const int by_id = dwfl_build_id_find_debuginfo(module, data, name, base, file, link, checksum, found);
@@ -30,10 +35,28 @@ int find_debug_file(Dwfl_Module* module, void** data, const char* name, Dwarf_Ad
        {folder / link, folder / ".debug" / link, "/usr/lib/debug" / folder.relative_path() / link}) {
     const auto candidate = fs::equivalent(path, file, ignored) ? std::nullopt : ElfFile::open(path);
     if (!candidate || candidate->build_id() != build_id_of(module)) continue;
+    static_cast<Stamps*>(*data)->emplace(path, stamp_of(path.c_str()));
     *found = ::strdup(path.c_str());
     return ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   }
   return -1;
+}
+
+// libdw maps its files, and a `cp` over one cuts the mapping short. Zeroes in its place let the read end, and
+// `is_intact` then has the result thrown away.
+void survive_cut_files() {
+  struct sigaction action {};
+  action.sa_flags = SA_SIGINFO;
+  action.sa_sigaction = [](int signal, siginfo_t* info, void*) {
+    const auto page = static_cast<std::uintptr_t>(::getpagesize());
+    void* start = reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(info->si_addr) / page * page);
+    if (info->si_code == BUS_ADRERR &&
+        ::mmap(start, page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == start)
+      return;
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+  };
+  ::sigaction(SIGBUS, &action, nullptr);
 }
 
 const Dwfl_Callbacks callbacks{.find_elf = dwfl_build_id_find_elf,
@@ -95,12 +118,25 @@ bool find_inlined(Dwarf_Die scope, Dwarf_Addr address, std::vector<Dwarf_Die>& c
 }  // namespace
 
 std::optional<ElfFile> ElfFile::open(const fs::path& path) {
+  survive_cut_files();
   ElfFile file;
+  file.stamps_->emplace(path, stamp_of(path.c_str()));
   file.session_.reset(dwfl_begin(&callbacks), dwfl_end);
   file.module_ = dwfl_report_offline(file.session_.get(), path.filename().c_str(), path.c_str(), -1);
   if (file.module_ == nullptr || dwfl_report_end(file.session_.get(), nullptr, nullptr) != 0)
     return std::nullopt;
+  void** data = nullptr;
+  dwfl_module_info(file.module_, &data, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
+  *data = file.stamps_.get();
   return file;
+}
+
+bool ElfFile::is_intact() const {
+  // With another inode at the path, ours is still mapped as it was.
+  return std::all_of(stamps_->begin(), stamps_->end(), [](const auto& entry) {
+    const auto now = stamp_of(entry.first.c_str());
+    return now == entry.second || now.front() != entry.second.front();
+  });
 }
 
 std::string ElfFile::build_id() const { return build_id_of(module_); }
@@ -111,21 +147,32 @@ bool ElfFile::has_lines() const {
 }
 
 std::optional<std::uint64_t> ElfFile::address_of(const std::string& function, std::uint64_t size) {
+  constexpr std::uint64_t most_padding = 64;
   if (functions_.empty()) {
     for (int i = 0, count = dwfl_module_getsymtab(module_); i < count; ++i) {
       GElf_Sym symbol;
       GElf_Addr address = 0;
-      const char* name = dwfl_module_getsym_info(module_, i, &symbol, &address, nullptr, nullptr, nullptr);
+      GElf_Word section = 0;
+      Elf* elf = nullptr;
+      Dwarf_Addr bias = 0;
+      const char* name = dwfl_module_getsym_info(module_, i, &symbol, &address, &section, &elf, &bias);
       if (name == nullptr || GELF_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
-      const auto [entry, is_new] = functions_.try_emplace({name, symbol.st_size}, address);
-      if (!is_new) entry->second.reset();
+      GElf_Shdr header{};
+      gelf_getshdr(elf_getscn(elf, section), &header);
+      const bool is_last = address - bias + symbol.st_size + most_padding > header.sh_addr + header.sh_size;
+      functions_.emplace(name, Function{address, symbol.st_size, is_last});
     }
   }
-  // The kernel's size runs to the next symbol, so it includes the padding.
-  constexpr std::uint64_t most_padding = 64;
-  const auto first = functions_.lower_bound({function, size - std::min(size, most_padding)});
-  const auto end = functions_.upper_bound({function, size});
-  return first != end && std::next(first) == end ? first->second : std::nullopt;
+  std::optional<std::uint64_t> found;
+  for (auto [entry, end] = functions_.equal_range(function); entry != end; ++entry) {
+    // The kernel's size runs to the next symbol, so it includes the padding. For the last function of a
+    // module's section, as an __init function usually is, it runs to the end of the pages.
+    const Function& candidate = entry->second;
+    if (candidate.size > size || (size - candidate.size > most_padding && !candidate.ends_section)) continue;
+    if (found) return std::nullopt;
+    found = candidate.address;
+  }
+  return found;
 }
 
 Stack ElfFile::describe_call(Frame bare) const {

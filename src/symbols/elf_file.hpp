@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <optional>
@@ -13,6 +14,8 @@ struct Dwfl_Module;
 
 namespace rdmasan {
 
+using Stamps = std::map<std::string, std::array<std::int64_t, 4>>;  // by path: see `stamp_of`
+
 // The symbols and debug information of one program, library or kernel module.
 class ElfFile {
  public:
@@ -20,6 +23,9 @@ class ElfFile {
 
   std::string build_id() const;  // raw bytes
   bool has_lines() const;
+  // False once the file, or its debug file, has been written over. What was read from it since is not to be
+  // trusted, and it must not be read again.
+  bool is_intact() const;
   // The size tells apart static functions of one name, and catches most files of another build.
   std::optional<std::uint64_t> address_of(const std::string& function, std::uint64_t size);
 
@@ -30,11 +36,18 @@ class ElfFile {
   Stack describe_call(Frame bare) const;
 
  private:
+  struct Function {
+    std::uint64_t address;
+    std::uint64_t size;
+    bool ends_section;
+  };
+
   ElfFile() = default;
 
+  std::shared_ptr<Stamps> stamps_ = std::make_shared<Stamps>();
   std::shared_ptr<Dwfl> session_;
   Dwfl_Module* module_ = nullptr;
-  std::map<std::pair<std::string_view, std::uint64_t>, std::optional<std::uint64_t>> functions_;
+  std::multimap<std::string_view, Function> functions_;
 };
 
 }  // namespace rdmasan

@@ -118,6 +118,7 @@ void KernelSymbols::module_loaded(const std::string& module) {
 
 ElfFile* KernelSymbols::debug_file(const std::string& module) {
   Module& entry = modules_[module];
+  if (entry.file && !entry.file->is_intact()) entry = {};
   if (!std::exchange(entry.searched, true)) {
     entry.build_id = running_build_id(module);  // empty if it is gone again; then function sizes must agree
     for (const fs::path& path : candidates(module)) {

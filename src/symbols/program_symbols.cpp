@@ -1,27 +1,51 @@
 #include "symbols/program_symbols.hpp"
 
 namespace rdmasan {
+namespace {
+
+std::optional<ElfFile> open_build(const LoadedModule& module) {
+  const std::string_view build_id = module.identity.build_id();
+  for (const fs::path& path : module.files) {
+    auto file = ElfFile::open(path);
+    if (file &&
+        (build_id.empty() ? stamp_of(path.c_str()) == module.identity.stamp : file->build_id() == build_id))
+      return file;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 Stack ProgramSymbols::resolve(std::vector<ReturnAddress> addresses) {
   const auto in_libc = [&](std::size_t from_end) {
     return addresses.size() > from_end &&
-           addresses[addresses.size() - from_end].module.starts_with("libc.so");
+           addresses[addresses.size() - from_end].module->name.starts_with("libc.so");
   };
   if (!in_libc(1) && in_libc(2)) addresses.pop_back();  // _start
   while (in_libc(1)) addresses.pop_back();
 
   Stack stack;
   for (const ReturnAddress& address : addresses) {
-    const auto [entry, is_new] = frames_.try_emplace({address.file, address.offset});
-    if (is_new) {
-      const auto [file, is_new_file] = files_.try_emplace(address.file);
-      if (is_new_file && !address.file.empty()) file->second = ElfFile::open(address.file);
-      const Frame bare{.module = address.module, .offset = address.offset};
-      entry->second = file->second ? file->second->describe_call(bare) : Stack{bare};
-    }
-    stack.insert(stack.end(), entry->second.begin(), entry->second.end());
+    const Stack frames = describe(builds_[{address.module->name, address.module->identity}], address);
+    stack.insert(stack.end(), frames.begin(), frames.end());
   }
   return stack;
+}
+
+Stack ProgramSymbols::describe(Build& build, const ReturnAddress& address) {
+  if (const auto known = build.frames.find(address.offset); known != build.frames.end()) return known->second;
+  if (!build.file || !build.file->is_intact()) build.file = open_build(*address.module);
+  const Frame bare{.module = address.module->name, .offset = address.offset};
+  Stack frames = build.file ? build.file->describe_call(bare) : Stack();
+  // What could not be read is not remembered, because that build may come back.
+  const bool is_sound = build.file && build.file->is_intact();
+  if (!is_sound) frames = {bare};
+  if (frames.back().file.empty() && address.module->identity.build_id_size != 0) {
+    frames.back().build_id = address.module->identity.build_id();
+    frames.back().address = address.offset;
+  }
+  if (is_sound) build.frames.emplace(address.offset, frames);
+  return frames;
 }
 
 }  // namespace rdmasan

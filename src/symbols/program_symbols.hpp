@@ -5,24 +5,38 @@
 #include <vector>
 
 #include "symbols/elf_file.hpp"
+#include "symbols/file_identity.hpp"
 
 namespace rdmasan {
 
+// A program or library, as one process has loaded it.
+struct LoadedModule {
+  std::string name;  // empty for code with no file
+  FileIdentity identity;
+  std::vector<fs::path> files;  // where that build may be found
+};
+
 struct ReturnAddress {
-  std::string module;  // empty for code with no file
-  fs::path file;
+  const LoadedModule* module;
   std::uint64_t offset = 0;
 };
 
-// Puts the stacks of user processes into words. It reads only files, so the processes may be gone.
+// Puts the stacks of user processes into words. It reads only files, so the processes may be gone. A file of
+// another build is never used, whatever its path.
 class ProgramSymbols {
  public:
   // Without the C library's frames below main or a thread's function.
   Stack resolve(std::vector<ReturnAddress> addresses);
 
  private:
-  std::map<fs::path, std::optional<ElfFile>> files_;
-  std::map<std::pair<fs::path, std::uint64_t>, Stack> frames_;
+  struct Build {
+    std::optional<ElfFile> file;
+    std::map<std::uint64_t, Stack> frames;  // by offset
+  };
+
+  static Stack describe(Build& build, const ReturnAddress& address);
+
+  std::map<std::pair<std::string, FileIdentity>, Build> builds_;
 };
 
 }  // namespace rdmasan

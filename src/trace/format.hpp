@@ -10,7 +10,8 @@ namespace rdmasan::trace {
 static_assert(std::endian::native == std::endian::little, "headers are stored as they lie in memory");
 
 inline constexpr std::string_view magic = "\x89rdmasan\r\n\x1a\n";
-inline constexpr std::uint32_t format_version = 1;
+// Format 2 only adds types of record, and fields at the end of records, so one reader serves both.
+inline constexpr std::uint32_t format_version = 2;
 
 // The complement tells a damaged size from a file that was cut short.
 struct BlockHeader {

@@ -1,6 +1,5 @@
 #include "trace/writer.hpp"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <zstd.h>
 
@@ -8,23 +7,17 @@
 #include <cstring>
 
 #include "base/failure.hpp"
+#include "base/output_file.hpp"
 #include "trace/format.hpp"
 
 namespace rdmasan::trace {
 namespace {
 
-// Locks and owners are a best effort: a file system without them, such as a shared folder, still takes the
+// The owner and mode are a best effort: a file system without them, such as a shared folder, still takes the
 // trace.
-void claim(int fd, const fs::path& path) {
-  struct stat status {};
-  if (::fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) return;
-  struct flock whole {
-    .l_type = F_WRLCK
-  };
-  if (::fcntl(fd, F_SETLK, &whole) != 0 && (errno == EAGAIN || errno == EACCES)) {
-    throw Failure("another rdmasan is writing the trace " + path.string(),
-                  "put %r or %p in its name, so that each has its own");
-  }
+void empty_and_protect(int fd, const fs::path& path) {
+  std::error_code ignored;
+  if (own_descriptor(path) || !fs::is_regular_file(path, ignored)) return;
   if (::ftruncate(fd, 0) != 0)
     throw system_failure("cannot empty the trace " + path.string(), "name another file");
   ::fchmod(fd, S_IRUSR | S_IWUSR);
@@ -39,12 +32,12 @@ void claim(int fd, const fs::path& path) {
 
 Writer::Writer(const fs::path& path)
     : path_(path),
-      file_(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)),
+      file_(claim_output(path, "the trace", S_IRUSR | S_IWUSR)),
       compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
-  if (file_) claim(file_.get(), path);
+  empty_and_protect(file_.get(), path);
   std::string header(magic);
   header.append(reinterpret_cast<const char*>(&format_version), sizeof format_version);
-  if (!file_ || !write_all(file_.get(), header)) {
+  if (!write_all(file_.get(), header)) {
     throw system_failure("cannot write the trace " + path.string(),
                          "name a file in a writable folder with free space");
   }

@@ -1,2 +1,2 @@
 rdmasan_library(user rdmasan_kernel)
-add_dependencies(rdmasan_user rdmasan_preload)
+add_dependencies(rdmasan_user rdmasan_preload rdmasan_lifecycle)

@@ -31,33 +31,32 @@ pid_t our_process_of(pid_t thread) {
 
 std::uint64_t thread_count(pid_t process) { return status_field(process, "Threads"); }
 
-KernelCounts count_descendants_objects() {
+std::optional<KernelCounts> count_descendants_objects() {
   KernelCounts counts;
   if (!fs::exists("/sys/class/infiniband")) return counts;  // asking would load ib_core
+  std::optional<kernel::Netlink> netlink;
   try {
-    kernel::Netlink netlink;
-    std::map<pid_t, pid_t> processes;
-    for (const kernel::ListedDevice& device : netlink.devices()) {
-      // These providers keep a hidden MR for each PD.
-      const bool hides_mrs =
-          device.name.starts_with("mlx") || fs::exists("/sys/class/infiniband/" + device.name + "/hca_type");
-      // Not cm_ids: a connection request is listed before the program has taken it. Nor contexts: a closed
-      // one
-      // stays listed while any of its queues is mapped.
-      for (const Resource resource :
-           {Resource::pd, Resource::cq, Resource::srq, Resource::qp, Resource::mr}) {
-        if (resource == Resource::mr && hides_mrs) continue;
-        for (const auto& object :
-             netlink.objects(device.index, resource).value_or(std::vector<kernel::ListedObject>())) {
-          if (!object.thread) continue;
-          const auto [entry, is_new] = processes.try_emplace(static_cast<pid_t>(*object.thread));
-          if (is_new) entry->second = our_process_of(entry->first);
-          if (entry->second != 0) ++counts[{entry->second, resource}];
-        }
+    netlink.emplace();
+  } catch (const Failure&) {
+    return std::nullopt;
+  }
+  std::map<pid_t, pid_t> processes;
+  for (const kernel::ListedDevice& device : netlink->devices()) {
+    // These providers keep a hidden MR for each PD.
+    const bool hides_mrs =
+        device.name.starts_with("mlx") || fs::exists("/sys/class/infiniband/" + device.name + "/hca_type");
+    // Not cm_ids: a connection request is listed before the program has taken it. Nor contexts: a closed one
+    // stays listed while any of its queues is mapped.
+    for (const Resource resource : {Resource::pd, Resource::cq, Resource::srq, Resource::qp, Resource::mr}) {
+      if (resource == Resource::mr && hides_mrs) continue;
+      for (const auto& object :
+           netlink->objects(device.index, resource).value_or(std::vector<kernel::ListedObject>())) {
+        if (!object.thread) continue;
+        const auto [entry, is_new] = processes.try_emplace(static_cast<pid_t>(*object.thread));
+        if (is_new) entry->second = our_process_of(entry->first);
+        if (entry->second != 0) ++counts[{entry->second, resource}];
       }
     }
-  } catch (const Failure&) {
-    return {};  // a container may forbid RDMA netlink
   }
   return counts;
 }

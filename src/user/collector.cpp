@@ -8,8 +8,6 @@
 
 #include "base/failure.hpp"
 #include "base/installation.hpp"
-#include "base/text.hpp"
-#include "user/census.hpp"
 #include "user/faults.hpp"
 
 namespace rdmasan::user {
@@ -36,14 +34,16 @@ Collector::Collector(const CollectorOptions& options, Clock::time_point origin, 
   preload::Shared& shared = ring_.shared();
   shared.all_checks = options.all_checks;
   shared.lists_sites = options.lists_sites;
+  shared.aborts_on_error = options.aborts_on_error;
   if (options.faults.size() > shared.faults.size()) {
     throw Failure("there are too many --fail options", fmt::format("give at most {}", shared.faults.size()),
                   exit_code::usage);
   }
   std::transform(options.faults.begin(), options.faults.end(), shared.faults.begin(), parse_fault);
-  if (!options.all_checks) out_.emit(Unchecked{"posts and polls (--checks lifecycle)"});
+  if (!options.all_checks) out_.emit(Unchecked{"posts, polls and registered memory (--checks lifecycle)"});
 
-  const fs::path shim = installed_file("lib/rdmasan/librdmasan-preload.so");
+  const fs::path shim = installed_file(options.all_checks ? "lib/rdmasan/librdmasan-preload.so"
+                                                          : "lib/rdmasan/librdmasan-lifecycle.so");
   shim_ = shim;
   // The dynamic linker splits LD_PRELOAD at spaces and colons, and has no way to quote them.
   if (shim_.find_first_of(" :") != std::string::npos) {
@@ -56,6 +56,15 @@ std::vector<std::string> Collector::environment() const {
   return {fmt::format("{}={}", preload::session_variable, ring_.path()), extended("LD_PRELOAD", shim_, false),
           // gcc's ASan would refuse to start behind any preload.
           extended("ASAN_OPTIONS", "verify_asan_link_order=0", true)};
+}
+
+void Collector::check_command(const fs::path& program) {
+  translator_.note_unwatched(program, preload::obstacle_in_file(program.c_str()));
+}
+
+void Collector::release_paused_calls(const std::function<void(std::vector<PausedCall>)>& judge) {
+  judge(translator_.take_paused_calls());
+  ring_.shared().judged.store(ring_.shared().tail.load(), std::memory_order_release);
 }
 
 void Collector::poll(const std::function<void()>& reap) {
@@ -79,14 +88,36 @@ void Collector::drain() {
   const std::uint64_t dropped = ring_.shared().dropped.load();
   if (!intact || dropped != dropped_) {
     out_.advance(std::chrono::duration_cast<Time>(Clock::now() - origin_));
-    out_.emit(intact ? Lost{dropped - dropped_, last_drain_,
-                            "rdmasan did not read its ring for too long; give it more CPU time"}
-                     : Lost{1, last_drain_,
-                            "the program overwrote rdmasan's shared memory; try it under AddressSanitizer"});
-    translator_.forget_open_calls();
+    const Lost loss =
+        intact ? Lost{dropped - dropped_, last_drain_,
+                      "rdmasan did not read its ring for too long; give it more CPU time", take_droppers()}
+               : Lost{1, last_drain_,
+                      "the program overwrote rdmasan's shared memory; try it under AddressSanitizer"};
+    out_.emit(loss);
+    translator_.forget_open_calls(loss);
   }
   dropped_ = dropped;
   last_drain_ = began;
+}
+
+std::vector<ProcessId> Collector::take_droppers() {
+  std::vector<ProcessId> droppers;
+  for (std::atomic<std::uint32_t>& place : ring_.shared().droppers) {
+    if (const std::uint32_t process = place.exchange(0)) droppers.push_back(ProcessId{process});
+  }
+  return ring_.shared().has_unlisted_droppers.exchange(false) ? std::vector<ProcessId>() : droppers;
+}
+
+KernelCounts Collector::ask_kernel() {
+  Unchecked gap{"calls that go round the shim, because RDMA netlink is not allowed here",
+                translator_.relies_on_census()};
+  try {
+    if (auto counts = count_descendants_objects()) return std::move(*counts);
+  } catch (const Failure& failure) {
+    gap = {fmt::format("calls that go round the shim: {}; {}", failure.what(), failure.remedy()), true};
+  }
+  if (census_gaps_.emplace(gap.what, gap.spoils_verdict).second) out_.emit(gap);
+  return {};
 }
 
 // The kernel holding more than the shim saw means a way round the shim. Dumps race with the program, so the
@@ -102,7 +133,7 @@ void Collector::take_census() {
   for (int round = 0; round < census_rounds && (round == 0 || !excess.empty()); ++round) {
     if (round > 0) std::this_thread::sleep_for(20ms);
     const std::uint64_t released_before = ledger_.observed().destroyed;
-    KernelCounts counts = count_descendants_objects();
+    KernelCounts counts = ask_kernel();
     drain();
     const std::uint64_t released = ledger_.observed().destroyed - released_before;
     std::erase_if(counts, [&](const auto& entry) {
@@ -118,8 +149,8 @@ void Collector::take_census() {
   for (auto entry = excess.rbegin(); entry != excess.rend() && dropped_ == 0; ++entry) {
     const auto [pid, resource] = entry->first;
     if (!bypassing_.insert(pid).second) continue;
-    const std::string program(trim(try_read_file(fmt::format("/proc/{}/comm", pid)).value_or("a process")));
-    out_.emit(Bypassed{out_.name(process_label(program, pid)), resource, entry->second, seen(pid, resource)});
+    out_.emit(Bypassed{out_.name(process_label(program_of(pid), pid)), resource, entry->second,
+                       seen(pid, resource)});
   }
   ring_.shared().censused.store(position, std::memory_order_release);
   // Often at first, for short programs. After that it must not weigh on the machine.

@@ -8,6 +8,7 @@ namespace rdmasan::user {
 struct CollectorOptions {
   bool all_checks = true;
   bool lists_sites = false;
+  bool aborts_on_error = false;
   std::vector<std::string> faults;  // CALL[:N]
 };
 

@@ -7,6 +7,16 @@
 #include <csignal>
 
 namespace rdmasan::user {
+namespace {
+
+// Nothing once descriptors run short, because reports and symbols need some too.
+UniqueFd open_pidfd(pid_t pid) {
+  constexpr long reserve = 64;
+  UniqueFd pidfd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
+  return pidfd.get() < ::sysconf(_SC_OPEN_MAX) - reserve ? std::move(pidfd) : UniqueFd();
+}
+
+}  // namespace
 
 std::string process_label(std::string_view program, pid_t pid) {
   return fmt::format("{} (pid {})", program, pid);
@@ -18,7 +28,7 @@ void Processes::started(ProcessId id, pid_t pid, std::string_view program) {
     out_.emit(ProcessEnded{*replaced, code ? ProcessEnd::exited : ProcessEnd::execed, code.value_or(0)});
   }
   const NameId label = out_.name(process_label(program, pid));
-  running_[id] = {pid, UniqueFd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))), label};
+  running_[id] = {pid, open_pidfd(pid), label};
   out_.emit(ProcessStarted{id, label});
 }
 
@@ -28,7 +38,14 @@ void Processes::active(ProcessId id) {
     entry->second.execing = false;  // it failed
 }
 
-void Processes::exiting(ProcessId id, int code) {
+void Processes::crashed(ProcessId id, int signal, StackId stack) {
+  const auto entry = running_.find(id);
+  if (entry == running_.end()) return;
+  entry->second.crash_signal = signal;
+  entry->second.crash_stack = stack;
+}
+
+void Processes::exiting(ProcessId id, std::optional<int> code) {
   if (const auto entry = running_.find(id); entry != running_.end()) entry->second.exit_code = code;
 }
 
@@ -49,7 +66,9 @@ void Processes::tell_ends() {
     const auto& [id, process] = entry;
     if (!process.gone) return false;
     const auto status = statuses_.extract(process.pid);
-    if (process.execing) {
+    if (process.crash_signal != 0) {
+      out_.emit(ProcessEnded{id, ProcessEnd::killed, 0, process.crash_signal, process.crash_stack});
+    } else if (process.execing) {
       out_.emit(ProcessEnded{id, ProcessEnd::execed});
     } else if (status ? status.mapped().signal == 0 : process.exit_code.has_value()) {
       out_.emit(ProcessEnded{id, ProcessEnd::exited, status ? status.mapped().code : *process.exit_code});
@@ -72,6 +91,11 @@ std::optional<ProcessId> Processes::by_pid(pid_t pid) const {
 bool Processes::is_exiting(pid_t pid) const {
   const auto id = by_pid(pid);
   return id && running_.at(*id).exit_code;
+}
+
+pid_t Processes::pid(ProcessId id) const {
+  const auto entry = running_.find(id);
+  return entry == running_.end() ? 0 : entry->second.pid;
 }
 
 NameId Processes::label(ProcessId id) const {

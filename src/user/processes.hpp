@@ -15,7 +15,8 @@ class Processes {
 
   void started(ProcessId id, pid_t pid, std::string_view program);
   void active(ProcessId id);
-  void exiting(ProcessId id, int code);
+  void exiting(ProcessId id, std::optional<int> code);
+  void crashed(ProcessId id, int signal, StackId stack);
   void execing(ProcessId id);
   // The kernel's word on a child of ours, which outranks what the child said itself.
   void reaped(pid_t pid, ExitStatus status) { statuses_[pid] = status; }
@@ -26,6 +27,7 @@ class Processes {
 
   bool any() const { return !running_.empty(); }
   std::optional<ProcessId> by_pid(pid_t pid) const;
+  pid_t pid(ProcessId id) const;  // 0 if it has ended
   NameId label(ProcessId id) const;
   bool is_exiting(pid_t pid) const;
 
@@ -35,6 +37,8 @@ class Processes {
     UniqueFd pidfd;
     NameId label{};
     std::optional<int> exit_code;
+    int crash_signal = 0;
+    StackId crash_stack{};
     bool execing = false;
     bool gone = false;
   };

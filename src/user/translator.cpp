@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "user/unwatched.hpp"
+
 namespace rdmasan::user {
 
 using namespace preload;
@@ -31,15 +33,20 @@ void Translator::translate(const Head& head) {
     case RecordType::process:
       return processes_.started(process, whole<ProcessRecord>(head).pid,
                                 text_of(whole<ProcessRecord>(head).program));
-    case RecordType::exiting:
-      census_requested_ |= whole<ExitingRecord>(head).awaits_census;
-      return processes_.exiting(process, whole<ExitingRecord>(head).code);
-    case RecordType::execing: return processes_.execing(process);
-    case RecordType::module: {
-      const auto& module = whole<ModuleRecord>(head);
-      modules_[module.id] = {text_of(module.name), text_of(module.path)};
-      return;
+    case RecordType::exiting: {
+      const auto& exiting = whole<ExitingRecord>(head);
+      census_requested_ |= exiting.awaits_census;
+      return processes_.exiting(process, exiting.code >= 0 ? std::optional(exiting.code) : std::nullopt);
     }
+    case RecordType::execing: return processes_.execing(process);
+    case RecordType::crashed:
+      return processes_.crashed(process, whole<CrashedRecord>(head).signal,
+                                stack(whole<CrashedRecord>(head).stack));
+    case RecordType::unwatched:
+      return note_unwatched(text_of(whole<UnwatchedRecord>(head).path),
+                            whole<UnwatchedRecord>(head).obstacle);
+    case RecordType::paused: return paused_.push_back({head.thread, stack(whole<PausedRecord>(head).stack)});
+    case RecordType::module: return on(whole<ModuleRecord>(head));
     case RecordType::stack: return on(whole<StackRecord>(head));
     case RecordType::device: return on(whole<DeviceRecord>(head));
     case RecordType::created: return on(whole<CreatedRecord>(head));
@@ -56,7 +63,7 @@ void Translator::translate(const Head& head) {
     case RecordType::fallible: {
       const auto& call = whole<FallibleRecord>(head);
       faults_injected_ += call.was_failed ? 1 : 0;
-      return out_.emit(FallibleCall{stack(call.stack), call.ordinal, call.was_failed});
+      return out_.emit(FallibleCall{stack(call.stack), call.ordinal, call.was_failed, process});
     }
   }
 }
@@ -71,15 +78,35 @@ void Translator::announce_open_calls() {
   }
 }
 
+void Translator::forget_open_calls(const Lost& loss) {
+  std::erase_if(calls_, [&](const OpenCall& call) { return is_among(call.entry.process, loss.processes); });
+}
+
+void Translator::note_unwatched(const fs::path& program, Obstacle obstacle) {
+  if (obstacle != Obstacle::none && unwatched_.emplace(program, obstacle).second)
+    out_.emit(describe_unwatched(program, obstacle));
+}
+
+void Translator::on(const ModuleRecord& record) {
+  // A program that is rebuilt while it runs is still to be found through its process.
+  const fs::path running = fmt::format("/proc/{}/exe", processes_.pid(ProcessId{record.head.process}));
+  modules_[record.id] = {text_of(record.name), record.identity, {text_of(record.path), running}};
+}
+
 void Translator::on(const StackRecord& record) {
   std::vector<ReturnAddress> addresses;
-  for (std::size_t i = 0; i < std::min<std::size_t>(record.depth, most_frames); ++i) {
-    addresses.emplace_back(modules_[record.frames[i].module]).offset = record.frames[i].offset;
+  for (std::size_t i = 0; i < std::min<std::size_t>(record.depth, most_frames); ++i)
+    addresses.push_back({&modules_[record.frames[i].module], record.frames[i].offset});
+  const bool is_crash = record.head.api == Api::crash_;
+  if (is_crash && addresses.size() > 1) {
+    addresses.erase(addresses.begin());  // where the signal's handler would return to
+    ++addresses.front().offset;          // this is the instruction itself, not the one after a call
   }
-  // The call itself has no frame yet, or only the shim's.
   Stack frames = symbols_.resolve(std::move(addresses));
+  // The call itself has no frame yet, or only the shim's.
   const ApiRow& row = row_of(record.head.api);
-  frames.insert(frames.begin(), Frame{.function = row.name, .module = std::string(row.library())});
+  if (!is_crash)
+    frames.insert(frames.begin(), Frame{.function = row.name, .module = std::string(row.library())});
   stacks_[record.id] = out_.stack(frames);
 }
 
@@ -167,15 +194,16 @@ void Translator::on(const CountsRecord& record) {
 void Translator::on(const GapRecord& record) {
   switch (record.gap) {
     case Gap::unknown_handle:
-      return out_.emit(Unchecked{
-          fmt::format("{}s that were made by a direct verb, or by another call that rdmasan does not wrap",
-                      info(record.head.resource).noun)});
+      return out_.emit(
+          Unchecked{"{} that were made by a direct verb, or by another call that rdmasan does not wrap",
+                    false, fmt::format("{}s", info(record.head.resource).noun)});
     case Gap::direct_access:
       return out_.emit(Unchecked{"queue depths and unknown keys, because the program uses direct verbs"});
     case Gap::anonymous_completions:
       return out_.emit(Unchecked{"the send queues of a shared extended CQ without IBV_WC_EX_WITH_QP_NUM"});
     case Gap::deep_bind:
-      return out_.emit(Unchecked{"calls from a library that was opened with RTLD_DEEPBIND"});
+      relies_on_census_ = true;
+      return out_.emit(Unchecked{"calls from a library that was opened with RTLD_DEEPBIND or dlmopen"});
     case Gap::no_unwinder:
       return out_.emit(Unchecked{"stacks, because libunwind.so.8 is not installed", true});
     case Gap::out_of_memory:

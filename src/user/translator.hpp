@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -9,6 +10,12 @@
 
 namespace rdmasan::user {
 
+// A thread that waits for --abort-on-error's word on its call.
+struct PausedCall {
+  ThreadId thread = 0;
+  StackId stack{};
+};
+
 // Turns the shim's records into events.
 class Translator {
  public:
@@ -16,11 +23,15 @@ class Translator {
 
   void translate(const preload::Head& head);
   void announce_open_calls();
-  void forget_open_calls() { calls_.clear(); }
+  void forget_open_calls(const Lost& loss);
+  void note_unwatched(const fs::path& program, preload::Obstacle obstacle);
 
   std::size_t faults_injected() const { return faults_injected_; }
   // Whether a process has begun to wait for a census since this was last asked.
   bool take_census_request() { return std::exchange(census_requested_, false); }
+  std::vector<PausedCall> take_paused_calls() { return std::exchange(paused_, {}); }
+  // Whether there are calls that only the census can show.
+  bool relies_on_census() const { return relies_on_census_; }
 
  private:
   struct OpenCall {
@@ -28,6 +39,7 @@ class Translator {
     bool announced = false;
   };
 
+  void on(const preload::ModuleRecord& record);
   void on(const preload::StackRecord& record);
   void on(const preload::DeviceRecord& record);
   void on(const preload::CreatedRecord& record);
@@ -43,12 +55,15 @@ class Translator {
   Emitter& out_;
   Processes& processes_;
   ProgramSymbols symbols_;
-  std::unordered_map<std::uint64_t, ReturnAddress> modules_;
+  std::unordered_map<std::uint64_t, LoadedModule> modules_;
   std::unordered_map<std::uint32_t, StackId> stacks_;
   std::unordered_map<std::uint32_t, DeviceId> devices_;
   std::map<std::string, DeviceId> devices_by_name_;
   std::vector<OpenCall> calls_;  // of all threads, oldest first
+  std::vector<PausedCall> paused_;
+  std::set<std::pair<fs::path, preload::Obstacle>> unwatched_;
   bool census_requested_ = false;
+  bool relies_on_census_ = false;
   std::size_t faults_injected_ = 0;
 };
 

@@ -2,44 +2,30 @@
 
 import os
 import re
+import resource
 import signal
+import socket
 import struct
 import subprocess
-import time
 import urllib.request
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from guest import FIXTURES, PROMETHEUS, RDMASAN, SOURCE, VERBS_LOAD, functions, rdmasan, read_report
+from guest import (FIXTURES, PROGRAMS, PROMETHEUS, RDMASAN, SOURCE, VERBS_LOAD, functions, rdmasan, read_report,
+                   started, wait_for)
 
 RING_OVERFLOW = "300000"  # creates and destroys
 
 
-@contextmanager
-def paused(*options, count=RING_OVERFLOW):
+def paused(*options, count=RING_OVERFLOW, before=()):
     """A run whose program holds 1,000 MRs, and goes on when its stdin is closed."""
-    command = [RDMASAN, "run", "--report=live.json", "--trace=live.trace", *options, "--", VERBS_LOAD, "pause", count]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-                          text=True) as process:
-        assert process.stdout.readline() == "ready\n"
-        try:
-            yield process
-        finally:
-            process.kill()
+    return started(RDMASAN, "run", "--report=live.json", "--trace=live.trace", *options, "--", *before, VERBS_LOAD,
+                   "pause", count, first_line="ready")
 
 
 def finish_program(process):
     process.stdin.close()
     assert process.stdout.readline().startswith("took")
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return result
 
 
 def test_a_million_live_objects():
@@ -80,6 +66,32 @@ def test_full_ring_drops_counts_and_lets_the_program_finish():
     assert report["verdict"] == "incomplete" and report["observed"]["lost_events"] > 0
 
 
+def test_one_processes_leak_outlasts_anothers_lost_events():
+    """Both happen while rdmasan is stopped, so only the shim's word tells whose events were lost."""
+    script = 'echo ready; read -r _; "$0" leak; echo | "$@" | tail -n 1'
+    with paused(before=["sh", "-c", script, PROGRAMS / "endings"]) as process:
+        process.send_signal(signal.SIGSTOP)
+        finish_program(process)
+        process.send_signal(signal.SIGCONT)
+        assert process.wait() == 23
+    report = read_report(Path("live.json"))
+    assert [(f["rule"], f["owner"]) for f in report["findings"]] == [("leak", "endings")]
+    assert not report["complete"] and report["observed"]["lost_events"] > 0
+
+
+@pytest.mark.parametrize("hard_limit", [4096, 128])
+def test_more_workers_than_descriptors(hard_limit):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (128, hard_limit))
+
+    with started(RDMASAN, "run", "--report=live.json", "--", PROGRAMS / "piles", "workers", first_line="ready",
+                 preexec_fn=limit) as process:
+        process.send_signal(signal.SIGTERM)
+        wait_for(lambda: read_report(Path("live.json"))["observed"]["created"] == 900)
+        assert process.wait() == 23
+    assert [(f["resource"], f["count"]) for f in read_report(Path("live.json"))["findings"]] == [("mr", 300)]
+
+
 def test_killed_rdmasan_leaves_the_program_alone_and_no_clean_trace():
     with paused() as process:
         process.kill()
@@ -104,7 +116,10 @@ def test_metrics_are_served_on_loopback():
         url = re.search(r"http://127\.0\.0\.1:\d+/metrics", process.stderr.readline())[0]
         fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
         wait_for(lambda: b'live_objects{device="fake0",kind="mr",owner="verbs_load"} 1000\n' in fetch(url).read())
-        page = fetch(url).read()
+        idle = [socket.create_connection(("127.0.0.1", int(re.search(r":(\d+)/", url)[1]))) for _ in range(20)]
+        page = fetch(url, timeout=20).read()
+        for connection in idle:
+            connection.close()
         finish_program(process)
     assert b'rdmasan_pinned_bytes{device="fake0",owner="verbs_load"} 4096000\n' in page
     check = subprocess.run([PROMETHEUS / "promtool", "check", "metrics"], input=page, capture_output=True)

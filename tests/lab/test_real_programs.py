@@ -10,11 +10,15 @@ from guest import Cases
 
 PROGRAMS = [
     "rping", "ucmatose", "rdma_server", "rstream", "ibv_rc_pingpong", "ibv_ud_pingpong", "ibv_srq_pingpong",
-    "ib_write_bw", "ib_write_bw-wr", "ib_send_bw", "fi_pingpong", "ucx_perftest",
+    "ib_write_bw", "ib_write_bw-wr", "ib_send_bw", "fi_pingpong", "ucx_perftest", "fio",
 ]
 TRUE_BUGS = {
     "ib_send_bw-client": [("leak", "cq", "ib_send_bw", 1)],
     "rstream-server": [("leak", "cm_id", "rstream", 1)],
+    "fio-client": [("destroy-busy", kind, "fio", 1) for kind in ["comp_channel", "cq", "pd"]] + [
+        ("leak", kind, "fio", 1) for kind in ["event_channel", "mr", "mr", "mr"]],
+    "fio-server": [("leak", kind, "fio", 1)
+                   for kind in ["cm_id", "cm_id", "comp_channel", "cq", "event_channel", "mr", "mr", "mr", "qp"]],
 }
 ENDS = [f"{name}-{end}" for name in PROGRAMS for end in ("client", "server")]
 ENDS.remove("ucx_perftest-server")  # it runs as a loopback
@@ -22,7 +26,7 @@ ENDS.remove("ucx_perftest-server")  # it runs as a loopback
 
 @pytest.fixture(scope="module")
 def real(tmp_path_factory):
-    return Cases(tmp_path_factory.mktemp("real"), "real_programs.sh", arguments=PROGRAMS)
+    return Cases(tmp_path_factory.mktemp("real"), "real_programs.sh", arguments=[*PROGRAMS, "qperf"])
 
 
 @pytest.mark.parametrize("name", ENDS)
@@ -31,6 +35,15 @@ def test_program_works_and_only_true_bugs_are_found(real, name):
     assert result.report["command"]["exit_code"] == 0 and result.report["complete"], result.text
     assert result.report["observed"]["created"] > 0
     assert result.summary == TRUE_BUGS.get(name, []), result.text
+
+
+def test_each_of_qperfs_bugs_is_found_once_whichever_test_runs_into_it(real):
+    client, server = real["qperf-client"], real["qperf-server"]
+    assert client.summary == [
+        ("destroy-busy", "pd", "qperf", 5), ("leak", "cm_id", "qperf", 5), ("leak", "event_channel", "qperf", 5)]
+    assert server.summary == [("use-after-destroy", "qp", "qperf", 5)], server.text
+    assert server.only(rule="crash")["caused_by"] == server.findings[0]["id"]
+    assert len(client.report["findings"] + server.report["findings"]) <= 6, client.text + server.text
 
 
 @pytest.mark.full

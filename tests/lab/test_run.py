@@ -75,18 +75,51 @@ def test_closed_local_plugin_keeps_its_names_and_lines(processes, case):
 @pytest.mark.parametrize(
     "case, status, verdict",
     [
-        ("fail", 7, "clean"),
+        ("fail", 7, "incomplete"),
         ("exec", 0, "clean"),
         ("kill", 137, "incomplete"),
         ("killed_grandchild", 24, "incomplete"),
         ("static", 24, "not-observed"),
         ("deepbind", 24, "not-observed"),
+        ("no_dumps", 24, "incomplete"),
         ("asan_fixed", 0, "clean"),
     ],
 )
 def test_other_endings_blame_nobody(processes, case, status, verdict):
     result = processes[case]
     assert (result.status, result.report["verdict"], result.findings) == (status, verdict, []), result.text
+
+
+@pytest.mark.parametrize("clients", [1, 3])
+def test_listener_that_stays_until_exit_is_no_error(processes, clients):
+    result = processes[f"serves_{clients}"]
+    assert (result.status, [entry[:2] for entry in result.summary]) == (
+        0, [("leak", "cm_id"), ("leak", "event_channel")]), result.text
+    assert "before exit" in result.only(resource="cm_id")["hint"]
+
+
+def test_what_each_connection_leaves_is_one(processes):
+    errors = [f for f in processes["serves_forgets"].findings if f["severity"] == "error"]
+    assert [(f["resource"], f["count"]) for f in errors] == [("mr", 3)], processes["serves_forgets"].text
+    assert_marked_lines(errors[0], SOURCE / "tests/programs/special/serves.c")
+
+
+def test_blocked_disconnect_is_about_the_peer(processes):
+    assert "waits until the peer" in processes["silent_peer"].only(rule="stuck-teardown")["hint"]
+
+
+def test_abort_on_error_ends_a_hang(processes):
+    result = processes["aborted_hang"]
+    assert (result.status, result.report["command"]["signal"]) == (23, 6), result.text
+
+
+def test_lifecycle_checks_see_a_second_destroy_without_the_heap(processes):
+    assert [entry[0] for entry in processes["lifecycle_twice"].summary] == ["use-after-destroy"]
+
+
+def test_bad_sge_causes_its_failed_completion(programs):
+    result = programs["dead_lkey"]
+    assert result.only(rule="failed-completion")["caused_by"] == result.only(rule="bad-sge")["id"]
 
 
 def test_it_sees_through_an_asan_build(processes):

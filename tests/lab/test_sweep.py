@@ -10,7 +10,8 @@ def own(tmp_path_factory):
 
 
 def failed_calls(result, rule):
-    return [finding["details"]["fail"] for finding in result.report["findings"] if finding["rule"] == rule]
+    details = [finding["details"] for finding in result.report["findings"] if finding["rule"] == rule]
+    return [row["fail"] for first in details for row in [first, *first.get("also_failed", [])]]
 
 
 def test_leak_on_the_third_step_is_found_apart_from_the_exits(own):

@@ -1,7 +1,9 @@
 """The lifecycle rules on a real kernel, and what `watch` says when it cannot see."""
 
+import re
+
 import pytest
-from guest import SOURCE, Cases, functions
+from guest import PROGRAMS, SOURCE, Cases, functions
 
 pytestmark = pytest.mark.full
 
@@ -13,7 +15,7 @@ def misuse(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def limits(tmp_path_factory):
-    return Cases(tmp_path_factory.mktemp("limits"), "limits.sh", "--no-rxe")
+    return Cases(tmp_path_factory.mktemp("limits"), "limits.sh", "--no-rxe", arguments=[PROGRAMS])
 
 
 def each(rule, *resources):
@@ -64,7 +66,7 @@ def test_refused_destroy_replaces_the_leak_and_names_its_holder(misuse):
 def test_netlink_is_not_asked_for_the_name_of_a_module_that_is_gone(misuse):
     result = misuse["after_dangling"]
     assert (result.status, result.report["verdict"]) == (24, "incomplete"), result.text
-    assert "list of CQs on rxe0" in result.text
+    assert "list of CQs on rxe0" in result.text and "only a reboot is safe" in result.text
 
 
 def test_qp_without_its_cm_id_is_the_cause_of_the_rest(misuse):
@@ -85,6 +87,27 @@ def test_every_kind_is_named_through_an_unloaded_module(misuse):
     assert "make_handles" in functions(result.only(resource="mr"))
 
 
+def test_the_owners_own_line_is_pointed_at_in_init_code_and_through_inline_wrappers(misuse):
+    result = misuse["everything"]
+    assert "ib_create_srq" in functions(result.only(resource="srq"))
+    assert re.search(r"> misuse_init +misuse +\S*misuse.c:\d+", result.text), result.text
+    assert not re.search(r"> .*ib_verbs.h", result.text), result.text
+
+
+def test_listener_on_every_address_is_one_leak(misuse):
+    result = misuse["listener"]
+    (leak,) = [finding for finding in result.findings if finding["stacks"]["created"]]
+    assert (leak["resource"], leak["count"]) == ("cm_id", 1) and "start_listening" in functions(leak), result.text
+    assert "remove the device" not in result.text
+
+
+def test_metrics_forget_what_was_released_unseen(limits):
+    page = limits["metrics_after_loss"].text
+    assert re.search(r"^rdmasan_lost_events_total [1-9]", page, re.M) and "rdmasan_uncertain_objects" in page, page
+    assert 'owner="nvme_rdma"' not in re.sub(r".*(latency|awaiting).*", "", page)
+    assert not re.search(r"^rdmasan_pinned_bytes", page, re.M)
+
+
 @pytest.mark.parametrize(
     "case, status, words",
     [
@@ -95,6 +118,9 @@ def test_every_kind_is_named_through_an_unloaded_module(misuse):
         ("missing", 127, "cannot run no-such-program"),
         ("timeout", 124, "--timeout"),
         ("overflow", 24, "raise --buffer-size"),
+        ("no_dumps", 24, "RDMA netlink cannot list the objects of rxe0"),
+        ("no_driver_probes", 24, "whose driver refuses probes"),
+        ("no_kprobes", 24, "kprobes/enabled"),
         ("killed", 24, "the session has no end"),
         ("full_disk", 24, "No space left on device"),
     ],

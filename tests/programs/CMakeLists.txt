@@ -37,3 +37,14 @@ endif()
 add_executable(linked_statically special/linked_statically.c)
 target_link_libraries(linked_statically PRIVATE -Wl,--undefined=verbs_provider_rxe -l:librxe-rdmav34.a -l:libibverbs.a
                                                 nl-route-3 nl-3)
+
+add_executable(serves special/serves.c)
+target_link_libraries(serves PRIVATE rig)
+add_library(refusals MODULE special/refusals.c)
+
+# These run on this machine, on the fake verbs library.
+foreach(name endings piles looks_around)
+  add_executable(${name} fake/${name}.c)
+  target_link_libraries(${name} PRIVATE fake_verbs)
+endforeach()
+add_library(patcher MODULE fake/patcher.c)

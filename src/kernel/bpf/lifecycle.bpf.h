@@ -216,8 +216,8 @@ int modules_freed(struct bpf_raw_tracepoint_args* ctx) {
   return send_module(RECORD_MODULE_FREED, ctx->args[0]);
 }
 
-ON_RETURN(alternative, __x64_sys_delete_module) { return send_returned(SCOPE_UNLOAD, 0, 0); }
-ON_ENTRY(alternative, __x64_sys_delete_module) {
+ON_RETURN(unloads, __x64_sys_delete_module) { return send_returned(SCOPE_UNLOAD, 0, 0); }
+ON_ENTRY(unloads, __x64_sys_delete_module) {
   const struct pt_regs* registers = (const struct pt_regs*)argument(ctx, 0);
   const char* name = 0;
   bpf_probe_read_kernel(&name, sizeof name, &registers->rdi);

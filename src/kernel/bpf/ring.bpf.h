@@ -31,8 +31,9 @@ __u64 untracked_blocks;
 __u64 module_epoch;
 
 // A program's name tells the loader what to do where a kernel lacks its function: "optional" ones are
-// reported as unchecked, "alternative" ones have a stand-in, and the rest are needed. "births" are attached
-// last, so that no birth is seen whose death could be missed. "data" and "memory" ones are left out by
+// reported as unchecked, as are "unloads" if it has modules, "alternative" ones have a stand-in, and the rest
+// are needed. "births" are attached last, so that no birth is seen whose death could be missed. "data" and
+// "memory" ones are left out by
 // --checks lifecycle.
 #define ON_ENTRY(prefix, function) SEC("fentry/" #function) int prefix##_in_##function(void* ctx)
 #define ON_RETURN(prefix, function) \

@@ -98,7 +98,7 @@ function showAlive(section, {alive, observed}) {
   const total = observed.created + observed.preexisting - observed.destroyed;
   section.hidden = observed.created + observed.preexisting === 0;
   if (total > alive.length) add(section, "p", "faint", `${total} objects; the table has the oldest of each site.`);
-  showTable(section, ["object", "owner", "device", "made in", "parents", "age", "bytes", "rank"],
+  showTable(section, ["object", "owner", "device", "made in", "parents", "age", "size", "rank"],
             alive.map(([id, kind, owner, device, site, parents, age, bytes, rank]) =>
               [`${kind} #${id}`, owner, device, site, parents, age, bytes || null, rank]));
 }

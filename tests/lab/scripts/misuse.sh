@@ -26,3 +26,4 @@ fresh_device
 record without_cm_id watched --settle 3 -- modprobe misuse early=1 forget=qp,srq,cq,share,pd
 rmmod misuse
 record everything watched -- sh -c 'modprobe misuse forget=ah,mr,qp,srq,cq,share,cm_id,pd && rmmod misuse'
+record listener watched -- sh -c 'modprobe misuse listens=1 && rmmod misuse'

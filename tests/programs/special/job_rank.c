@@ -8,7 +8,7 @@ int main(void) {
   const int rank = atoi(getenv("OMPI_COMM_WORLD_RANK"));
   struct rig rig = open_rig();
   if (rank == 3) {
-    while (access("0.json", F_OK) != 0 || access("1.json", F_OK) != 0 || access("2.json", F_OK) != 0)
+    while (access("0.done", F_OK) != 0 || access("1.done", F_OK) != 0 || access("2.done", F_OK) != 0)
       usleep(100000);
     raise(SIGKILL);
   }

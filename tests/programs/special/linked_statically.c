@@ -1,9 +1,7 @@
 // Has its own copy of libibverbs, so no preload sees its calls.
 #include <infiniband/verbs.h>
-#include <unistd.h>
 
 int main(void) {
   struct ibv_device** devices = ibv_get_device_list(NULL);
   if (!devices || !devices[0] || !ibv_alloc_pd(ibv_open_device(devices[0]))) return 99;
-  sleep(3);
 }

@@ -31,5 +31,13 @@ TEST(Subprocess, FailuresHaveTheShellsCodes) {
   EXPECT_EQ(code_of("sh"), 143);
 }
 
+TEST(Text, SizesAreForPeople) {
+  EXPECT_EQ(size_text(344), "344 bytes");
+  EXPECT_EQ(size_text(12288), "12 KiB");
+  EXPECT_EQ(size_text(24903680), "23.8 MiB");
+  EXPECT_EQ(size_text((1 << 30) - 1), "1 GiB");
+  EXPECT_EQ(size_text(~std::uint64_t{0}), "16 EiB");
+}
+
 }  // namespace
 }  // namespace rdmasan

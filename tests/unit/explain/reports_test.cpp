@@ -54,6 +54,20 @@ TEST(Reports, WhatIsCutShortIsNotClean) {
             Verdict::incomplete);
 }
 
+TEST(Reports, AFloodOfWarningsLeavesRoomForAnError) {
+  std::string log;
+  for (int i = 0; i < 600; ++i) {
+    log += fmt::format(
+        "WARNING: CPU: 0 PID: 1 at a.c:1 rxe_check{}+0x1/0x2 [rdma_rxe]\nCall Trace:\n kthread+0x1/0x2\n"
+        "a: page allocation failure: order:4, mode:0\nCall Trace:\n rxe_get{}+0x1/0x2 [rdma_rxe]\n",
+        i, i);
+  }
+  log += "BUG: kernel NULL pointer dereference, address: 0\nCall Trace:\n rxe_put+0x1/0x2 [rdma_rxe]\n";
+  const Report report = explained(log);
+  EXPECT_THAT(brief(report), testing::Contains("error log-crash unknown rdma_rxe 1"));
+  EXPECT_THAT(report.incomplete_reasons, ElementsAre(HasSubstr("200 reports")));
+}
+
 TEST(Reports, AnOopsAndItsPanicAreOneCrash) {
   EXPECT_THAT(
       told("BUG: kernel NULL pointer dereference, address: 0\nOops: 0000 [#1] SMP\n"

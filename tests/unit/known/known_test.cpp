@@ -1,6 +1,9 @@
 #include <gmock/gmock.h>
 
+#include <nlohmann/json.hpp>
+
 #include "base/failure.hpp"
+#include "explain/explainer.hpp"
 #include "known/known_findings.hpp"
 #include "report/formats.hpp"
 #include "story.hpp"
@@ -91,6 +94,35 @@ TEST_F(Known, BaselineSparesOnlyWhatIsOldAndNoWorse) {
   KnownFindings({}, {saved(json_report(old))}).apply(report);
   EXPECT_TRUE(report.findings[0].suppressed);
   EXPECT_EQ(report.count(Severity::error), 2);
+}
+
+TEST_F(Known, BaselineOfEitherAgeTellsCrashesInTheSameFramesApart) {
+  const auto crash = [](const std::string& header) {
+    explain::Explainer explainer;
+    explainer.read("log", "[ 1.000000] " + header +
+                              "\n[ 1.000001] Call Trace:\n[ 1.000002]  rxe_put+0x1/0x2 [rdma_rxe]\n");
+    return explainer.report();
+  };
+  const Report underflow = crash("refcount_t: underflow; use-after-free.");
+  auto with_only_v1 = nlohmann::json::parse(json_report(underflow));
+  with_only_v1["findings"][0].erase("fingerprints");
+  for (const std::string& baseline : {json_report(underflow), with_only_v1.dump()}) {
+    Report same = underflow, other = crash("BUG: kernel NULL pointer dereference, address: 0000000000000008");
+    ASSERT_EQ(same.findings.at(0).fingerprint, other.findings.at(0).fingerprint);
+    for (Report* report : {&same, &other}) KnownFindings({}, {saved(baseline)}).apply(*report);
+    EXPECT_EQ(same.verdict(), Verdict::clean);
+    EXPECT_EQ(other.verdict(), Verdict::findings);
+  }
+}
+
+TEST(Fingerprints, AKernelHeadersWrapperIsSkippedInTheTextButNotInV1) {
+  Finding finding = leak_in("ib_alloc_cq");
+  finding.stacks[0].stack = {{"ib_alloc_cq", "rpcrdma", "include/rdma/ib_verbs.h"},
+                             {"ep_create", "rpcrdma", "verbs.c"}};
+  const std::string with_lines = fingerprint_of(finding);
+  EXPECT_THAT(story(finding), HasSubstr("> ep_create"));
+  for (Frame& frame : finding.stacks[0].stack) frame.file.clear();
+  EXPECT_EQ(fingerprint_of(finding), with_lines);
 }
 
 TEST_F(Known, OtherFilesAreNoBaseline) {

@@ -92,6 +92,94 @@ TEST_F(Program, AnotherLibrarysTeardownSaysNothingOfThisOne) {
   EXPECT_THAT(end(ProcessEnd::exited), ElementsAre("warning leak 1 qp app"));
 }
 
+// A connection's objects, released again at once unless it stays open.
+struct Server : Program {
+  void serve(bool stays_open = false, bool forgets_mr = false) {
+    const ObjectId mr = make(Resource::mr), qp = make(Resource::qp);
+    if (!stays_open) story.release({qp});
+    if (!stays_open && !forgets_mr) story.release({mr});
+  }
+};
+
+TEST_F(Server, EndOfAConnectionIsNoAttemptToReleaseTheListener) {
+  const ObjectId listener = make(Resource::cm_id);
+  const ObjectId accepted = story.out.new_object();
+  story.out.emit(Created{.object = accepted,
+                         .resource = Resource::cm_id,
+                         .stack = call("accept"),
+                         .parents = {listener},
+                         .process = process});
+  serve();
+  story.release({accepted});
+  EXPECT_THAT(end(ProcessEnd::exited), ElementsAre("warning leak 1 cm_id app"));
+}
+
+TEST_F(Server, NorOfWhatAllConnectionsShare) {
+  make(Resource::cq);
+  serve();
+  serve();
+  EXPECT_THAT(end(ProcessEnd::exited), ElementsAre("warning leak 1 cq app"));
+}
+
+TEST_F(Server, ConnectionThatIsOpenAtExitIsNoProof) {
+  serve();
+  serve(true);
+  serve();
+  EXPECT_THAT(end(ProcessEnd::exited), ElementsAre("warning leak 1 mr app", "warning leak 1 qp app"));
+}
+
+TEST_F(Server, SiteThatKeepsMoreThanTheOpenConnectionsNeedLeaks) {
+  for (int i = 0; i < 20; ++i) serve(false, i % 4 == 0);
+  serve(true);
+  EXPECT_THAT(end(ProcessEnd::exited),
+              testing::UnorderedElementsAre("error leak 6 mr app", "warning leak 1 qp app"));
+}
+
+TEST_F(Server, WhatEveryConnectionLeavesIsAnError) {
+  for (int i = 0; i < 3; ++i) {
+    const ObjectId qp = make(Resource::qp);
+    make(Resource::cq);
+    story.release({qp});
+  }
+  EXPECT_THAT(end(ProcessEnd::exited), ElementsAre("error leak 3 cq app"));
+}
+
+TEST_F(Server, EvenIfItIsMadeFirst) {
+  for (int i = 0; i < 3; ++i) {
+    make(Resource::cq);
+    serve();
+  }
+  EXPECT_THAT(end(ProcessEnd::exited), ElementsAre("error leak 3 cq app"));
+}
+
+TEST_F(Program, LossConcernsOnlyItsProcessesAndTheirLifetime) {
+  story.release({make(Resource::mr), context});
+  story.out.emit(Lost{1, {}, "full", {ProcessId{2}}});
+  story.pass(1s);
+  story.out.emit(Lost{1, story.out.now(), "full"});
+  EXPECT_THAT(found(), ElementsAre("error leak 1 pd app"));
+  story.out.emit(Lost{1, {}, "full", {process}});
+  EXPECT_THAT(found(), IsEmpty());
+}
+
+TEST_F(Program, HintForABlockedDisconnectIsAboutThePeer) {
+  story.out.emit(CallEntered{
+      .thread = 7, .call = Call::disconnect, .object = make(Resource::cm_id), .process = process});
+  run_for(11, [](int) { return 0; });
+  EXPECT_THAT(story.analysis.report().findings.at(0).hint, testing::HasSubstr("waits until the peer"));
+}
+
+TEST_F(Program, FailedCompletionFollowsFromTheBadSgeOnItsOwnQp) {
+  const ObjectId bad = make(Resource::qp), other = make(Resource::srq);
+  seen(Anomaly::unknown_key, bad);
+  seen(Anomaly::first_error, bad);
+  seen(Anomaly::first_error, other);
+  const Report report = story.analysis.report();
+  ASSERT_EQ(report.findings.size(), 3);
+  EXPECT_EQ(report.findings[1].caused_by, 1);
+  EXPECT_EQ(report.findings[2].caused_by, std::nullopt);
+}
+
 TEST_F(Program, KilledIsIncompleteAndNotLeaking) {
   make(Resource::qp);
   EXPECT_THAT(end(ProcessEnd::killed), IsEmpty());
@@ -124,6 +212,32 @@ TEST_F(Program, GrowthFiresWhileItRisesAndNotOnceItLevelsOff) {
       8, [](int) { return 10; }, 7);
   EXPECT_THAT(found(), ElementsAre("warning growth 24 mr app"));
   run_for(3, [](int) { return 0; });
+  EXPECT_THAT(found(), IsEmpty());
+}
+
+// Piles up MRs for eight seconds, rests, frees them all, and lives on for a while.
+struct Pile : Program {
+  std::vector<std::string> outcome(int rest, int afterwards) {
+    run_for(8, [](int) { return 10; });
+    run_for(rest, [](int) { return 0; });
+    for (auto id = static_cast<std::uint64_t>(pd) + 80; id > 0; --id) story.release({ObjectId{id}});
+    run_for(afterwards, [](int) { return 0; });
+    return end(ProcessEnd::exited);
+  }
+};
+
+TEST_F(Pile, FreedOnlyAtExitIsStillGrowth) {
+  EXPECT_THAT(outcome(0, 1), ElementsAre("warning growth 80 mr app"));
+}
+TEST_F(Pile, ThatHadLevelledOffIsNot) { EXPECT_THAT(outcome(5, 1), IsEmpty()); }
+TEST_F(Pile, ThatDrainsLongBeforeExitIsNot) { EXPECT_THAT(outcome(0, 30), IsEmpty()); }
+
+TEST_F(Program, LossLongBeforeTheRiseDoesNotHideIt) {
+  story.out.emit(Lost{1, {}, "full"});
+  story.pass(1s);
+  run_for(8, [](int) { return 10; });
+  EXPECT_THAT(found(), ElementsAre("warning growth 80 mr app"));
+  story.out.emit(Lost{1, story.out.now(), "full"});
   EXPECT_THAT(found(), IsEmpty());
 }
 

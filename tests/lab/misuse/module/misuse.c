@@ -23,6 +23,10 @@ module_param(linger, int, 0);
 static int flood;
 module_param(flood, int, 0);
 
+// Listens on every address, and never stops.
+static bool listens;
+module_param(listens, bool, 0);
+
 enum { SHARE_SIZE = 16 };
 
 static struct rdma_cm_id* id;
@@ -97,6 +101,14 @@ static int flood_transfers(void) {
   return made < flood;
 }
 
+static noinline int start_listening(void) {
+  struct sockaddr_in anywhere = {.sin_family = AF_INET};
+  struct rdma_cm_id* listener = rdma_create_id(&init_net, on_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
+
+  return IS_ERR(listener) || rdma_bind_addr(listener, (struct sockaddr*)&anywhere) ||
+         rdma_listen(listener, 1);
+}
+
 static int __init misuse_init(void) {
   struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = in_aton("192.0.2.1")};
 
@@ -105,6 +117,7 @@ static int __init misuse_init(void) {
   pd = ib_alloc_pd(id->device, 0);
   if (IS_ERR(pd) || make_queues(id->device) || make_handles() || start_transfer() || flood_transfers())
     return -EIO;
+  if (listens && start_listening()) return -EIO;
   if (early) tear_down();
   return 0;
 }

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -19,6 +20,16 @@ using namespace std::chrono_literals;
 
 // The shim wakes us sooner when it has to.
 constexpr auto poll_period = 100ms;
+
+// Reading debug information, just as the program connects, must not take the CPU that the program needs for
+// that. A program that waits for us leaves its own CPU free. Call this only once it has started, or it would
+// inherit this.
+void give_way() {
+  constexpr int niceness = 10;
+  const sched_param unused{};
+  ::sched_setscheduler(0, SCHED_BATCH, &unused);
+  std::ignore = ::nice(niceness);
+}
 
 const Finding* error_detected_in(const Stack& call, const Report& report) {
   const auto is_that_call = [&](const Exhibit& exhibit) {
@@ -44,6 +55,7 @@ class Run {
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (const auto file = find_program(session_options_.command.front())) collector_.check_command(*file);
     program_.emplace(Launch{.argv = session_options_.command, .environment = collector_.environment()});
+    give_way();
     while (!status_ && !timed_out()) step();
     if (status_) {
       session_.emitter().emit(CommandEnded{status_->code, status_->signal});

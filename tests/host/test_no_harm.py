@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from guest import FIXTURES, PROGRAMS, RDMASAN, rdmasan, read_report, shell, started
+from guest import FIXTURES, PROGRAMS, RDMASAN, rdmasan, read_report, shell, started, wait_for
 
 ENDINGS = PROGRAMS / "endings"
 LOG = FIXTURES / "logs/rpcrdma-pd.txt"
@@ -24,6 +24,13 @@ def test_patchers_find_libc_and_signals_and_limits_are_as_inherited(checks):
     watched = shell(start, RDMASAN, "run", "--checks", checks, "--", *program)
     assert "patcher munmap: libc.so.6" in plain.stdout and "descriptors: 200" in plain.stdout
     assert (watched.returncode, watched.stdout) == (0, plain.stdout), watched.stderr
+
+
+def test_rdmasan_gives_way_to_a_program_that_keeps_its_own_priority():
+    with started(RDMASAN, "run", "--", "sh", "-c", "echo ready; read -r _; nice", first_line="ready") as process:
+        ours = os.getpriority(os.PRIO_PROCESS, 0)
+        wait_for(lambda: os.getpriority(os.PRIO_PROCESS, process.pid) == min(ours + 10, 19))
+        assert process.communicate()[0] == f"{ours}\n"
 
 
 def test_lifecycle_checks_export_nothing_about_memory():

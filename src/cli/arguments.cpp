@@ -67,7 +67,7 @@ void add_report_options(CLI::App& app, ReportOptions& options) {
   add_repeatable(app, "--baseline", options.baselines, "Silence the findings that this JSON report has")
       ->type_name("FILE");
   app.add_flag("--allow-no-rdma", options.style.allow_no_rdma, "Seeing no RDMA activity is not a failure");
-  app.add_flag("--verbose", options.style.verbose, "Also show each QP's work requests in the text report");
+  app.add_flag("--verbose", options.style.verbose, "Also show each QP's work requests, and every note");
   app.add_flag("--quiet", options.quiet, "Print no final text report, other than one named by --report");
 }
 
@@ -154,7 +154,7 @@ std::vector<std::string> as_arguments(const std::vector<CLI::Option*>& options) 
 std::vector<CLI::Option*> add_run_options(CLI::App& app, Parsed& parsed) {
   return {add_hang_after(app, parsed.session), add_checks(app, parsed.session),
           add_seconds(app, "--settle", parsed.run.settle,
-                      "The longest wait for RDMA processes that outlast the program (default 5)")};
+                      "The longest wait for processes that outlast the program (default 5)")};
 }
 
 std::function<int()> lab_action(const std::shared_ptr<Parsed>& parsed,

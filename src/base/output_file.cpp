@@ -6,6 +6,7 @@
 #include <sys/xattr.h>
 
 #include <array>
+#include <ctime>
 
 #include "base/failure.hpp"
 #include "base/launcher.hpp"
@@ -13,7 +14,9 @@
 namespace rdmasan {
 namespace {
 
-constexpr const char* writer_attribute = "user.rdmasan.writer";  // "JOB/RANK"
+constexpr const char* writer_attribute = "user.rdmasan.writer";  // "JOB SIZE/RANK"
+// Some launchers give no name to a job, so an older file may be another job's.
+constexpr std::time_t max_seconds_between_ranks = 600;
 constexpr int max_links = 40;
 
 bool is_open_as(int fd, const fs::path& path) {
@@ -39,7 +42,7 @@ bool lock(int fd) {
 // Empty outside a job of several ranks.
 std::string own_signature() {
   const Rank rank = launcher_rank();
-  return rank.rank < 0 || rank.size == 1 ? "" : fmt::format("{}/{}", rank.job, rank.rank);
+  return rank.rank < 0 || rank.size == 1 ? "" : fmt::format("{} {}/{}", rank.job, rank.size, rank.rank);
 }
 
 void sign(int fd) {
@@ -52,6 +55,9 @@ void sign(int fd) {
 bool is_of_another_rank(int fd) {
   std::array<char, 1024> text{};
   if (::fgetxattr(fd, writer_attribute, text.data(), text.size() - 1) <= 0) return false;
+  struct stat status {};
+  if (::fstat(fd, &status) != 0 || std::time(nullptr) - status.st_mtime > max_seconds_between_ranks)
+    return false;
   const std::string ours = own_signature();
   const std::string_view theirs = text.data();
   return !ours.empty() && theirs != ours && theirs.starts_with(ours.substr(0, ours.rfind('/') + 1));
@@ -89,7 +95,8 @@ UniqueFd claim_output(const fs::path& path, std::string_view what, mode_t mode) 
       throw Failure(
           fmt::format("{} {} {}", is_free ? "another rank has written" : "another rdmasan is writing", what,
                       path.string()),
-          "put %r or %p in its name, so that each has its own");
+          std::string("put %r or %p in its name, so that each has its own") +
+              (is_free ? "; delete it if it is an earlier job's" : ""));
     }
     // Its owner may have replaced it, and so unlocked this one, since it was opened.
     if (!is_open_as(file.get(), path)) continue;

@@ -154,7 +154,10 @@ std::vector<std::string> as_arguments(const std::vector<CLI::Option*>& options) 
 std::vector<CLI::Option*> add_run_options(CLI::App& app, Parsed& parsed) {
   return {add_hang_after(app, parsed.session), add_checks(app, parsed.session),
           add_seconds(app, "--settle", parsed.run.settle,
-                      "The longest wait for processes that outlast the program (default 5)")};
+                      "The longest wait for processes that outlast the program (default 5)"),
+          add_repeatable(app, "--allow-unwatched", parsed.run.collector.allowed_unwatched,
+                         "A program of this name may start without the shim, since it has no part in RDMA")
+              ->type_name("GLOB")};
 }
 
 std::function<int()> lab_action(const std::shared_ptr<Parsed>& parsed,

@@ -15,6 +15,24 @@
 namespace rdmasan::cli {
 namespace {
 
+// One output that fails must not keep the others from being written.
+class Attempts {
+ public:
+  void make(const auto& action) {
+    try {
+      action();
+    } catch (const Failure&) {
+      if (!first_failure_) first_failure_ = std::current_exception();
+    }
+  }
+  void throw_first_failure() const {
+    if (first_failure_) std::rethrow_exception(first_failure_);
+  }
+
+ private:
+  std::exception_ptr first_failure_;
+};
+
 bool wants_colour(std::FILE* stream) {
   const char* refusal = std::getenv("NO_COLOR");
   const char* terminal = std::getenv("TERM");
@@ -67,7 +85,8 @@ std::vector<Outputs::Target> Outputs::claim(const ReportOptions& options, NamedF
   for (const fs::path& path : options.baselines) files.inputs.push_back({path, "the baseline"});
   for (const Target& target : targets) {
     if (target.path.empty()) continue;
-    files.outputs.push_back({target.path, "the report"});
+    files.outputs.push_back(
+        {target.path, target.format == &suppressions_format ? "the new suppression file" : "the report"});
     std::error_code ignored;
     if (fs::is_regular_file(target.path, ignored) && ::access(target.path.c_str(), R_OK) == 0 &&
         trace::is_trace(target.path))
@@ -78,13 +97,17 @@ std::vector<Outputs::Target> Outputs::claim(const ReportOptions& options, NamedF
   const Report unfinished{
       .incomplete_reasons = {
           "rdmasan has not finished: it is still running, was stopped, or could not start"}};
+  Attempts attempts;
   for (Target& target : targets) {
     if (target.path.empty()) continue;
-    OutputFile& file = target.file.emplace(target.path);
-    // Suppressions are no verdict, and the old ones are kept until there are new ones.
-    if (!file.is_stream() && target.format != &suppressions_format)
-      file.overwrite(target.format->render(unfinished, options.style));
+    attempts.make([&] {
+      OutputFile& file = target.file.emplace(target.path);
+      // Suppressions are no verdict, and the old ones are kept until there are new ones.
+      if (!file.is_stream() && target.format != &suppressions_format)
+        file.overwrite(target.format->render(unfinished, options.style));
+    });
   }
+  attempts.throw_first_failure();
   return targets;
 }
 
@@ -131,25 +154,19 @@ void Outputs::update(Report& report) {
 void Outputs::finish(Report& report) {
   fetch_missing_symbols(report);
   mark_known(report);
-  std::exception_ptr first_failure;
-  const auto attempt = [&](const auto& write) {
-    try {
-      write();
-    } catch (const Failure&) {
-      if (!first_failure) first_failure = std::current_exception();
-    }
-  };
+  Attempts attempts;
   // Files first, in case a pipe blocks.
   for (Target& target : targets_) {
-    attempt([&] {
+    attempts.make([&] {
       if (target.file) target.file->write(target.format->render(report, style_));
     });
   }
-  if (text_stream_ != nullptr) attempt([&] { print(text_stream_, all_formats().front(), report, style_); });
+  if (text_stream_ != nullptr)
+    attempts.make([&] { print(text_stream_, all_formats().front(), report, style_); });
   for (const Target& target : targets_) {
-    if (!target.file) attempt([&] { print(stdout, *target.format, report, style_); });
+    if (!target.file) attempts.make([&] { print(stdout, *target.format, report, style_); });
   }
-  if (first_failure) std::rethrow_exception(first_failure);
+  attempts.throw_first_failure();
 }
 
 }  // namespace rdmasan::cli

@@ -84,6 +84,10 @@ class Sweep {
     std::vector<Finding> story =
         sweep::compare(plain, *trial, trial->sites.front(), runner_.reproduction(site.fault));
     say(fmt::format("{}: {}", progress, outcome_text(story)));
+    if (sweep::has_unknown_death(*trial) && (story.empty() || story.front().severity != Severity::error)) {
+      trial->blind_spots.push_back(
+          fmt::format("with --fail {}, that process was killed by an unknown signal", site.fault));
+    }
     sweep::add_story(report_, std::move(story));
     merge(report_, {.incomplete_reasons = trial->blind_spots});
     Report so_far = report_;

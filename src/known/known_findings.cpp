@@ -63,19 +63,20 @@ KnownFindings::Baseline KnownFindings::read_baseline(const fs::path& path) {
 }
 
 bool KnownFindings::Baseline::has(const Finding& finding) const {
-  const auto any_at = [&](const std::string& fingerprint, std::string_view words) {
+  const auto any_at = [&](const std::string& fingerprint, Severity severity, std::string_view words) {
     const auto [first, end] = findings.equal_range(fingerprint);
     // What was only a note then, and is an error now, is new.
     return std::any_of(first, end, [&](const auto& entry) {
       const Known& known = entry.second;
-      return known.severity >= finding.severity &&
+      return known.severity >= severity &&
              (known.message.empty() || known.message.find(words) != std::string::npos);
     });
   };
   // A `v1` fingerprint has no variant. Where the message names that, an older baseline shows it there.
   const bool names_variant = without_numbers(finding.message).find(finding.variant) != std::string::npos;
-  return any_at(fingerprint_with_variant(finding.fingerprint, finding.variant), "") ||
-         any_at(finding.fingerprint, names_variant ? finding.variant : "");
+  return any_at(fingerprint_with_variant(finding.fingerprint, finding.variant), finding.severity, "") ||
+         any_at(finding.fingerprint, finding.severity_in_v1.value_or(finding.severity),
+                names_variant ? finding.variant : "");
 }
 
 std::optional<std::size_t> KnownFindings::first_match(const Finding& finding) const {

@@ -78,13 +78,14 @@ const SiteHistory* Ledger::site_history(const Object& object) const {
   const Process* owner = process(object.process);
   const SiteHistories& sites = owner != nullptr ? owner->sites : kernel_sites_;
   const auto entry = sites.find(names_.site(object.stack));
-  return entry == sites.end() || object.stack == StackId::none ? nullptr : &entry->second;
+  return entry == sites.end() || entry->second.released == 0 || object.stack == StackId::none
+             ? nullptr
+             : &entry->second;
 }
 
 SiteHistory& Ledger::note_release(SiteHistories& sites, const Object& object, StackId stack) {
   SiteHistory& site = sites[names_.site(object.stack)];
   ++site.released;
-  site.newest_released = std::max(site.newest_released, object.id);
   if (stack != StackId::none) site.release_stack = stack;
   return site;
 }

@@ -42,6 +42,7 @@ void Ledger::count_in_process(const Object& object) {
   Teardown& teardown = process.teardowns[object.owner];
   if (teardown.count > 0) teardown = {};
   teardown.made_before = object.id;
+  ++process.sites[names_.site(object.stack)].live;
   if (object.context != ObjectId::none) ++context_sizes_[object.context];
 }
 
@@ -58,6 +59,11 @@ void Ledger::release_in_process(const Object& object, StackId stack) {
   }
   process.released_qps += object.resource == Resource::qp ? 1 : 0;
   SiteHistory& site = note_release(process.sites, object, stack);
+  if (--site.live > site.floor) {
+    site.floor = site.live;
+    site.rises += site.released > 1 ? 1 : 0;
+    site.last_rise = site.released;
+  }
   if (site.released == 1) site.first_teardown = teardown.made_before;
   if (teardown.count++ == 0 || object.id < teardown.oldest) {
     teardown.oldest = object.id;

@@ -22,8 +22,12 @@ struct Teardown {
 
 // What has become of the objects that one site made.
 struct SiteHistory {
+  std::uint64_t live = 0;  // only counted in a process
   std::uint64_t released = 0;
-  ObjectId newest_released{};
+  // The most that any release has left alive, how often a later one has left more, and which did so last.
+  std::uint64_t floor = 0;
+  std::uint64_t rises = 0;
+  std::uint64_t last_rise = 0;
   StackId release_stack{};    // of the last that had one
   ObjectId first_teardown{};  // as Teardown::made_before
 };

@@ -52,6 +52,8 @@ struct Finding {
   std::vector<Exhibit> stacks;  // the first one places the finding
   std::vector<CallPath> other_paths;
   std::string variant;  // tells apart what one rule can find with the same frames
+  std::optional<Severity>
+      severity_in_v1;  // its level in a baseline with only `v1` fingerprints, if that is lower
   Figures figures;
   std::vector<Table> tables;
   std::string fingerprint;

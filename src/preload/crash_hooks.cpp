@@ -22,7 +22,6 @@ constexpr std::array crash_signals{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
 constexpr int max_seconds_recording = 3;
 
 constinit Next<int(int, const struct sigaction*, struct sigaction*)> next_sigaction("sigaction");
-constinit Next<Handler(int, Handler)> next_signal("signal"), next_sysv_signal("__sysv_signal");
 constinit std::atomic<pid_t> crashing_thread{};
 siginfo_t first_crash;
 
@@ -83,8 +82,8 @@ void catch_if_default(int signal) {
     next_sigaction.get()(signal, &before, nullptr);
 }
 
-Handler set_handler(Next<Handler(int, Handler)>& next, int signal, Handler handler) {
-  const Handler before = next.get()(signal, handler);
+Handler set_handler(const char* function, int signal, Handler handler) {
+  const Handler before = reinterpret_cast<Handler (*)(int, Handler)>(next_symbol(function))(signal, handler);
   if (handler == SIG_DFL) catch_if_default(signal);
   return is_ours(before) ? SIG_DFL : before;
 }
@@ -106,11 +105,15 @@ int sigaction(int signal, const struct sigaction* action, struct sigaction* befo
   return result;
 }
 
-Handler signal(int signal, Handler handler) noexcept { return set_handler(next_signal, signal, handler); }
-// What `signal` means to a program that was compiled as strict ISO C.
-Handler __sysv_signal(int signal, Handler handler) noexcept {
-  return set_handler(next_sysv_signal, signal, handler);
-}
+// `signal` under each of its names.
+#define RDMASAN_SIGNAL(name) \
+  Handler name(int number, Handler handler) noexcept { return set_handler(#name, number, handler); }
+RDMASAN_SIGNAL(signal)
+RDMASAN_SIGNAL(__sysv_signal)
+RDMASAN_SIGNAL(sysv_signal)
+RDMASAN_SIGNAL(bsd_signal)
+RDMASAN_SIGNAL(ssignal)
+RDMASAN_SIGNAL(sigset)
 }
 #pragma GCC visibility pop
 

@@ -2,12 +2,13 @@
 // the shim is a gap in what rdmasan sees. Nothing is repaired: the program gets the environment that it was
 // given.
 #include <alloca.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
-#include <climits>
 #include <cstdarg>
+#include <new>
 #include <string_view>
 
 #include "preload/channel.hpp"
@@ -18,7 +19,7 @@ namespace rdmasan::preload {
 namespace {
 
 using Environment = char* const*;
-using Path = std::array<char, PATH_MAX>;
+using Path = decltype(UnwatchedRecord::path);
 
 const char* value_in(Environment environment, std::string_view name) {
   for (; environment != nullptr && *environment != nullptr; ++environment) {
@@ -69,36 +70,59 @@ Obstacle obstacle_in_process(Environment environment) {
 
 enum class Lookup : bool { exact, in_path };
 
-void before_spawn(const char* file, Lookup lookup, Environment environment) {
-  if (session() == nullptr || file == nullptr) return;
-  const KeepErrno keep;
-  const NoCancel no_cancel;
+// A program that is about to be started.
+struct Target {
+  const char* file;
+  Lookup lookup;
+  Environment environment;
+  int folder = AT_FDCWD;
+  bool may_change_folder = false;  // before the exec, so that a relative name cannot be checked here
+};
+
+// Not on the stack, since an exec may come from a signal's or a clone's small one.
+struct Workspace {
   Path path;
-  // A shell may try each folder in turn, and an exec that fails starts nothing.
-  if (lookup == Lookup::in_path && std::strchr(file, '/') == nullptr
-          ? !search_path(file, path)
-          : !(join(path, {}, file) && is_runnable(file)))
-    return;
+  Path folder;
+  UnwatchedRecord record;
+};
+
+// False if the exec will fail, as it does when a shell tries each folder in turn.
+bool locate(const Target& target, Path& path) {
+  if (target.lookup == Lookup::in_path && std::strchr(target.file, '/') == nullptr)
+    return search_path(target.file, path);
+  const bool is_relative = target.file[0] != '/';
+  std::array<char, 32> link{};
+  if (is_relative && target.folder != AT_FDCWD)
+    std::to_chars(::stpcpy(link.data(), "/proc/self/fd/"), &link.back(), target.folder);
+  return join(path, link.data(), target.file) &&
+         (is_runnable(path.data()) || (is_relative && target.may_change_folder));
+}
+
+void inspect(const Target& target, Workspace& space) {
+  auto& [path, folder, record] = space;
+  if (!locate(target, path)) return;
   const Obstacle in_file = obstacle_in_file(path.data());
-  UnwatchedRecord record{.obstacle = in_file != Obstacle::none ? in_file : obstacle_in_process(environment)};
+  record.obstacle = in_file != Obstacle::none ? in_file : obstacle_in_process(target.environment);
   if (record.obstacle == Obstacle::none) return;
-  if (path[0] != '/' && ::getcwd(record.path.data(), record.path.size() - 2) != nullptr)
-    record.path[std::strlen(record.path.data())] = '/';
-  std::strncat(record.path.data(), path.data(), record.path.size() - std::strlen(record.path.data()) - 1);
+  // rdmasan looks into a static program, and is in another folder.
+  if (path[0] == '/' || ::getcwd(folder.data(), folder.size()) == nullptr) folder[0] = '\0';
+  if (!join(record.path, folder.data(), path.data())) copy_text(record.path, path.data());
   send_anonymously(record.head, sizeof record);
 }
 
-void before_exec(const char* file, Lookup lookup, Environment environment) {
-  before_spawn(file, lookup, environment);
-  if (is_introduced()) send(ExecingRecord{});
+void before_spawn(const Target& target) {
+  if (session() == nullptr || target.file == nullptr) return;
+  const KeepErrno keep;
+  const NoCancel no_cancel;
+  void* memory = map_memory(sizeof(Workspace));
+  if (memory == nullptr) return;
+  inspect(target, *new (memory) Workspace);
+  ::syscall(SYS_munmap, memory, sizeof(Workspace));
 }
 
-void before_exec_at(int folder, const char* file, Environment environment) {
-  if (folder == AT_FDCWD || file[0] == '/') return before_exec(file, Lookup::exact, environment);
-  std::array<char, 32> link{"/proc/self/fd/"};
-  std::to_chars(link.data() + std::strlen(link.data()), &link.back(), folder);
-  Path path;
-  before_exec(join(path, link.data(), file) ? path.data() : nullptr, Lookup::exact, environment);
+void before_exec(const Target& target) {
+  before_spawn(target);
+  if (is_introduced()) send(ExecingRecord{});
 }
 
 }  // namespace
@@ -112,22 +136,23 @@ void before_exec_at(int folder, const char* file, Environment environment) {
   RDMASAN_TRAMPOLINE(name, rdmasan_choose_##name)
 // NOLINTEND(bugprone-macro-parentheses)
 
-RDMASAN_BEFORE(execl, (const char* file), before_exec(file, Lookup::exact, environ));
-RDMASAN_BEFORE(execv, (const char* file), before_exec(file, Lookup::exact, environ));
-RDMASAN_BEFORE(execlp, (const char* file), before_exec(file, Lookup::in_path, environ));
-RDMASAN_BEFORE(execvp, (const char* file), before_exec(file, Lookup::in_path, environ));
-RDMASAN_BEFORE(execve, (const char* file, Word, Environment given), before_exec(file, Lookup::exact, given));
+RDMASAN_BEFORE(execl, (const char* file), before_exec({file, Lookup::exact, environ}));
+RDMASAN_BEFORE(execv, (const char* file), before_exec({file, Lookup::exact, environ}));
+RDMASAN_BEFORE(execlp, (const char* file), before_exec({file, Lookup::in_path, environ}));
+RDMASAN_BEFORE(execvp, (const char* file), before_exec({file, Lookup::in_path, environ}));
+RDMASAN_BEFORE(execve, (const char* file, Word, Environment given),
+               before_exec({file, Lookup::exact, given}));
 RDMASAN_BEFORE(execvpe, (const char* file, Word, Environment given),
-               before_exec(file, Lookup::in_path, given));
-RDMASAN_BEFORE(fexecve, (int fd, Word, Environment given), before_exec_at(fd, "", given));
+               before_exec({file, Lookup::in_path, given}));
+RDMASAN_BEFORE(fexecve, (int fd, Word, Environment given), before_exec({"", Lookup::exact, given, fd}));
 RDMASAN_BEFORE(execveat, (int fd, const char* file, Word, Environment given),
-               before_exec_at(fd, file, given));
-RDMASAN_BEFORE(posix_spawn, (Word, const char* file, Word, Word, Word, Environment given),
-               before_spawn(file, Lookup::exact, given));
-RDMASAN_BEFORE(posix_spawnp, (Word, const char* file, Word, Word, Word, Environment given),
-               before_spawn(file, Lookup::in_path, given));
-RDMASAN_BEFORE(system, (), before_spawn("/bin/sh", Lookup::exact, environ));
-RDMASAN_BEFORE(popen, (), before_spawn("/bin/sh", Lookup::exact, environ));
+               before_exec({file, Lookup::exact, given, fd}));
+RDMASAN_BEFORE(posix_spawn, (Word, const char* file, Word actions, Word, Word, Environment given),
+               before_spawn({file, Lookup::exact, given, AT_FDCWD, actions != 0}));
+RDMASAN_BEFORE(posix_spawnp, (Word, const char* file, Word actions, Word, Word, Environment given),
+               before_spawn({file, Lookup::in_path, given, AT_FDCWD, actions != 0}));
+RDMASAN_BEFORE(system, (), before_spawn({"/bin/sh", Lookup::exact, environ}));
+RDMASAN_BEFORE(popen, (), before_spawn({"/bin/sh", Lookup::exact, environ}));
 
 // Its environment comes after a list of any length, where a chooser cannot find it.
 extern "C" [[gnu::visibility("default")]] int execle(const char* file, const char* first, ...) noexcept {
@@ -142,7 +167,7 @@ extern "C" [[gnu::visibility("default")]] int execle(const char* file, const cha
   va_start(words, first);
   for (std::size_t i = 1; i < count; ++i) argv[i] = va_arg(words, char*);
   va_end(words);
-  before_exec(file, Lookup::exact, given);
+  before_exec({file, Lookup::exact, given});
   return reinterpret_cast<decltype(&::execve)>(next_symbol("execve"))(file, argv, given);
 }
 

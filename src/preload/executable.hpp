@@ -47,6 +47,8 @@ inline Obstacle obstacle_in_file(const char* path) {
       ((status.st_mode & S_ISGID) != 0 && status.st_gid != ::getgid()) ||
       (::getuid() != 0 && ::getxattr(path, "security.capability", nullptr, 0) > 0))
     return Obstacle::privileged;
+  // The dynamic linker itself, as `ldd` runs it, has no interpreter but does read LD_PRELOAD.
+  if (std::strstr(path, "/ld-linux") != nullptr) return Obstacle::none;
   const int fd = ::open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (fd < 0) return Obstacle::none;
   const Obstacle obstacle = obstacle_in_elf(fd);

@@ -57,14 +57,20 @@ void* look_up_verb(void* handle, const char* name, Version... version) {
 template <class... Version>
 void* look_past_shim(void* handle, const char* name, Version... version) {
   void* found = real_look_up(handle, name, version...);
-  return is_in_shim(found) ? real_look_up(RTLD_NEXT, name, version...) : found;
+  if (!is_in_shim(found)) return found;
+  tell_gap(Gap::unmap_looked_up);
+  return real_look_up(RTLD_NEXT, name, version...);
+}
+
+// RTLD_NEXT finds the shim for the program itself, and for the user's own preloads. One of those that defines
+// the function, as a sanitizer does, only wants to pass calls on.
+bool may_patch_next(const link_map* caller, const char* name) {
+  return is_in_shim(symbol_after(caller, name)) && symbol_in(*caller, name) == nullptr;
 }
 
 template <class... Version>
 void* choose_lookup(void* real, void* handle, const char* name, const void* caller) {
-  // RTLD_NEXT finds the shim for the program itself, and for the user's own preloads.
-  if (is_patched_by_caches(name) &&
-      (handle != RTLD_NEXT || is_in_shim(symbol_after(module_at(caller), name))))
+  if (is_patched_by_caches(name) && (handle != RTLD_NEXT || may_patch_next(module_at(caller), name)))
     return reinterpret_cast<void*>(look_past_shim<Version...>);
   return handle != RTLD_NEXT && exported_api(name) ? reinterpret_cast<void*>(look_up_verb<Version...>) : real;
 }

@@ -11,6 +11,13 @@ namespace {
 
 std::array<std::atomic<AnyFunction>, api_rows.size()> originals;
 
+void* look_up(void* handle, const ApiRow& row) {
+  void* function = real_look_up(handle, row.name, row.version);
+  return function != nullptr ? function : real_look_up(handle, row.name);
+}
+
+}  // namespace
+
 void* symbol_in(const link_map& library, std::string_view name) {
   const ElfW(Sym)* symbols = nullptr;
   const char* strings = nullptr;
@@ -39,13 +46,6 @@ void* symbol_in(const link_map& library, std::string_view name) {
   }
   return nullptr;
 }
-
-void* look_up(void* handle, const ApiRow& row) {
-  void* function = real_look_up(handle, row.name, row.version);
-  return function != nullptr ? function : real_look_up(handle, row.name);
-}
-
-}  // namespace
 
 const link_map* module_at(const void* address) {
   Dl_info info;

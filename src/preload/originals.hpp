@@ -16,6 +16,8 @@ void* real_look_up(void* handle, const char* name, const char* version);
 const link_map* module_at(const void* address);
 const link_map* shim_module();
 
+// Null unless that library defines it.
+void* symbol_in(const link_map& library, std::string_view name);
 // The first definition in a library that was loaded after this one. It comes straight from the symbol tables:
 // dlsym is a hook itself, frees memory, and is not safe in a signal handler or a vfork child.
 void* symbol_after(const link_map* library, const char* name);

@@ -11,6 +11,7 @@
 #include "preload/queues.hpp"
 #include "preload/stacks.hpp"
 #include "preload/trampoline.hpp"
+#include "preload/unwinder.hpp"
 
 namespace rdmasan::preload {
 namespace {
@@ -66,6 +67,8 @@ void after_fork() {
     after_fork();
     forget_process_after_fork();
   });
+  // From a cold disk this takes long enough to make a first connect miss its deadline.
+  if (next_symbol("ibv_open_device") != nullptr) load_unwinder();
   // Registered this early, it runs after the destructors of the program and of its libraries.
   ::on_exit(at_exit, nullptr);
 }

@@ -114,7 +114,7 @@ struct CrashedRecord {
 struct UnwatchedRecord {
   Head head{.type = RecordType::unwatched};
   Obstacle obstacle{};
-  std::array<char, 1024> path{};
+  std::array<char, 4096> path{};
 };
 
 // Its thread waits for `judged`, in a call that may be an error.
@@ -195,7 +195,8 @@ enum class Gap : std::uint8_t {
   no_unwinder,
   out_of_memory,
   direct_access,
-  anonymous_completions
+  anonymous_completions,
+  unmap_looked_up
 };
 
 struct GapRecord {

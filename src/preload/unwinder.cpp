@@ -39,6 +39,8 @@ bool is_loaded() {
 
 }  // namespace
 
+void load_unwinder() { is_loaded(); }
+
 std::size_t read_return_addresses(std::span<void*> addresses) {
   if (!is_loaded()) return 0;
   // The quick way keeps a cache for each thread, and frees it later than ThreadSanitizer can bear.

@@ -8,6 +8,9 @@
 // Without it, there are no frames.
 namespace rdmasan::preload {
 
+// Otherwise it is loaded for the first stack.
+void load_unwinder();
+
 // Innermost first. Returns how many there are.
 std::size_t read_return_addresses(std::span<void*> addresses);
 

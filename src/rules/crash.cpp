@@ -56,10 +56,8 @@ extern const RuleEntry crash_rule{
     .summary = "The program crashed",
     .fires =
         "A process that uses RDMA dies of SIGSEGV, SIGBUS, SIGILL, SIGFPE or SIGABRT. Under `run` that is a "
-        "note with "
-        "the crash's stack. In a sweep it is an error if the process in which the call failed dies of any "
-        "signal, "
-        "or is stopped by the heap's own checks or by a sanitizer.",
+        "note with the crash's stack. In a sweep it is an error if a process faults, the command dies of a "
+        "signal, or the heap's own checks or a sanitizer stop the process in which the call failed.",
     .spares = "In a sweep, an assertion or a call of abort, which is how a program gives up.",
     .make = make_rule<Crash>};
 

@@ -90,7 +90,7 @@ extern const RuleEntry leak_rule{
         "In the kernel: an object outlives its device or its owner's module. Or, after settling and with no "
         "release pending, it is a QP whose cm_id is gone, or it was made for a connection and its owner has "
         "none left on that device. In user space: it is orphaned by ibv_close_device, or left at exit 0 "
-        "although a teardown passed it over, or its site released newer ones. With no teardown attempted it "
+        "although a teardown passed it over, or its site kept more and more. With no teardown attempted it "
         "is a "
         "warning; at a failing exit, "
         "or for an open context with one PD, a note.",

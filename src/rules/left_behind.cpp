@@ -15,8 +15,8 @@ namespace {
 // From the gravest.
 enum class Reason : std::uint8_t {
   orphaned,
-  site_released,      // its site has released newer objects
   siblings_released,  // a teardown passed it over
+  site_history,       // its site has left more and more behind, as other objects came and went
   no_teardown,
   failing_exit,
   open_context
@@ -54,13 +54,14 @@ class LeftBehind {
     for (const Object* object : candidates_) {
       if (const auto reason = reason_for(*object)) by_reason[*reason].push_back(object);
     }
-    // One finding for each site, for the gravest of its objects.
-    std::set<StackId> sites;
-    for (const auto& [reason, objects] : by_reason) {
-      for (const Group& group : group_by_site(objects, ledger_)) {
-        const StackId site = ledger_.names().site(group.front()->stack);
-        if (sites.insert(site).second || site == StackId::none) findings.push_back(describe(group, reason));
-      }
+    // The objects of one stack are one finding, for the gravest of them. Another path to that site may be
+    // another bug, and a suppression must not hide it.
+    std::set<StackId> told;
+    for (auto& [reason, objects] : by_reason) {
+      std::erase_if(objects, [&](const Object* object) { return told.contains(object->stack); });
+      for (const Group& group : group_by_site(objects, ledger_)) findings.push_back(describe(group, reason));
+      for (const Object* object : objects) told.insert(object->stack);
+      told.erase(StackId::none);
     }
   }
 
@@ -97,15 +98,17 @@ class LeftBehind {
         (object.resource == Resource::pd && pds_.at(object.context) == 1))
       return Reason::open_context;
     const Survivors& of_site = of_sites_.at({object.process, ledger_.names().site(object.stack)});
-    if (is_outlived_by_site(object, of_site)) return Reason::site_released;
-    return in_the_way_.contains(object.id) || was_passed_over(object, of_site) ? Reason::siblings_released
-                                                                               : Reason::no_teardown;
+    if (in_the_way_.contains(object.id) || was_passed_over(object, of_site)) return Reason::siblings_released;
+    return keeps_more_and_more(object, of_site) || recurs_between_connections(object, of_site)
+               ? Reason::site_history
+               : Reason::no_teardown;
   }
 
-  // The site releases what it makes, and has released newer objects than these.
-  bool is_outlived_by_site(const Object& object, const Survivors& of_site) const {
+  // The site releases what it makes, yet what it keeps was still rising late in its life. A cache's levels
+  // off.
+  bool keeps_more_and_more(const Object& object, const Survivors& of_site) const {
     const SiteHistory* history = ledger_.site_history(object);
-    if (history == nullptr || history->newest_released < of_site.oldest) return false;
+    if (history == nullptr || history->rises < 2 || history->last_rise * 2 <= history->released) return false;
     // Where connections come and go, those that are still open at exit account for their share of each site.
     const Process& process = *ledger_.process(object.process);
     const std::uint64_t open = open_connections(object);
@@ -119,22 +122,22 @@ class LeftBehind {
   bool was_passed_over(const Object& object, const Survivors& of_site) const {
     const Teardown& teardown = ledger_.teardown(object);
     if (teardown.count == 0) return false;
+    // The end of one connection says nothing of what all of them share, such as the listener. Nor of a site
+    // that does release its objects, since the rest may serve connections that are open.
     if (teardown.first_of_its_kind != teardown.made_before || ledger_.find(teardown.listener) != nullptr)
-      return is_left_by_connections(object, of_site, teardown);
+      return teardown.oldest < of_site.newest && ledger_.site_history(object) == nullptr;
     // Releasing a few things made last, such as a temporary MR, is not an attempt to release everything.
     const Survivors& of_owner = of_owners_.at({object.process, object.owner});
     return teardown.oldest < of_owner.newest || teardown.count >= of_owner.count;
   }
 
-  // The last teardown ended only one connection of many, which says nothing of what all of them share, such
-  // as the listener. Nor of a site that does release its objects, since the rest may serve connections that
-  // are open.
-  bool is_left_by_connections(const Object& object, const Survivors& of_site,
-                              const Teardown& teardown) const {
-    if (ledger_.site_history(object) != nullptr) return false;
-    const bool recurs =
-        of_site.oldest <= teardown.first_of_its_kind && teardown.first_of_its_kind < of_site.newest;
-    return teardown.oldest < of_site.newest || (recurs && open_connections(object) == 0);
+  // The site releases nothing, and has made objects both before and after a teardown. No connection is left
+  // for them.
+  bool recurs_between_connections(const Object& object, const Survivors& of_site) const {
+    const Teardown& teardown = ledger_.teardown(object);
+    return ledger_.site_history(object) == nullptr && ledger_.process(object.process)->released_qps > 1 &&
+           open_connections(object) == 0 && of_site.oldest <= teardown.first_of_its_kind &&
+           teardown.first_of_its_kind < of_site.newest;
   }
 
   std::uint64_t open_connections(const Object& object) const {
@@ -142,11 +145,12 @@ class LeftBehind {
   }
 
   Finding describe(const Group& group, Reason reason) const {
-    const Severity severity = reason <= Reason::siblings_released ? Severity::error
-                              : reason == Reason::no_teardown     ? Severity::warning
-                                                                  : Severity::note;
+    const Severity severity = reason <= Reason::site_history  ? Severity::error
+                              : reason == Reason::no_teardown ? Severity::warning
+                                                              : Severity::note;
     const Object& object = *group.front();
     Finding finding = finding_about("leak", severity, group, ledger_);
+    if (reason == Reason::site_history) finding.severity_in_v1 = Severity::warning;
     const std::string_view release = is_rsocket(object) ? "rclose" : info(object.resource).user_release;
     finding.message =
         is_rsocket(object)
@@ -172,11 +176,11 @@ class LeftBehind {
         add_stack(finding, "detected", "the device was closed in", closure.stack, ledger_);
         break;
       }
-      case Reason::site_released:
+      case Reason::site_history:
       case Reason::siblings_released:
         prove("siblings-released",
-              reason == Reason::site_released
-                  ? "at exit, although newer ones from the same site were released"
+              reason == Reason::site_history
+                  ? "at exit; their site kept more and more, while other objects came and went"
                   : "at exit, although the program's last teardown released its siblings");
         point_at_release(ledger_.teardown(object), fmt::format("call {}", release));
         break;

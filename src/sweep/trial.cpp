@@ -7,6 +7,7 @@
 #include <csignal>
 #include <map>
 
+#include "base/failure.hpp"
 #include "base/text.hpp"
 #include "model/verbs_libraries.hpp"
 #include "rules/crash.hpp"
@@ -14,11 +15,11 @@
 namespace rdmasan::sweep {
 namespace {
 
-// How glibc and the sanitizers begin to say that memory is corrupt, before they stop the program.
-constexpr auto corruption_marks = std::to_array<std::string_view>(
-    {"double free", "free(): ", "malloc(): ", "realloc(): ", "munmap_chunk(): ", "malloc_consolidate(): ",
-     "corrupted size vs.", "corrupted double-linked list", "*** stack smashing", "*** buffer overflow",
-     "ERROR: AddressSanitizer", "ERROR: ThreadSanitizer"});
+// How glibc begins the line that says why it aborts.
+constexpr auto heap_complaints = std::to_array<std::string_view>(
+    {"double free or corruption", "free(): ", "malloc(): ", "realloc(): ", "munmap_chunk(): ",
+     "malloc_consolidate(): ", "corrupted size vs.", "corrupted double-linked list", "*** stack smashing",
+     "*** buffer overflow"});
 
 // A program that gives up may leave its objects to the kernel, however it goes about that.
 bool is_about_leftovers(const Finding& finding) {
@@ -60,13 +61,25 @@ std::vector<Finding> new_findings(const Report& plain, const Report& failed) {
   return fresh;
 }
 
-std::string corruption_line(std::string_view output) {
+std::string corruption_line(std::string_view output, const ProcessEnded& end) {
+  const bool may_have_aborted = end.how == ProcessEnd::killed && (end.signal == SIGABRT || end.signal == 0);
   for (const std::string_view line : split(output, '\n')) {
-    const auto is_in_line = [&](std::string_view mark) { return line.find(mark) != std::string_view::npos; };
-    if (std::any_of(corruption_marks.begin(), corruption_marks.end(), is_in_line))
+    const auto begins_line = [&](std::string_view mark) { return line.starts_with(mark); };
+    const bool is_sanitizers = line.find("==ERROR: AddressSanitizer") != std::string_view::npos ||
+                               line.find("==ERROR: ThreadSanitizer") != std::string_view::npos;
+    if (is_sanitizers ||
+        (may_have_aborted && std::any_of(heap_complaints.begin(), heap_complaints.end(), begins_line)))
       return std::string(trim(line));
   }
   return "";
+}
+
+bool is_fault(int signal) {
+  return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
+}
+
+bool has_carried_on(const Trial& trial) {
+  return trial.end && trial.end->how != ProcessEnd::killed && trial.end->code == 0;
 }
 
 // The C library aborts for an assertion, because it is asked to, or because it has found memory corrupt.
@@ -81,57 +94,83 @@ bool libc_aborted_by_itself(const Stack& stack) {
   });
 }
 
-std::optional<Finding> crash_in(const Trial& trial, const ProcessEnded& end, const std::string& owner) {
-  const std::string corruption = corruption_line(trial.output);
-  const bool is_corrupt =
-      !corruption.empty() || (end.signal == SIGABRT && libc_aborted_by_itself(trial.crash));
-  if (!is_corrupt && (end.how != ProcessEnd::killed || end.signal == SIGABRT)) return std::nullopt;
-  Finding crash = describe_crash(end.signal, trial.crash);
+// Baselines know it by the code whose call failed, so that is its owner wherever it crashed.
+Finding crash_finding(int signal, const Stack& stack, const std::string& owner) {
+  Finding crash = describe_crash(signal, stack);
   crash.severity = Severity::error;
-  if (crash.owner.empty()) crash.owner = owner;
-  crash.message = is_corrupt        ? crash.owner + " was stopped for misusing memory"
-                  : end.signal != 0 ? fmt::format("{} died of {}", crash.owner, signal_text(end.signal))
-                                    : crash.owner + " died without calling exit";
-  if (!corruption.empty()) crash.explanation.push_back("it printed: " + corruption);
-  crash.hint = is_corrupt
-                   ? "the error path probably frees or uses memory that it has freed already, or never had"
-                   : "it probably does not check that call's result";
+  crash.owner = owner;
+  if (stack.empty()) crash.message = fmt::format("{} died of {}", owner, signal_text(signal));
+  crash.hint = "it probably does not check that call's result";
   return crash;
 }
 
-// Nothing if the process carried on to a good end.
+std::optional<Finding> crash_in(const Trial& trial, const std::string& owner) {
+  if (const auto& end = trial.end; end && !has_carried_on(trial)) {
+    const std::string corruption = corruption_line(trial.output, *end);
+    if (!corruption.empty() || (end->signal == SIGABRT && libc_aborted_by_itself(trial.crash))) {
+      Finding crash = crash_finding(end->signal, trial.crash, owner);
+      crash.message = owner + " was stopped for misusing memory";
+      if (!corruption.empty()) crash.explanation.push_back("it printed: " + corruption);
+      crash.hint = "the error path probably frees or uses memory that it has freed already, or never had";
+      return crash;
+    }
+    if (is_fault(end->signal)) return crash_finding(end->signal, trial.crash, owner);
+  }
+  // Another process may be the one that cannot cope, such as the parent of a worker.
+  for (const Finding& finding : trial.report.findings) {
+    const Figure* signal = finding.rule == "crash" ? figure(finding, "signal") : nullptr;
+    const int number = signal != nullptr ? static_cast<int>(std::get<std::int64_t>(*signal)) : 0;
+    if (is_fault(number)) return crash_finding(number, finding.stacks.front().stack, owner);
+  }
+  const CommandEnded command = trial.report.command_end.value_or(CommandEnded{});
+  if (command.signal != 0 && command.signal != SIGABRT) return crash_finding(command.signal, {}, owner);
+  // A shell passes on the signal of a crash that the shim could not record, such as a stack overflow.
+  const int passed_on = command.code - exit_code::signal_base;
+  if (has_unknown_death(trial) && is_fault(passed_on)) return crash_finding(passed_on, {}, owner);
+  return std::nullopt;
+}
+
+// Nothing if all went on to a good end.
 std::optional<Finding> bad_ending(const Trial& trial, const Site& site, const std::string& owner) {
-  if (!trial.end) {
+  if (auto crash = crash_in(trial, owner)) return crash;
+  if (!trial.end || trial.report.timed_out) {
     return Finding{
         .rule = "hang",
         .severity = Severity::warning,
         .owner = owner,
-        .message = fmt::format("{} had not ended after {}", owner, duration_text(trial.duration)),
+        .message = fmt::format("{} had not ended after {}", trial.end ? "the command" : owner,
+                               duration_text(trial.duration)),
         .hint = "look for a wait that the error path does not end, unless it rightly waits for its peer"};
   }
+  if (has_carried_on(trial)) return std::nullopt;
   const ProcessEnded& end = *trial.end;
-  if (end.how != ProcessEnd::killed && end.code == 0) return std::nullopt;
-  if (auto crash = crash_in(trial, end, owner)) return crash;
+  const std::string how = end.how != ProcessEnd::killed ? fmt::format("exits with {}", end.code)
+                          : end.signal == SIGABRT       ? "aborts"
+                                                        : "is killed";
   return Finding{.rule = "error-exit",
                  .severity = Severity::note,
                  .owner = owner,
                  .message = fmt::format("with --fail {}, {} {}, leaving {} to the kernel", site.fault, owner,
-                                        end.signal != 0 ? "aborts" : fmt::format("exits with {}", end.code),
-                                        counted(trial.objects_left, "object"))};
+                                        how, counted(trial.objects_left, "object"))};
 }
 
 std::string failed_call(const Finding& finding) { return finding.stacks.back().stack.front().function; }
 
 }  // namespace
 
+bool has_unknown_death(const Trial& trial) {
+  return trial.end && trial.end->how == ProcessEnd::killed && trial.end->signal == 0;
+}
+
 std::vector<Finding> compare(const Trial& plain, const Trial& failed, const Site& site,
                              const std::string& reproduce) {
   const std::string owner(user_owner(site.stack, Resource::unknown));
   std::optional<Finding> ending = bad_ending(failed, site, owner);
   std::vector<Finding> findings = new_findings(plain.report, failed.report);
-  if (ending) std::erase_if(findings, is_about_leftovers);
+  if (!has_carried_on(failed)) std::erase_if(findings, is_about_leftovers);
   for (Finding& finding : findings) {
     if (finding.rule != "leak") continue;
+    finding.severity_in_v1.reset();
     if (finding.severity == Severity::note)
       finding.explanation = {"it was still alive at exit, unlike in the plain run"};
     if (finding.severity != Severity::error) {
@@ -141,7 +180,7 @@ std::vector<Finding> compare(const Trial& plain, const Trial& failed, const Site
     finding.severity = Severity::error;
   }
   const auto is_error = [](const Finding& finding) { return finding.severity == Severity::error; };
-  if (ending && std::none_of(findings.begin(), findings.end(), is_error))
+  if (ending && (has_carried_on(failed) || std::none_of(findings.begin(), findings.end(), is_error)))
     findings.push_back(std::move(*ending));
 
   // The gravest leads, and of those one that nothing else has caused.

@@ -28,6 +28,10 @@ struct Trial {
   std::string output;  // its end
 };
 
+// That process was killed, and only its parent knows by what. It may have been a crash, or the parent's own
+// doing.
+bool has_unknown_death(const Trial& trial);
+
 // What a run with the site's call failed has that the plain run had not, as one story. `reproduce` is the
 // command for it.
 std::vector<Finding> compare(const Trial& plain, const Trial& failed, const Site& site,

@@ -30,7 +30,11 @@ std::string extended(const char* name, const std::string& ours, bool ours_first)
 
 Collector::Collector(const CollectorOptions& options, Clock::time_point origin, Emitter& out,
                      const Ledger& ledger)
-    : origin_(origin), out_(out), ledger_(ledger), next_census_(origin) {
+    : origin_(origin),
+      out_(out),
+      ledger_(ledger),
+      translator_(out, processes_, options.allowed_unwatched),
+      next_census_(origin) {
   preload::Shared& shared = ring_.shared();
   shared.all_checks = options.all_checks;
   shared.lists_sites = options.lists_sites;

@@ -46,7 +46,7 @@ class Collector {
   std::string shim_;
   UniqueFd shim_file_;
   Processes processes_{out_};
-  Translator translator_{out_, processes_};
+  Translator translator_;
   std::uint64_t dropped_ = 0;
   Time last_drain_{};
   Clock::time_point next_census_;

@@ -84,7 +84,7 @@ void Translator::forget_open_calls(const Lost& loss) {
 
 void Translator::note_unwatched(const fs::path& program, Obstacle obstacle) {
   if (obstacle != Obstacle::none && unwatched_.emplace(program, obstacle).second)
-    out_.emit(describe_unwatched(program, obstacle));
+    out_.emit(describe_unwatched(program, obstacle, allowed_unwatched_));
 }
 
 void Translator::on(const ModuleRecord& record) {
@@ -201,6 +201,10 @@ void Translator::on(const GapRecord& record) {
       return out_.emit(Unchecked{"queue depths and unknown keys, because the program uses direct verbs"});
     case Gap::anonymous_completions:
       return out_.emit(Unchecked{"the send queues of a shared extended CQ without IBV_WC_EX_WITH_QP_NUM"});
+    case Gap::unmap_looked_up:
+      return out_.emit(
+          Unchecked{"memory that is unmapped through a pointer from dlsym; registration caches fetch "
+                    "one only to patch it"});
     case Gap::deep_bind:
       relies_on_census_ = true;
       return out_.emit(Unchecked{"calls from a library that was opened with RTLD_DEEPBIND or dlmopen"});

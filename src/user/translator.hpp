@@ -19,7 +19,8 @@ struct PausedCall {
 // Turns the shim's records into events.
 class Translator {
  public:
-  Translator(Emitter& out, Processes& processes) : out_(out), processes_(processes) {}
+  Translator(Emitter& out, Processes& processes, std::vector<std::string> allowed_unwatched)
+      : out_(out), processes_(processes), allowed_unwatched_(std::move(allowed_unwatched)) {}
 
   void translate(const preload::Head& head);
   void announce_open_calls();
@@ -54,6 +55,7 @@ class Translator {
 
   Emitter& out_;
   Processes& processes_;
+  std::vector<std::string> allowed_unwatched_;
   ProgramSymbols symbols_;
   std::unordered_map<std::uint64_t, LoadedModule> modules_;
   std::unordered_map<std::uint32_t, StackId> stacks_;

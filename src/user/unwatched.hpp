@@ -6,7 +6,9 @@
 
 namespace rdmasan::user {
 
-// What it means for the verdict that this program starts without the shim.
-Unchecked describe_unwatched(const fs::path& program, preload::Obstacle obstacle);
+// What it means for the verdict that this program starts without the shim. `allowed` are the globs of
+// --allow-unwatched.
+Unchecked describe_unwatched(const fs::path& program, preload::Obstacle obstacle,
+                             const std::vector<std::string>& allowed);
 
 }  // namespace rdmasan::user

@@ -1,5 +1,6 @@
 """A finding names the right code, once, on the fake verbs library."""
 
+import json
 import os
 import re
 import shutil
@@ -22,6 +23,27 @@ def test_severity_and_siblings_follow_the_sites_own_history():
     assert_marked_lines(leak, SOURCES / "piles.c")
     assert "415 MRs from the same site" in result.text and "(103 MiB pinned)" in result.text
     assert result.only(resource="cq")["severity"] == "warning"
+
+
+def test_a_bounded_cache_is_no_error():
+    assert [(f["severity"], f["count"]) for f in rdmasan("run", "--", PILES, "cache").findings] == [("warning", 4)]
+
+
+def test_a_baseline_from_before_the_sites_history_counted_still_matches():
+    report = rdmasan("run", "--", PILES, "some").report
+    for finding in report["findings"]:
+        finding["severity"] = "warning"
+    Path("new.json").write_text(json.dumps(report))
+    for finding in report["findings"]:
+        del finding["fingerprints"]
+    Path("old.json").write_text(json.dumps(report))
+    assert [rdmasan("run", f"--baseline={age}.json", "--", PILES, "some").status for age in ("old", "new")] == [0, 23]
+
+
+def test_a_milder_leak_at_a_suppressed_site_is_still_told():
+    Path("known").write_text("leak:first_caller")
+    result = rdmasan("run", "--suppressions=known", "--", "sh", "-c", '"$0" first; "$0" second-at-exit', PILES)
+    assert "second_caller" in functions(result.only(severity="warning", suppressed=False))
 
 
 def test_errors_come_last_on_the_terminal_and_first_in_a_file():

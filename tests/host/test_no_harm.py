@@ -48,6 +48,11 @@ def test_a_crash_ends_the_program_as_it_would_have(steps):
     assert watched.stdout == plain.stdout and int(plain.stdout.split()[-1]) > 128
 
 
+def test_an_exec_needs_little_stack():
+    plain, watched = (shell(f"LD_BIND_NOW=1 {start} endings small-stack") for start in ("", "rdmasan run --"))
+    assert (watched.returncode, watched.stdout) == (plain.returncode, plain.stdout)
+
+
 @pytest.mark.parametrize(
     "line",
     ["explain mine --report text:mine", "explain --report text:mine <mine", "explain link --report text:./mine",

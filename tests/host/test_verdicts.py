@@ -54,6 +54,7 @@ def test_a_descendant_that_outlasts_the_wait_withholds_the_verdict():
      ('"$0"; unset RDMASAN_SESSION; PATH=${0%/*} endings leak', "endings, which started without"),
      ('"$0" execle', "endings, which started without"),
      ('"$0" posix_spawn', "endings, which started without"),
+     ('"$0" elsewhere', "endings, which started without"),
      ('"$0" system', "sh, which started without")],
 )
 def test_a_child_without_the_shim_withholds_the_verdict(script, words):
@@ -81,10 +82,21 @@ def test_a_change_of_user_withholds_the_verdict():
 
 def test_children_that_keep_the_shim_or_cannot_use_rdma_leave_it_clean():
     script = """"$0"; env -i ./absent; LD_PRELOAD=$LD_PRELOAD:libm.so.6 "$0"; env -i /sbin/ldconfig -p >/dev/null
-        sleep 99 & kill $!"""
+        ldd "$0"; sleep 99 & kill $!"""
     result = rdmasan("run", "--", "sh", "-c", script, ENDINGS)
     result.assert_clean()
     assert result.report["observed"]["unchecked"] == ["ldconfig, which is linked statically but has no RDMA code"]
+
+
+def test_a_helper_may_be_allowed_to_start_unwatched():
+    result = rdmasan("run", "--allow-unwatched=una*", "--", "sh", "-c", '"$0"; env -i uname', ENDINGS)
+    result.assert_clean()
+    assert result.report["observed"]["unchecked"] == ["uname (--allow-unwatched)"]
+    assert rdmasan("run", "--allow-unwatched=una*", "--", "env", "-i", ENDINGS).report["verdict"] == "incomplete"
+
+
+def test_a_bad_report_name_leaves_no_earlier_verdict_in_the_next(earlier_reports):
+    assert subprocess.run([RDMASAN, "run", "--report=none/a.txt", *earlier_reports, "--", ENDINGS]).returncode == 125
 
 
 @pytest.fixture
@@ -157,12 +169,25 @@ def crashes(result):
 
 
 @pytest.mark.parametrize("wrapper", ['exec "$@"', '"$@" 2>/dev/null; true', '"$@" || exit 1'])
-@pytest.mark.parametrize("step, is_crash", [("free-twice", True), ("segfault", True), ("kill", True), ("abort", False),
-                                            ("assert", False), ("fail", False)])
+@pytest.mark.parametrize("step, is_crash", [("free-twice", True), ("segfault", True), ("abort", False),
+                                            ("assert", False), ("complain fail", False)])
 def test_sweep_judges_the_process_whose_call_failed(wrapper, step, is_crash):
-    result = rdmasan("sweep", "--", "sh", "-c", wrapper, "sh", ENDINGS, "on-failure", step)
+    result = rdmasan("sweep", "--", "sh", "-c", wrapper, "sh", ENDINGS, "on-failure", *step.split())
     (ending,) = [f for f in result.report["findings"] if f["details"]["fail"] == "ibv_reg_mr:1"]
     assert (ending["rule"], ending["severity"]) == (("crash", "error") if is_crash else ("error-exit", "note"))
+
+
+@pytest.mark.parametrize(
+    "script, rule, verdict",
+    [('"$0" on-failure fail || kill -SEGV $$', "crash", "findings"),
+     ('"$0" on-failure fail || sleep 99', "hang", "findings"),
+     ('"$0" on-failure kill; true', "error-exit", "incomplete")],
+)
+def test_sweep_also_minds_what_happens_around_that_process(script, rule, verdict):
+    result = rdmasan("sweep", "--run-timeout=1", "--", "sh", "-c", script, ENDINGS)
+    (ending,) = [f for f in result.report["findings"] if f["details"]["fail"] == "ibv_reg_mr:1"]
+    assert ending["rule"] == rule
+    assert result.report["complete"] == (verdict != "incomplete")
 
 
 def test_one_damaged_trace_does_not_cost_the_others():

@@ -1,8 +1,10 @@
 // endings WORD...: registers memory, and takes each step that the words name. It then releases everything.
 #undef NDEBUG
 #include <assert.h>
+#include <libgen.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "device.h"
@@ -45,15 +47,38 @@ static void start_bare(const char* way, char* self) {
   char* const nothing[] = {NULL};
   pid_t child = 0;
   if (is(way, "posix_spawn")) posix_spawn(&child, self, NULL, NULL, words, nothing);
+  if (is(way, "elsewhere")) {
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addchdir_np(&actions, dirname(strdup(self)));
+    posix_spawn(&child, "./endings", &actions, NULL, words, nothing);
+  }
   if (is(way, "execle") && (child = fork()) == 0)
     execle(self, self, "1", "2", "3", "4", "5", "leak", NULL, nothing);
   if (is(way, "system") && clearenv() == 0) (void)!system("exit");
   if (child > 0) waitpid(child, NULL, 0);
 }
 
+// It execs from a handler that has a small stack of its own.
+static void replace_self(int number) {
+  (void)number;
+  execl("/bin/echo", "echo", "replaced", NULL);
+}
+
+static void exec_on_small_stack(void) {
+  enum { SIZE = 8192, GUARD = 65536 };
+  char* pages = mmap(NULL, GUARD + SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(pages + GUARD, SIZE, PROT_READ | PROT_WRITE);
+  sigaltstack(&(stack_t){.ss_sp = pages + GUARD, .ss_size = SIZE}, NULL);
+  sigaction(SIGHUP, &(struct sigaction){.sa_handler = replace_self, .sa_flags = SA_ONSTACK}, NULL);
+  raise(SIGHUP);
+}
+
 static void take_step(const char* word, char* self) {
   if (is(word, "leak")) mr = ibv_reg_mr(pd, memory, sizeof memory, 0);
   if (is(word, "overrun")) post_past_the_end();
+  if (is(word, "small-stack")) exec_on_small_stack();
+  if (is(word, "complain")) fputs("rdma_malloc(): no memory\nmalloc(): no luck\n", stderr);
   if (is(word, "handler")) signal(SIGSEGV, note_and_die);
   if (is(word, "segfault")) write_to(NULL);
   if (is(word, "free-twice")) free_twice();

@@ -30,6 +30,7 @@ int main(int argc, char** argv) {
     printf("signal %d: %p %d\n", number, (void*)action.sa_handler, sigismember(&blocked, number));
   }
   printf("replaced: %p\n", (void*)signal(SIGSEGV, SIG_IGN));
+  printf("and: %p %p\n", (void*)ssignal(SIGBUS, SIG_IGN), (void*)sysv_signal(SIGILL, SIG_IGN));
   struct rlimit descriptors;
   getrlimit(RLIMIT_NOFILE, &descriptors);
   printf("descriptors: %lu\n", descriptors.rlim_cur);

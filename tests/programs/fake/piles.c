@@ -35,6 +35,17 @@ static void pile_up(void) {
   while (count > 0) ibv_dereg_mr(held[--count]);
 }
 
+// Four slots, of which two are replaced again and again.
+static void keep_a_cache(void) {
+  static struct ibv_mr* slots[4];
+  for (volatile int i = 0; i < 100; ++i) {
+    struct ibv_mr** slot = &slots[i < 4 ? i : 2 + i % 2];
+    if (*slot) ibv_dereg_mr(*slot);
+    *slot = take();
+  }
+  exit(0);
+}
+
 // All are alive at once, and each leaks.
 static void fork_workers(void) {
   int ready[2], gate[2];
@@ -67,6 +78,8 @@ int main(int argc, char** argv) {
     ibv_create_cq(context, 1, NULL, NULL, 0);
     exit(0);
   }
+  if (is(work, "cache")) keep_a_cache();
+  if (is(work, "second-at-exit")) second_caller(), exit(0);
   if (is(work, "grow")) pile_up();
   if (is(work, "first") || is(work, "both")) first_caller();
   if (is(work, "both")) second_caller();

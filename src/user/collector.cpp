@@ -17,6 +17,8 @@ using namespace std::chrono_literals;
 
 constexpr int census_rounds = 3;
 constexpr int rest_per_census = 50;
+// Dumps would compete with a program that is starting, and a short one gets its census as it exits.
+constexpr auto min_census_gap = 2s;
 
 // The setting `name`, with `ours` and what the user has there.
 std::string extended(const char* name, const std::string& ours, bool ours_first) {
@@ -34,7 +36,7 @@ Collector::Collector(const CollectorOptions& options, Clock::time_point origin, 
       out_(out),
       ledger_(ledger),
       translator_(out, processes_, options.allowed_unwatched),
-      next_census_(origin) {
+      next_census_(origin + min_census_gap) {
   preload::Shared& shared = ring_.shared();
   shared.all_checks = options.all_checks;
   shared.lists_sites = options.lists_sites;
@@ -157,10 +159,9 @@ void Collector::take_census() {
                        seen(pid, resource)});
   }
   ring_.shared().censused.store(position, std::memory_order_release);
-  // Often at first, for short programs. After that it must not weigh on the machine.
   const Clock::time_point now = Clock::now();
-  next_census_ = now + std::clamp<Clock::duration>((now - origin_) / 4, 50ms, 5s) +
-                 (now - origin_ < 2s ? 0s : (now - began) * rest_per_census);
+  next_census_ = now + std::clamp<Clock::duration>((now - origin_) / 4, min_census_gap, 5s) +
+                 (now - began) * rest_per_census;
 }
 
 }  // namespace rdmasan::user

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdarg>
 #include <new>
 #include <string_view>
@@ -92,8 +91,14 @@ bool locate(const Target& target, Path& path) {
     return search_path(target.file, path);
   const bool is_relative = target.file[0] != '/';
   std::array<char, 32> link{};
-  if (is_relative && target.folder != AT_FDCWD)
-    std::to_chars(::stpcpy(link.data(), "/proc/self/fd/"), &link.back(), target.folder);
+  if (is_relative && target.folder >= 0) {
+    // Not std::to_chars, whose table the shim would export.
+    char* end = ::stpcpy(link.data(), "/proc/self/fd/");
+    char* const digits = end;
+    for (int rest = target.folder; rest > 0 || end == digits; rest /= 10)
+      *end++ = static_cast<char>('0' + rest % 10);
+    std::reverse(digits, end);
+  }
   return join(path, link.data(), target.file) &&
          (is_runnable(path.data()) || (is_relative && target.may_change_folder));
 }

@@ -55,6 +55,7 @@ def test_a_descendant_that_outlasts_the_wait_withholds_the_verdict():
      ('"$0" execle', "endings, which started without"),
      ('"$0" posix_spawn', "endings, which started without"),
      ('"$0" elsewhere', "endings, which started without"),
+     ('"$0" fexecve', "120, which started without"),
      ('"$0" system', "sh, which started without")],
 )
 def test_a_child_without_the_shim_withholds_the_verdict(script, words):

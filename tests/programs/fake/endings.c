@@ -1,6 +1,7 @@
 // endings WORD...: registers memory, and takes each step that the words name. It then releases everything.
 #undef NDEBUG
 #include <assert.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <signal.h>
 #include <spawn.h>
@@ -55,6 +56,7 @@ static void start_bare(const char* way, char* self) {
   }
   if (is(way, "execle") && (child = fork()) == 0)
     execle(self, self, "1", "2", "3", "4", "5", "leak", NULL, nothing);
+  if (is(way, "fexecve") && (child = fork()) == 0) fexecve(dup2(open(self, O_RDONLY), 120), words, nothing);
   if (is(way, "system") && clearenv() == 0) (void)!system("exit");
   if (child > 0) waitpid(child, NULL, 0);
 }

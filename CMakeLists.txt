@@ -16,15 +16,19 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<B
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 
-# One static library for the calling folder, from its sources, linked with the arguments.
+# rdmasan_library(NAME LIBRARY... [FOLDERS FOLDER...]): one static library, from the sources of the calling folder and
+# of those below it that are named.
 function(rdmasan_library name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  cmake_parse_arguments(PARSE_ARGV 1 given "" "" FOLDERS)
+  list(TRANSFORM given_FOLDERS APPEND /*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp ${given_FOLDERS})
   add_library(rdmasan_${name} STATIC ${sources})
   target_include_directories(rdmasan_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(rdmasan_${name} PUBLIC ${ARGN})
+  target_link_libraries(rdmasan_${name} PUBLIC ${given_UNPARSED_ARGUMENTS})
 endfunction()
 
-foreach(part base model explain trace ledger rules report known metrics symbols kernel preload user sweep lab cli)
+foreach(part base model rdma trace symbols explain analysis/ledger analysis output/formats output/suppressions
+             output/metrics collect/kernel shim collect/user lab session sweep cli)
   add_subdirectory(src/${part})
 endforeach()
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # guest.sh ROUNDS: the lab's benchmarks, each beside its baseline. Prints "WORK VARIANT NUMBER" for each sample; less is better.
-# shellcheck source=lab/lib/nvme.sh
+# shellcheck source=share/lab/lib/nvme.sh
 source "$RDMASAN_LAB/lib/nvme.sh"
 
 timed() {

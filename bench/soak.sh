@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # soak.sh RESETS, as the command of a `watch`: fails if that grows after the first fifth.
-# shellcheck source=lab/lib/nvme.sh
+# shellcheck source=share/lab/lib/nvme.sh
 source "$RDMASAN_LAB/lib/nvme.sh"
 
 most_growth=1024 # KiB

@@ -14,7 +14,7 @@ import jsonschema
 SOURCE = Path(__file__).resolve().parents[1]
 RDMASAN = Path(os.environ.get("RDMASAN", SOURCE / "build/rdmasan")).resolve()
 PROGRAMS = RDMASAN.parent / "tests/programs"
-SCRIPTS = SOURCE / "tests/lab/scripts"
+SCRIPTS = SOURCE / "tests/vm/scripts"
 FIXTURES = SOURCE / "tests/fixtures"
 VERBS_LOAD = RDMASAN.parent / "bench/verbs_load"  # on the fake library
 PROMETHEUS = RDMASAN.parent / "unpacked/prometheus/usr/bin"
@@ -68,7 +68,7 @@ def rdmasan(command, *arguments, **options):
 
 
 class Cases:
-    """Runs a script of tests/lab/scripts in one guest. Each `record NAME COMMAND...` there is one result."""
+    """Runs a script of tests/vm/scripts in one guest. Each `record NAME COMMAND...` there is one result."""
 
     def __init__(self, folder, script, *lab_arguments, arguments=()):
         self.folder = folder

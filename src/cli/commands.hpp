@@ -1,9 +1,9 @@
 #pragma once
 
-#include "cli/options.hpp"
-#include "kernel/options.hpp"
+#include "collect/kernel/options.hpp"
+#include "collect/user/options.hpp"
 #include "lab/lab.hpp"
-#include "user/options.hpp"
+#include "session/options.hpp"
 
 // Each returns the exit code.
 namespace rdmasan::cli {

@@ -5,9 +5,9 @@
 #include "base/failure.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "kernel/probes.hpp"
-#include "kernel/requirements.hpp"
-#include "user/requirements.hpp"
+#include "collect/kernel/probes.hpp"
+#include "collect/kernel/requirements.hpp"
+#include "collect/user/requirements.hpp"
 
 namespace rdmasan::cli {
 namespace {

@@ -6,8 +6,8 @@
 #include "base/failure.hpp"
 #include "base/unique_fd.hpp"
 #include "cli/commands.hpp"
-#include "cli/outputs.hpp"
 #include "explain/explainer.hpp"
+#include "session/outputs.hpp"
 
 namespace rdmasan::cli {
 namespace {

@@ -3,10 +3,10 @@
 #include "base/failure.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/file_patterns.hpp"
-#include "cli/judge_traces.hpp"
-#include "cli/outputs.hpp"
 #include "explain/explainer.hpp"
+#include "session/file_patterns.hpp"
+#include "session/judge_traces.hpp"
+#include "session/outputs.hpp"
 #include "trace/writer.hpp"
 
 namespace rdmasan::cli {

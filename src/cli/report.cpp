@@ -3,9 +3,9 @@
 
 #include "base/failure.hpp"
 #include "cli/commands.hpp"
-#include "cli/judge_traces.hpp"
-#include "cli/outputs.hpp"
 #include "cli/since.hpp"
+#include "session/judge_traces.hpp"
+#include "session/outputs.hpp"
 #include "trace/reader.hpp"
 
 namespace rdmasan::cli {

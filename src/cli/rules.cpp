@@ -2,10 +2,10 @@
 
 #include <utility>
 
+#include "analysis/engine/rule.hpp"
 #include "base/failure.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "rules/rule.hpp"
 
 namespace rdmasan::cli {
 namespace {

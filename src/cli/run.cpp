@@ -10,8 +10,8 @@
 #include "base/failure.hpp"
 #include "base/signals.hpp"
 #include "cli/commands.hpp"
-#include "cli/live_session.hpp"
-#include "user/collector.hpp"
+#include "collect/user/collector.hpp"
+#include "session/live_session.hpp"
 
 namespace rdmasan::cli {
 namespace {
@@ -105,7 +105,7 @@ class Run {
     ::poll(&signalled, 1, poll_period.count());
     bool asked_to_stop = false;
     while (const auto signal = signals_.take()) {
-      if (signal->number == SIGCHLD || signal->number == preload::wake_signal) continue;
+      if (signal->number == SIGCHLD || signal->number == shim::wake_signal) continue;
       if (!signal->from_terminal) program_->send(signal->number);
       asked_to_stop |= signal->number != SIGUSR1 && signal->number != SIGUSR2;
     }
@@ -158,7 +158,7 @@ class Run {
   const SessionOptions& session_options_;
   // A shell that execs us leaves us its own, such as the `tee` of a process substitution.
   const std::vector<pid_t> older_children_ = children_of(::getpid());
-  SignalQueue signals_{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD, preload::wake_signal};
+  SignalQueue signals_{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD, shim::wake_signal};
   LiveSession session_;
   user::Collector collector_;
   std::optional<Subprocess> program_;

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "rules/gained.hpp"
+#include "analysis/rules/common/gained.hpp"
 
 namespace rdmasan::cli {
 

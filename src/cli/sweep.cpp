@@ -3,7 +3,7 @@
 #include "base/failure.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/outputs.hpp"
+#include "session/outputs.hpp"
 #include "sweep/runner.hpp"
 
 namespace rdmasan::cli {

@@ -4,15 +4,15 @@
 #include <array>
 #include <utility>
 
+#include "analysis/support/fate.hpp"
 #include "base/failure.hpp"
 #include "base/signals.hpp"
 #include "base/subprocess.hpp"
 #include "cli/commands.hpp"
-#include "cli/live_session.hpp"
-#include "kernel/collector.hpp"
-#include "kernel/kmsg.hpp"
-#include "kernel/requirements.hpp"
-#include "rules/fate.hpp"
+#include "collect/kernel/collector.hpp"
+#include "collect/kernel/kmsg.hpp"
+#include "collect/kernel/requirements.hpp"
+#include "session/live_session.hpp"
 
 namespace rdmasan::cli {
 namespace {

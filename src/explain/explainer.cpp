@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "explain/lines.hpp"
+#include "explain/input/lines.hpp"
 
 namespace rdmasan::explain {
 namespace {

@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include "explain/decoding.hpp"
-#include "explain/incidents.hpp"
-#include "explain/recogniser.hpp"
-#include "explain/words.hpp"
+#include "explain/input/decoding.hpp"
+#include "explain/kernel/incidents.hpp"
+#include "explain/kernel/recogniser.hpp"
+#include "explain/kernel/words.hpp"
 
 namespace rdmasan::explain {
 

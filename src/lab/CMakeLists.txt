@@ -1,7 +1,7 @@
-rdmasan_library(lab rdmasan_base)
+rdmasan_library(lab rdmasan_base FOLDERS catalogue kernels vm)
 
-add_executable(rdmasan-agent guest/agent.cpp guest/command.cpp channel.cpp)
-add_executable(rdmasan-rds-echo guest/rds_echo.cpp)
+add_executable(rdmasan-agent agent/agent.cpp agent/command.cpp vm/channel.cpp)
+add_executable(rdmasan-rds-echo agent/rds_echo.cpp)
 foreach(program rdmasan-agent rdmasan-rds-echo)
   target_link_libraries(${program} PRIVATE rdmasan_base)
   set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/rdmasan)
@@ -11,5 +11,5 @@ endforeach()
 
 # The build folder has the layout of an installation, and an edit to a scenario needs no rebuild.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/rdmasan)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lab ${PROJECT_BINARY_DIR}/share/rdmasan/lab SYMBOLIC)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/lab DESTINATION share/rdmasan USE_SOURCE_PERMISSIONS)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/share/lab ${PROJECT_BINARY_DIR}/share/rdmasan/lab SYMBOLIC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/share/lab DESTINATION share/rdmasan USE_SOURCE_PERMISSIONS)

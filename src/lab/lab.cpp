@@ -6,15 +6,15 @@
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
-#include "lab/boot.hpp"
-#include "lab/guest_packages.hpp"
-#include "lab/initramfs.hpp"
-#include "lab/kernel_config.hpp"
+#include "lab/kernels/guest_packages.hpp"
+#include "lab/kernels/kernel_config.hpp"
+#include "lab/kernels/module_tree.hpp"
+#include "lab/kernels/rebuild.hpp"
 #include "lab/layout.hpp"
-#include "lab/module_tree.hpp"
 #include "lab/plan.hpp"
-#include "lab/rebuild.hpp"
 #include "lab/step.hpp"
+#include "lab/vm/boot.hpp"
+#include "lab/vm/initramfs.hpp"
 
 namespace rdmasan::lab {
 namespace {

@@ -8,12 +8,12 @@
 
 #include "base/failure.hpp"
 #include "lab/layout.hpp"
-#include "lab/terminal.hpp"
+#include "lab/vm/terminal.hpp"
 
 namespace rdmasan::lab {
 namespace {
 
-constexpr const char* guest_traces_folder = "/run/rdmasan/traces";  // lab/guest/init.sh mounts it
+constexpr const char* guest_traces_folder = "/run/rdmasan/traces";  // share/lab/guest/init.sh mounts it
 
 [[noreturn]] void refuse(const std::string& cause, const std::string& remedy) {
   throw Failure(cause, remedy, exit_code::usage);

@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "lab/bug.hpp"
+#include "lab/catalogue/bug.hpp"
+#include "lab/catalogue/scenario.hpp"
 #include "lab/lab.hpp"
-#include "lab/scenario.hpp"
-#include "lab/session.hpp"
+#include "lab/vm/session.hpp"
 
 namespace rdmasan::lab {
 

@@ -3,11 +3,11 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "lab/boot.hpp"
-#include "lab/guest_packages.hpp"
-#include "lab/kernel.hpp"
+#include "lab/kernels/guest_packages.hpp"
+#include "lab/kernels/kernel.hpp"
 #include "lab/lab.hpp"
 #include "lab/layout.hpp"
+#include "lab/vm/boot.hpp"
 
 namespace rdmasan::lab {
 namespace {

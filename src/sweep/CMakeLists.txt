@@ -1,1 +1,1 @@
-rdmasan_library(sweep rdmasan_user rdmasan_rules rdmasan_trace)
+rdmasan_library(sweep rdmasan_analysis rdmasan_rdma rdmasan_trace)

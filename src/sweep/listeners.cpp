@@ -5,7 +5,7 @@
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "kernel/netlink.hpp"
+#include "rdma/netlink.hpp"
 
 namespace rdmasan::sweep {
 
@@ -23,10 +23,10 @@ std::set<std::string> listeners() {
   }
   if (!fs::exists("/sys/class/infiniband")) return found;
   try {
-    kernel::Netlink netlink;
-    for (const kernel::ListedDevice& device : netlink.devices()) {
+    Netlink netlink;
+    for (const ListedDevice& device : netlink.devices()) {
       for (const auto& id :
-           netlink.objects(device.index, Resource::cm_id).value_or(std::vector<kernel::ListedObject>())) {
+           netlink.objects(device.index, Resource::cm_id).value_or(std::vector<ListedObject>())) {
         if (id.listening) found.insert(fmt::format("{}/{}", device.index, id.number));
       }
     }

@@ -7,10 +7,10 @@
 #include <csignal>
 #include <map>
 
+#include "analysis/rules/user/crash.hpp"
 #include "base/failure.hpp"
 #include "base/text.hpp"
 #include "model/verbs_libraries.hpp"
-#include "rules/crash.hpp"
 
 namespace rdmasan::sweep {
 namespace {

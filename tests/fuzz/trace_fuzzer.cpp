@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
+#include "analysis/engine/analysis.hpp"
 #include "base/failure.hpp"
 #include "base/unique_fd.hpp"
-#include "report/formats.hpp"
-#include "rules/analysis.hpp"
+#include "output/formats/formats.hpp"
 #include "trace/codec.hpp"
 #include "trace/format.hpp"
 #include "trace/reader.hpp"

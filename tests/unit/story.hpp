@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "analysis/engine/analysis.hpp"
 #include "model/emitter.hpp"
-#include "rules/analysis.hpp"
 
 namespace rdmasan {
 

@@ -1,4 +1,4 @@
-# tests/lab/test_transparency.py links these against each build of the libraries. Here they are only kept compiling.
+# tests/vm/test_transparency.py links these against each build of the libraries. Here they are only kept compiling.
 # A plain build does without the libraries, and the glob makes CMake look again once they are installed.
 file(GLOB installed CONFIGURE_DEPENDS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/pkgconfig/*.pc)
 pkg_check_modules(RDMASAN_MIDDLEWARE IMPORTED_TARGET ucx libfabric ompi-c)

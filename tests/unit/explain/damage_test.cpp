@@ -8,7 +8,7 @@
 #include <random>
 
 #include "base/text.hpp"
-#include "explain/ascii.hpp"
+#include "explain/input/ascii.hpp"
 #include "logs.hpp"
 
 namespace rdmasan::explain {

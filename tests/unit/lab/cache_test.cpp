@@ -1,4 +1,4 @@
-#include "lab/cache.hpp"
+#include "lab/kernels/cache.hpp"
 
 #include <atomic>
 #include <thread>

@@ -1,9 +1,9 @@
-#include "lab/console.hpp"
+#include "lab/vm/console.hpp"
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
 
-#include "lab/silence.hpp"
+#include "lab/vm/silence.hpp"
 
 namespace rdmasan::lab {
 namespace {

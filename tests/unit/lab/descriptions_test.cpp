@@ -1,6 +1,6 @@
-#include "lab/bug.hpp"
+#include "lab/catalogue/bug.hpp"
+#include "lab/catalogue/scenario.hpp"
 #include "lab/failures.hpp"
-#include "lab/scenario.hpp"
 
 namespace rdmasan::lab {
 namespace {

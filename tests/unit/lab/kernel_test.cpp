@@ -1,8 +1,8 @@
-#include "lab/kernel.hpp"
+#include "lab/kernels/kernel.hpp"
 
 #include "lab/failures.hpp"
-#include "lab/kernel_config.hpp"
-#include "lab/module_tree.hpp"
+#include "lab/kernels/kernel_config.hpp"
+#include "lab/kernels/module_tree.hpp"
 
 namespace rdmasan::lab {
 namespace {

@@ -1,4 +1,4 @@
-#include "lab/machine.hpp"
+#include "lab/vm/machine.hpp"
 
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -6,7 +6,7 @@
 #include <array>
 
 #include "lab/failures.hpp"
-#include "lab/initramfs.hpp"
+#include "lab/vm/initramfs.hpp"
 
 namespace rdmasan::lab {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "report/formats.hpp"
+#include "output/formats/formats.hpp"
 #include "story.hpp"
 
 namespace rdmasan::sweep {

@@ -1,0 +1,2 @@
+rdmasan_library(analysis rdmasan_ledger rdmasan_explain
+                FOLDERS engine support rules/common rules/kernel rules/logs rules/user)

@@ -1,0 +1,180 @@
+#include "analysis/engine/coverage.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "model/rdma_core.hpp"
+
+namespace rdmasan {
+namespace {
+
+bool has_failed(const CommandEnded& end) { return end.code != 0 || end.signal != 0; }
+
+// Empty if all that it held is judged.
+std::string unjudged_end(const Process& process, const Session& session) {
+  if (!process.end) {
+    return session.end == SessionEnd::finished
+               ? "was still running; wait for it in the command, or give a longer --settle"
+               : "";
+  }
+  const ProcessEnded& end = *process.end;
+  if (end.how == ProcessEnd::killed) {
+    return (end.signal != 0 ? "was killed by " + signal_text(end.signal)
+                            : "was killed, or left without calling exit") +
+           ", so what it held is not judged";
+  }
+  // A command that succeeds has expected its processes to fail, as a test suite may.
+  const bool gave_up = end.code != 0 && has_failed(session.command_end.value_or(CommandEnded{}));
+  return gave_up ? fmt::format("exited with {}, so what it held is not judged", end.code) : "";
+}
+
+// One line for all the processes of a program that ended in the same way.
+void add_process_ends(const Ledger& ledger, std::vector<std::string>& reasons) {
+  std::map<std::pair<std::string, std::string>, std::vector<std::string>> pids;
+  bool any_killed = false;
+  for (const auto& [id, process] : ledger.processes()) {
+    const std::string end = unjudged_end(process, ledger.session());
+    if (end.empty()) continue;
+    any_killed |= process.end && process.end->how == ProcessEnd::killed;
+    constexpr std::string_view mark = " (pid ";
+    const std::string& label = ledger.names().text(process.label);
+    const std::size_t at = label.ends_with(')') ? label.rfind(mark) : std::string::npos;
+    pids[{label.substr(0, at), end}].push_back(
+        at == std::string::npos ? "unknown"
+                                : label.substr(at + mark.size(), label.size() - at - mark.size() - 1));
+  }
+  for (const auto& [key, list] : pids) {
+    reasons.push_back(fmt::format("{}{} (pid{} {}) {}", list.size() > 1 ? "each " : "", key.first,
+                                  list.size() > 1 ? "s" : "", listed(list), key.second));
+  }
+  const int signal = ledger.session().command_end.value_or(CommandEnded{}).signal;
+  if (signal != 0 && !any_killed) reasons.push_back("the command was killed by " + signal_text(signal));
+}
+
+// Empty if it ran to its end.
+std::string unfinished_session(const Ledger& ledger) {
+  const Session& session = ledger.session();
+  if (!session.end)
+    return "the session has no end: it is still running, or rdmasan or the machine was stopped";
+  if (*session.end == SessionEnd::interrupted)
+    return "the session was interrupted before pending releases had settled";
+  if (*session.end != SessionEnd::timed_out) return "";
+  const bool is_stuck =
+      std::any_of(ledger.open_calls().begin(), ledger.open_calls().end(), [&](const auto& entry) {
+        return ledger.now() - entry.second.back().since >= session.start.hang_after;
+      });
+  if (is_stuck) return "the session reached its --timeout with a teardown still blocked";
+  return session.command_end || session.start.argv.empty()
+             ? "the session reached its --timeout before pending releases had settled"
+             : "the command had not ended at its --timeout: it either hangs, or needs longer";
+}
+
+}  // namespace
+
+void Coverage::observe(const Event& event, const Ledger& ledger) {
+  if (const auto* census = std::get_if<Census>(&event.what)) compare(*census, ledger);
+  if (const auto* bypass = std::get_if<Bypassed>(&event.what)) bypass_ = *bypass;
+  if (const auto* lost = std::get_if<Lost>(&event.what)) losses_[lost->reason] += lost->count;
+  if (const auto* unchecked = std::get_if<Unchecked>(&event.what)) {
+    Gap& gap = unchecked_[unchecked->what];
+    gap.spoils_verdict |= unchecked->spoils_verdict;
+    if (!unchecked->subject.empty()) gap.subjects.insert(unchecked->subject);
+  }
+}
+
+std::string Coverage::text_of(const std::string& what, const Gap& gap) {
+  const std::size_t place = what.find("{}");
+  if (place == std::string::npos) return what;
+  return std::string(what).replace(place, 2, listed({gap.subjects.begin(), gap.subjects.end()}));
+}
+
+void Coverage::compare(const Census& census, const Ledger& ledger) {
+  std::set<std::pair<DeviceId, Resource>> listed_kinds;
+  std::set<ObjectId> in_teardown;
+  for (const auto& [thread, calls] : ledger.open_calls()) {
+    for (const CallEntered& call : calls) in_teardown.insert(call.object);
+  }
+  std::set<Difference> found;
+  vanished_.clear();
+  for (const Listing& listing : census.listings) {
+    listed_kinds.emplace(listing.device, listing.resource);
+    for (const std::uint32_t number : listing.numbers)
+      found.insert({listing.device, listing.resource, false, number});
+  }
+  for (const auto& [id, object] : ledger.objects()) {
+    if (!object.has(trait::listed) || !listed_kinds.contains({object.device, object.resource})) continue;
+    const bool agreed = found.erase({object.device, object.resource, false, object.number}) > 0;
+    // The kernel unlists an object before the driver can block on it, or refuse to destroy it.
+    if (agreed || ledger.refusals().contains(id) || in_teardown.contains(id)) continue;
+    found.insert({object.device, object.resource, true, object.number});
+    if (ledger.may_have_lost_release(object)) vanished_.push_back(id);
+  }
+  if (differences_.empty()) {
+    rounds_ = 0;
+  } else {
+    std::erase_if(found, [&](const Difference& difference) { return !differences_.contains(difference); });
+  }
+  differences_ = std::move(found);
+  ++rounds_;
+}
+
+std::vector<std::string> Coverage::blind_spots(const Ledger& ledger) const {
+  std::vector<std::string> reasons;
+  for (const auto& [reason, count] : losses_)
+    reasons.push_back(fmt::format("lost {}: {}", counted(count, "event"), reason));
+  for (const auto& [what, gap] : unchecked_) {
+    if (gap.spoils_verdict) reasons.push_back("unchecked: " + text_of(what, gap));
+  }
+  if (bypass_) reasons.emplace_back("some RDMA calls were not observed");
+
+  std::map<std::tuple<DeviceId, Resource, bool>, std::uint64_t> counts;
+  if (rounds_ >= census_rounds) {
+    for (const Difference& d : differences_) ++counts[{d.device, d.resource, d.only_in_ledger}];
+  }
+  for (const auto& [key, count] : counts) {
+    const auto [device, resource, only_in_ledger] = key;
+    reasons.push_back(fmt::format(
+        "{} {} on {} that {}", only_in_ledger ? "rdmasan counts" : "RDMA netlink lists",
+        counted(count, info(resource).short_noun), ledger.names().text(ledger.device(device).name),
+        only_in_ledger ? "RDMA netlink does not list" : "rdmasan never saw"));
+  }
+
+  return reasons;
+}
+
+void Coverage::conclude(const Ledger& ledger, Report& report) const {
+  std::vector<std::string>& reasons = report.incomplete_reasons = blind_spots(ledger);
+  const bool saw_all = reasons.empty();
+  for (const auto& [what, gap] : unchecked_) report.observed.unchecked.push_back(text_of(what, gap));
+
+  const auto is_undecided = [&](const SurvivingMemory& memory) {
+    return ledger.driver_memory().taken - memory.last_release < deferred_free_grace &&
+           allocating_driver(ledger.names().stack(memory.stack)) != nullptr;
+  };
+  if (ledger.session().settled && !ledger.session().start.argv.empty() &&
+      std::any_of(ledger.driver_memory().sites.begin(), ledger.driver_memory().sites.end(), is_undecided)) {
+    reasons.emplace_back("a driver's memory had only just outlived its object; give a longer --settle");
+  }
+  add_process_ends(ledger, reasons);
+  if (std::string reason = unfinished_session(ledger); !reason.empty()) reasons.push_back(std::move(reason));
+
+  if (bypass_) {
+    report.bypassed = true;
+    report.not_observed = fmt::format(
+        "the kernel holds {} for {}, and rdmasan saw {}: it is linked statically, has cleared LD_PRELOAD, or "
+        "goes round libibverbs; link it with the shared libibverbs",
+        counted(bypass_->in_kernel, info(bypass_->resource).short_noun),
+        ledger.names().text(ledger.names().own(bypass_->process)), bypass_->seen);
+  } else if (report.observed.created + report.observed.destroyed == 0) {
+    report.not_observed = !saw_all ? "no RDMA resource was created or released in what rdmasan could see"
+                          : ledger.session().start.space == Space::kernel
+                              ? "no RDMA resource was created or released; check that the workload uses RDMA"
+                              : "the program made no RDMA resource through libibverbs or librdmacm; check "
+                                "that it did not fall back "
+                                "to TCP";
+  }
+}
+
+}  // namespace rdmasan

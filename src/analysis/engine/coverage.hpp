@@ -1,0 +1,55 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "analysis/ledger/ledger.hpp"
+#include "model/report.hpp"
+
+namespace rdmasan {
+
+// Dumps are not atomic, so only a difference that shows in this many in a row counts.
+inline constexpr int census_rounds = 3;
+
+// Keeps the list of all that a session did not see. It is clean only if that list is empty.
+class Coverage {
+ public:
+  void observe(const Event& event, const Ledger& ledger);
+  void conclude(const Ledger& ledger, Report& report) const;
+
+  // The part of that list that is about rdmasan's sight, and not about how the session or a process ended.
+  std::vector<std::string> blind_spots(const Ledger& ledger) const;
+  // Those that the last census lacks, and whose release may be among lost events.
+  std::vector<ObjectId> vanished_objects() const { return vanished_; }
+
+  bool wants_another_census() const {
+    return rounds_ == 0 || (!differences_.empty() && rounds_ < census_rounds);
+  }
+
+ private:
+  struct Difference {
+    DeviceId device;
+    Resource resource;
+    bool only_in_ledger;
+    std::uint32_t number;
+    auto operator<=>(const Difference&) const = default;
+  };
+
+  struct Gap {
+    bool spoils_verdict = false;
+    std::set<std::string> subjects;
+  };
+
+  static std::string text_of(const std::string& what, const Gap& gap);
+  void compare(const Census& census, const Ledger& ledger);
+
+  std::set<Difference> differences_;
+  int rounds_ = 0;
+  std::map<std::string, std::uint64_t> losses_;
+  std::optional<Bypassed> bypass_;
+  std::map<std::string, Gap> unchecked_;
+  std::vector<ObjectId> vanished_;
+};
+
+}  // namespace rdmasan

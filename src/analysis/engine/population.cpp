@@ -1,0 +1,122 @@
+#include "analysis/engine/population.hpp"
+
+#include <algorithm>
+
+#include "analysis/support/evidence.hpp"
+
+namespace rdmasan {
+namespace {
+
+LiveObject describe(const Object& object, const Ledger& ledger) {
+  LiveObject row{.id = object.id,
+                 .resource = object.resource,
+                 .owner = ledger.names().text(object.owner),
+                 .device = ledger.names().text(ledger.device(object.device).name),
+                 .bytes = object.bytes};
+  if (!object.has(trait::preexisting)) row.age = ledger.now() - object.created;
+  const Stack& stack = ledger.names().stack(object.stack);
+  if (const auto frame = owner_frame(stack, row.owner)) row.site = stack[*frame].function;
+  for (const ObjectId id : object.parents) {
+    if (const Object* parent = ledger.find(id)) row.parents.emplace_back(parent->resource, id);
+  }
+  return row;
+}
+
+}  // namespace
+
+void Population::observe(const Event& event, const Ledger& ledger) {
+  if (const auto* started = std::get_if<SessionStarted>(&event.what);
+      started != nullptr && frame_.samples == 0) {
+    frame_.began = WallTime(Time(std::clamp<std::int64_t>(started->wall_clock, 0, std::int64_t{1} << 56)));
+    frame_.first = frame_.began.time_since_epoch() / frame_.step;
+  }
+  if (event.time >= next_sample_) sample_until(event.time);
+  if (const auto* released = std::get_if<Released>(&event.what)) {
+    const Object* object = ledger.find(released->object);
+    if (object == nullptr) return;
+    // A pool share of built-in code gets its owner only after its birth.
+    std::uint64_t& owned = series_of(object->resource, object->owner).live;
+    std::uint64_t& live = owned > 0 ? owned : series_of(object->resource, NameId::none).live;
+    live -= live > 0 ? 1 : 0;
+  } else if (const auto* freed = std::get_if<DeviceFreed>(&event.what)) {
+    mark(event.time, ledger.names().text(ledger.device(freed->device).name) + " removed");
+  } else if (const auto* unloaded = std::get_if<ModuleUnloaded>(&event.what)) {
+    const NameId module = ledger.names().own(unloaded->module);
+    if (ledger.has_used_rdma(module)) mark(event.time, ledger.names().text(module) + " unloaded");
+  }
+}
+
+void Population::add(const Object& object) { ++series_of(object.resource, object.owner).live; }
+
+Population::Series& Population::series_of(Resource resource, NameId owner) {
+  const auto [entry, is_new] = places_.try_emplace(owner, series_.size());
+  if (is_new) series_.emplace_back();
+  return series_[entry->second][static_cast<std::size_t>(resource)];
+}
+
+void Population::mark(Time time, std::string text) {
+  if (frame_.marks.size() < History::most_marks)
+    frame_.marks.push_back({frame_.began + time, std::move(text)});
+}
+
+void Population::sample_until(Time now) {
+  const auto for_each_series = [&](const auto& visit) {
+    for (auto& of_owner : series_) {
+      for (Series& series : of_owner) {
+        if (series.live > 0 || !series.samples.empty()) visit(series);
+      }
+    }
+  };
+  while ((next_sample_ = frame_.time_of(frame_.samples) - frame_.began) <= now) {
+    ++frame_.samples;
+    for_each_series([&](Series& series) {
+      series.samples.resize(frame_.samples);
+      series.samples.back() = series.live;
+    });
+    if (frame_.samples < History::most_samples - 1) continue;
+    // Twice the step. An odd first sample gives way to one before the session, when nothing was known.
+    const std::size_t odd = frame_.first % 2;
+    frame_.samples = (frame_.samples + odd + 1) / 2;
+    for_each_series([&](Series& series) {
+      for (std::size_t i = 1; i < frame_.samples; ++i) series.samples[i] = series.samples[2 * i - odd];
+      series.samples.resize(frame_.samples);
+    });
+    frame_.first /= 2;
+    frame_.step *= 2;
+  }
+}
+
+History Population::history(const Ledger& ledger) const {
+  History history = frame_;
+  ++history.samples;
+  for (const auto& [owner, place] : places_) {
+    for (std::size_t kind = 0; kind < resource_count; ++kind) {
+      const Series& series = series_[place][kind];
+      if (series.live == 0 && series.samples.empty()) continue;
+      auto& samples = history.series[{static_cast<Resource>(kind), ledger.names().text(owner)}] =
+          series.samples;
+      samples.resize(history.samples);
+      samples.back() = series.live;
+    }
+  }
+  return history;
+}
+
+std::vector<LiveObject> list_alive(const Ledger& ledger) {
+  std::vector<const Object*> objects;
+  objects.reserve(ledger.objects().size());
+  for (const auto& [id, object] : ledger.objects()) objects.push_back(&object);
+  std::vector<Group> sites = group_by_site(std::move(objects), ledger);
+  // The small sites first: what they leave of their share goes to the large ones.
+  std::stable_sort(sites.begin(), sites.end(),
+                   [](const Group& a, const Group& b) { return a.size() < b.size(); });
+  std::vector<LiveObject> rows;
+  for (std::size_t i = 0; i < sites.size(); ++i) {
+    const std::size_t share = std::min(sites[i].size(), (most_rows - rows.size()) / (sites.size() - i));
+    for (std::size_t k = 0; k < share; ++k) rows.push_back(describe(*sites[i][k], ledger));
+  }
+  std::sort(rows.begin(), rows.end(), [](const LiveObject& a, const LiveObject& b) { return a.id < b.id; });
+  return rows;
+}
+
+}  // namespace rdmasan

@@ -1,0 +1,219 @@
+#include "analysis/ledger/ledger.hpp"
+
+#include <algorithm>
+
+#include "analysis/ledger/ownership.hpp"
+
+namespace rdmasan {
+
+void Ledger::apply(const Event& event) {
+  now_ = event.time;
+  std::visit([this](const auto& what) { on(what); }, event.what);
+}
+
+const Object* Ledger::find(ObjectId id) const {
+  if (id == ObjectId::none) return nullptr;
+  const auto entry = objects_.find(id);
+  return entry == objects_.end() ? nullptr : &entry->second;
+}
+
+const Object* Ledger::parent(const Object& object, Resource resource) const {
+  for (const ObjectId id : object.parents) {
+    if (const Object* found = find(id); found != nullptr && found->resource == resource) return found;
+  }
+  return nullptr;
+}
+
+std::vector<const Object*> Ledger::children(ObjectId id) const {
+  std::vector<const Object*> found;
+  for (const auto& [key, object] : objects_) {
+    if (std::find(object.parents.begin(), object.parents.end(), id) != object.parents.end())
+      found.push_back(&object);
+  }
+  std::sort(found.begin(), found.end(), [](const Object* a, const Object* b) { return a->id < b->id; });
+  return found;
+}
+
+const QueueCounted* Ledger::queue(ObjectId qp) const {
+  const auto entry = queues_.find(qp);
+  return entry == queues_.end() ? nullptr : &entry->second;
+}
+
+bool Ledger::has_used_rdma(NameId module) const {
+  return connections_.knows_owner(module) ||
+         std::any_of(devices_.begin(), devices_.end(),
+                     [&](const auto& entry) { return entry.second.driver == module; });
+}
+
+bool Ledger::is_driver_of(std::string_view module, const std::vector<std::string>& device_names) const {
+  return std::any_of(devices_.begin(), devices_.end(), [&](const auto& entry) {
+    return names_.text(entry.second.driver) == module &&
+           std::count(device_names.begin(), device_names.end(), names_.text(entry.second.name)) > 0;
+  });
+}
+
+const Device& Ledger::device(DeviceId id) const {
+  static const Device none;
+  const auto entry = devices_.find(id);
+  return entry == devices_.end() ? none : entry->second;
+}
+
+std::optional<Time> Ledger::owner_unloaded(const Object& object) const {
+  const auto entry = unloads_.find(object.owner);
+  if (entry == unloads_.end() || object.has(trait::of_process)) return std::nullopt;
+  const auto unload = std::upper_bound(entry->second.begin(), entry->second.end(), object.created);
+  return unload == entry->second.end() ? std::nullopt : std::optional(*unload);
+}
+
+Time Ledger::last_chance(const Object& object) const {
+  if (const Closure* closed = closure(object.context)) return closed->time;
+  if (const Process* owner = process(object.process)) return owner->end ? owner->ended : now_;
+  const auto freed = device(object.device).freed;
+  const auto unloaded = owner_unloaded(object);
+  return freed || unloaded ? std::min(freed.value_or(now_), unloaded.value_or(now_))
+                           : session_.settled.value_or(now_);
+}
+
+const SiteHistory* Ledger::site_history(const Object& object) const {
+  const Process* owner = process(object.process);
+  const SiteHistories& sites = owner != nullptr ? owner->sites : kernel_sites_;
+  const auto entry = sites.find(names_.site(object.stack));
+  return entry == sites.end() || entry->second.released == 0 || object.stack == StackId::none
+             ? nullptr
+             : &entry->second;
+}
+
+SiteHistory& Ledger::note_release(SiteHistories& sites, const Object& object, StackId stack) {
+  SiteHistory& site = sites[names_.site(object.stack)];
+  ++site.released;
+  if (stack != StackId::none) site.release_stack = stack;
+  return site;
+}
+
+bool Ledger::lost_events_between(Time from, Time to, ProcessId process) const {
+  return std::any_of(losses_.begin(), losses_.end(), [&](const Loss& loss) {
+    return loss.since <= to && from <= loss.until && is_among(process, loss.processes);
+  });
+}
+
+void Ledger::on(const CommandEnded& event) {
+  session_.command_end = event;
+  session_.command_ended = now_;
+}
+
+void Ledger::on(const DeviceDescribed& event) {
+  Device& device = devices_[event.device];
+  if (event.name != NameId::none) device.name = names_.own(event.name);
+  if (event.driver != NameId::none) device.driver = names_.own(event.driver);
+}
+
+void Ledger::on(const DeviceFreed& event) {
+  if (event.device == DeviceId::none) return;
+  Device& device = devices_[event.device];
+  device.freed = last_change_ = now_;
+  device.freed_stack = event.stack;
+}
+
+void Ledger::on(const ModuleUnloaded& event) {
+  if (const NameId module = names_.own(event.module); module != NameId::none)
+    unloads_[module].push_back(now_);
+}
+
+void Ledger::on(const Created& event) {
+  Connections::LiveParents parents{};
+  const bool in_kernel = event.process == ProcessId::none;
+  for (std::size_t i = 0; in_kernel && i < parents.size(); ++i) {
+    if (event.parents[i] < event.object) parents[i] = find_mutable(event.parents[i]);
+  }
+  const Object made{
+      .id = event.object,
+      .parents = event.parents,
+      .created = now_,
+      .context = event.context,
+      .bytes = event.bytes,
+      .device = event.device,
+      .stack = event.stack,
+      .owner = in_kernel ? owner_of(event, parents, names_) : names_.user_owner(event.stack, event.resource),
+      .task = names_.own(event.task),
+      .process = event.process,
+      .number = event.number,
+      .traits = event.traits,
+      .resource = event.resource};
+  if (event.object == ObjectId::none) return;
+  const auto [entry, is_new] = objects_.emplace(event.object, made);
+  if (!is_new) return;
+  in_kernel ? connections_.add(entry->second, parents) : count_in_process(made);
+  ++(made.has(trait::preexisting) ? observed_.preexisting : observed_.created);
+  last_change_ = now_;
+}
+
+void Ledger::on(const Bound& event) {
+  Object* object = find_mutable(event.object);
+  if (object == nullptr || object->resource != Resource::cm_id) return;
+  object->number = event.number;
+  object->traits |= trait::listed;
+  connections_.bind(*object, event.device);
+}
+
+void Ledger::on(const CmStateChanged& event) {
+  Object* object = find_mutable(event.object);
+  if (object != nullptr && object->process == ProcessId::none)
+    connections_.change_state(*object, event.state, now_);
+}
+
+void Ledger::on(const Released& event) {
+  const auto entry = objects_.find(event.object);
+  if (entry == objects_.end()) return;
+  Object& object = entry->second;
+  if (object.process != ProcessId::none) {
+    release_in_process(object, event.stack);
+  } else {
+    note_release(kernel_sites_, object, event.stack);
+    connections_.remove(object, event.stack, now_);
+  }
+  objects_.erase(entry);
+  refusals_.erase(event.object);
+  queues_.erase(event.object);
+  ++observed_.destroyed;
+  last_change_ = now_;
+}
+
+void Ledger::on(const DestroyRefused& event) {
+  if (find(event.object) == nullptr) return;
+  const auto [entry, is_first] = refusals_.try_emplace(event.object);
+  Refusal& refusal = entry->second;
+  // A retry loop must not cost a search of the whole ledger each time round.
+  if (is_first || refusal.time < last_change_) {
+    refusal.holders.clear();
+    for (const Object* child : children(event.object)) refusal.holders.push_back(*child);
+  }
+  refusal.time = now_;
+  refusal.stack = event.stack;
+  refusal.error = event.error;
+}
+
+void Ledger::on(const QueueCounted& event) {
+  if (find(event.qp) != nullptr) queues_[event.qp] = event;
+}
+
+void Ledger::on(const CallReturned& event) {
+  const auto entry = open_calls_.find(event.thread);
+  if (entry == open_calls_.end()) return;
+  entry->second.pop_back();
+  if (entry->second.empty()) open_calls_.erase(entry);
+}
+
+void Ledger::on(const Lost& event) {
+  observed_.lost_events += event.count;
+  if (!losses_.empty() && event.since <= losses_.back().until &&
+      event.processes == losses_.back().processes) {
+    losses_.back().until = now_;
+  } else {
+    losses_.push_back({event.since, now_, event.processes});
+  }
+  // Their returns may be among the lost.
+  std::erase_if(open_calls_,
+                [&](const auto& entry) { return is_among(entry.second.back().process, event.processes); });
+}
+
+}  // namespace rdmasan

@@ -1,0 +1,144 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "analysis/ledger/connections.hpp"
+#include "analysis/ledger/names.hpp"
+#include "analysis/ledger/object.hpp"
+#include "analysis/ledger/process.hpp"
+#include "model/report.hpp"
+
+namespace rdmasan {
+
+struct Device {
+  NameId name{};
+  NameId driver{};
+  std::optional<Time> freed;
+  StackId freed_stack{};
+};
+
+struct Refusal {
+  Time time{};
+  StackId stack{};
+  int error = 0;
+  std::vector<Object> holders;  // its children as they were then; they may have gone since
+};
+
+struct Session {
+  SessionStarted start;
+  std::optional<CommandEnded> command_end;
+  std::optional<Time> command_ended;
+  std::optional<Time> settled;
+  std::optional<SessionEnd> end;
+};
+
+// The graph of live objects, and the state of the session around it. It records and never judges. Events that
+// name unknown objects are ignored: those are older than the session, or their birth was lost.
+class Ledger {
+ public:
+  void apply(const Event& event);
+
+  Time now() const { return now_; }
+  Time last_change() const { return last_change_; }
+  const Session& session() const { return session_; }
+  const Observed& observed() const { return observed_; }
+  const Names& names() const { return names_; }
+  const Connections& connections() const { return connections_; }
+
+  const std::unordered_map<ObjectId, Object>& objects() const { return objects_; }
+  const Object* find(ObjectId id) const;
+  const Object* parent(const Object& object, Resource resource) const;
+  std::vector<const Object*> children(ObjectId id) const;  // oldest first; looks at every object
+  const std::map<ObjectId, Refusal>& refusals() const { return refusals_; }
+  const std::unordered_map<ThreadId, std::vector<CallEntered>>& open_calls() const { return open_calls_; }
+  const std::vector<TaskSample>& busy_workers() const { return busy_workers_; }
+
+  const std::map<ObjectId, QueueCounted>& queues() const { return queues_; }
+  const QueueCounted* queue(ObjectId qp) const;
+  const MemorySurveyed& driver_memory() const { return driver_memory_; }
+  bool has_used_rdma(NameId module) const;
+  bool is_driver_of(std::string_view module, const std::vector<std::string>& device_names) const;
+
+  const std::map<ProcessId, Process>& processes() const { return processes_; }
+  const Process* process(ProcessId id) const;
+  const ProcessEnded* process_end(ProcessId id) const;
+  const Teardown& teardown(const Object& object) const;
+  // Only for a context that was closed under its objects.
+  const Closure* closure(ObjectId context) const;
+
+  const Device& device(DeviceId id) const;
+  // When its owner's module went, if that was after its birth.
+  std::optional<Time> owner_unloaded(const Object& object) const;
+  // When its release could no longer have come: at the end of its process, device or module, or of settling.
+  // Otherwise that is now.
+  Time last_chance(const Object& object) const;
+  // Of the site that made the object, in its process. Null if that has released nothing.
+  const SiteHistory* site_history(const Object& object) const;
+
+  // Whether any event of that process, or of the kernel, may have been lost in that time.
+  bool lost_events_between(Time from, Time to, ProcessId process = ProcessId::none) const;
+  bool may_have_lost_release(const Object& object) const {
+    return !losses_.empty() && lost_events_between(object.created, last_chance(object), object.process);
+  }
+
+ private:
+  struct Loss {
+    Time since{};
+    Time until{};
+    std::vector<ProcessId> processes;
+  };
+
+  void on(const SessionStarted& event) { session_.start = event; }
+  void on(const CommandEnded& event);
+  void on(const Settled&) { session_.settled = now_; }
+  void on(const SessionEnded& event) { session_.end = event.how; }
+  void on(const NameDefined& event) { names_.define(event); }
+  void on(const StackDefined& event) { names_.define(event); }
+  void on(const DeviceDescribed& event);
+  void on(const DeviceFreed& event);
+  void on(const ModuleUnloaded& event);
+  void on(const Created& event);
+  void on(const Bound& event);
+  void on(const CmStateChanged& event);
+  void on(const Released& event);
+  void on(const DestroyRefused& event);
+  void on(const CallEntered& event) { open_calls_[event.thread].push_back(event); }
+  void on(const CallReturned& event);
+  void on(const WorkersSampled& event) { busy_workers_ = event.workers; }
+  void on(const Lost& event);
+  void on(const ProcessStarted& event) { processes_[event.process].label = names_.own(event.label); }
+  void on(const ProcessEnded& event);
+  void on(const QueueCounted& event);
+  void on(const MemorySurveyed& event) { driver_memory_ = event; }
+  void on(const auto&) {}
+
+  SiteHistory& note_release(SiteHistories& sites, const Object& object, StackId stack);
+  void count_in_process(const Object& object);
+  void release_in_process(const Object& object, StackId stack);
+  Object* find_mutable(ObjectId id) { return const_cast<Object*>(find(id)); }
+
+  Time now_{};
+  Time last_change_{};
+  Session session_;
+  Observed observed_;
+  Names names_;
+  Connections connections_;
+  std::unordered_map<ObjectId, Object> objects_;
+  std::map<ObjectId, Refusal> refusals_;
+  std::map<DeviceId, Device> devices_;
+  std::map<ObjectId, QueueCounted> queues_;
+  MemorySurveyed driver_memory_;
+  std::map<ProcessId, Process> processes_;
+  std::unordered_map<ObjectId, std::uint64_t> context_sizes_;
+  std::map<ObjectId, Closure> closures_;
+  std::map<NameId, std::vector<Time>> unloads_;
+  std::unordered_map<ThreadId, std::vector<CallEntered>> open_calls_;
+  std::vector<TaskSample> busy_workers_;
+  SiteHistories kernel_sites_;
+  std::vector<Loss> losses_;
+};
+
+}  // namespace rdmasan

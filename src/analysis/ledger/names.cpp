@@ -1,0 +1,47 @@
+#include "analysis/ledger/names.hpp"
+
+#include <algorithm>
+
+#include "model/rdma_core.hpp"
+#include "model/verbs_libraries.hpp"
+
+namespace rdmasan {
+
+Names::Names() {
+  define(NameDefined{});
+  define(StackDefined{});
+}
+
+void Names::define(const StackDefined& event) {
+  const auto id = static_cast<StackId>(stacks_.size());
+  Stack& stack = stacks_.emplace_back(event.frames);
+  for (const FrameOrigin& origin : event.origins) {
+    if (origin.frame >= stack.size()) continue;
+    stack[origin.frame].build_id = origin.build_id;
+    stack[origin.frame].address = origin.address;
+  }
+  const std::span<const Frame> innermost = site_of(stack);
+  sites_.push_back(sites_by_frames_.try_emplace(Stack(innermost.begin(), innermost.end()), id).first->second);
+  user_owners_.emplace_back();
+  const auto caller = std::find_if(stack.begin(), stack.end(), [](const Frame& f) {
+    return f.module == kernel_image ? !is_core_frame(f) : f.module != "ib_core";
+  });
+  verbs_callers_.push_back(caller == stack.end() || caller->module == kernel_image ? NameId::none
+                                                                                   : intern(caller->module));
+}
+
+NameId Names::user_owner(StackId id, Resource resource) {
+  if (static_cast<std::size_t>(id) >= user_owners_.size()) return NameId::none;
+  auto& answer = user_owners_[static_cast<std::size_t>(id)];
+  if (answer.first != resource) answer = {resource, intern(rdmasan::user_owner(stack(id), resource))};
+  return answer.second;
+}
+
+NameId Names::intern(std::string_view text) {
+  if (const auto known = ids_.find(text); known != ids_.end()) return known->second;
+  const auto id = static_cast<NameId>(texts_.size());
+  ids_.emplace(texts_.emplace_back(text), id);
+  return id;
+}
+
+}  // namespace rdmasan

@@ -1,0 +1,78 @@
+// The ledger's part for user processes.
+#include "analysis/ledger/process.hpp"
+
+#include "analysis/ledger/ledger.hpp"
+
+namespace rdmasan {
+
+const Process* Ledger::process(ProcessId id) const {
+  const auto entry = processes_.find(id);
+  return entry == processes_.end() ? nullptr : &entry->second;
+}
+
+const ProcessEnded* Ledger::process_end(ProcessId id) const {
+  const Process* found = process(id);
+  return found != nullptr && found->end ? &*found->end : nullptr;
+}
+
+const Teardown& Ledger::teardown(const Object& object) const {
+  static const Teardown none;
+  const Process* found = process(object.process);
+  if (found == nullptr) return none;
+  const auto entry = found->teardowns.find(object.owner);
+  return entry == found->teardowns.end() ? none : entry->second;
+}
+
+const Closure* Ledger::closure(ObjectId context) const {
+  const auto entry = closures_.find(context);
+  return entry == closures_.end() ? nullptr : &entry->second;
+}
+
+void Ledger::on(const ProcessEnded& event) {
+  Process& process = processes_[event.process];
+  process.end = event;
+  process.ended = last_change_ = now_;
+  // A server may fork for each client, and memory must not follow the history.
+  if (event.how != ProcessEnd::killed && process.live == Tally{}) processes_.erase(event.process);
+}
+
+void Ledger::count_in_process(const Object& object) {
+  Process& process = processes_[object.process];
+  ++process.live[static_cast<std::size_t>(object.resource)];
+  Teardown& teardown = process.teardowns[object.owner];
+  if (teardown.count > 0) teardown = {};
+  teardown.made_before = object.id;
+  ++process.sites[names_.site(object.stack)].live;
+  if (object.context != ObjectId::none) ++context_sizes_[object.context];
+}
+
+void Ledger::release_in_process(const Object& object, StackId stack) {
+  Process& process = processes_[object.process];
+  const auto kind = static_cast<std::size_t>(object.resource);
+  --process.live[kind];
+  Teardown& teardown = process.teardowns[object.owner];
+  if (object.resource == Resource::context) {
+    if (context_sizes_[object.id] > 0) closures_[object.id] = {now_, stack, teardown};
+    context_sizes_.erase(object.id);
+  } else if (const auto size = context_sizes_.find(object.context); size != context_sizes_.end()) {
+    --size->second;
+  }
+  process.released_qps += object.resource == Resource::qp ? 1 : 0;
+  SiteHistory& site = note_release(process.sites, object, stack);
+  if (--site.live > site.floor) {
+    site.floor = site.live;
+    site.rises += site.released > 1 ? 1 : 0;
+    site.last_rise = site.released;
+  }
+  if (site.released == 1) site.first_teardown = teardown.made_before;
+  if (teardown.count++ == 0 || object.id < teardown.oldest) {
+    teardown.oldest = object.id;
+    teardown.first_of_its_kind = site.first_teardown;
+  }
+  if (const Object* listener = object.resource == Resource::cm_id ? parent(object, Resource::cm_id) : nullptr)
+    teardown.listener = listener->id;
+  ++teardown.released[kind];
+  teardown.stacks[kind] = stack;
+}
+
+}  // namespace rdmasan

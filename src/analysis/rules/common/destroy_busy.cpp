@@ -1,0 +1,84 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "analysis/engine/rule.hpp"
+#include "analysis/support/evidence.hpp"
+#include "model/verbs_libraries.hpp"
+
+namespace rdmasan {
+namespace {
+
+class DestroyBusy : public Rule {
+ public:
+  void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
+    std::vector<const Object*> refused;
+    for (const auto& [id, refusal] : ledger.refusals()) {
+      const Object* object = ledger.find(id);
+      if (!is_final(*object, refusal, ledger)) continue;
+      refused.push_back(object);
+    }
+    for (const Group& group : group_by_site(refused, ledger)) findings.push_back(describe(group, ledger));
+  }
+
+ private:
+  static bool is_final(const Object& object, const Refusal& refusal, const Ledger& ledger) {
+    // uverbs tries again when the process closes the device.
+    if (object.has(trait::of_process)) return false;
+    if (ledger.lost_events_between(refusal.time, std::max(refusal.time, ledger.last_chance(object)),
+                                   object.process))
+      return false;
+    const Process* process = ledger.process(object.process);
+    // EIO after the device was removed is not the program's fault.
+    if (process != nullptr && refusal.error != EBUSY) return false;
+    // librdmacm's shared PD is stranded by an object that was leaked on it, and that has the blame.
+    const auto is_alive = [&](const Object& holder) { return ledger.find(holder.id) != nullptr; };
+    if (is_verbs_library(ledger.names().text(object.owner)) &&
+        std::any_of(refusal.holders.begin(), refusal.holders.end(), is_alive))
+      return false;
+    // Until the end, a retry may still come.
+    const bool is_over =
+        process == nullptr
+            ? ledger.session().settled || ledger.device(object.device).freed || ledger.owner_unloaded(object)
+            : ledger.closure(object.context) != nullptr ||
+                  (process->end && process->end->how != ProcessEnd::killed);
+    const Time end = process != nullptr && process->end ? process->ended : ledger.now();
+    return is_over || end - refusal.time >= ledger.session().start.hang_after;
+  }
+
+  static Finding describe(const Group& group, const Ledger& ledger) {
+    const Refusal& refusal = ledger.refusals().at(group.front()->id);
+    Finding finding = finding_about("destroy-busy", Severity::error, group, ledger);
+    finding.message = fmt::format("{} could not destroy {}", owner_text(finding), objects_text(finding));
+    finding.moment = refusal.time;
+    finding.figures.emplace_back("errno", std::int64_t{refusal.error});
+    finding.explanation.push_back(fmt::format("the destroy was refused ({}) and never succeeded afterwards",
+                                              std::strerror(refusal.error)));
+    add_stack(finding, "detected", "refused in", refusal.stack, ledger);
+
+    std::vector<const Object*> holders;
+    holders.reserve(refusal.holders.size());
+    for (const Object& holder : refusal.holders) holders.push_back(&holder);
+    const std::string held_by = add_holders(finding, holders, "held by", ledger);
+    finding.hint = holders.empty() ? "no child that rdmasan knows of held it, so check what else refers to it"
+                                   : fmt::format("release its {} first", held_by);
+    return finding;
+  }
+};
+
+}  // namespace
+
+extern const RuleEntry destroy_busy_rule{
+    .id = "destroy-busy",
+    .where = "kernel, user",
+    .levels = "error",
+    .summary = "A destroy was refused and never succeeded",
+    .fires =
+        "A destroy call fails, or ib_free_cq returns without freeing, and the object is never destroyed "
+        "afterwards. "
+        "The finding names the children that held it, and takes the place of its `leak`.",
+    .spares = "A refusal that is followed by a destroy that succeeds, and in user space any error but EBUSY.",
+    .make = make_rule<DestroyBusy>};
+
+}  // namespace rdmasan

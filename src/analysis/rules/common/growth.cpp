@@ -1,0 +1,215 @@
+#include <fmt/core.h>
+
+#include <unordered_map>
+
+#include "analysis/engine/rule.hpp"
+#include "analysis/support/evidence.hpp"
+#include "analysis/support/trend.hpp"
+
+namespace rdmasan {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A teardown that is over for longer than this was not the process's last act.
+constexpr Time max_wait_for_exit = 10s;
+// A rise is seen at ticks, so it may have been seen last this long before the teardown began.
+constexpr Time max_tick_gap = 1500ms;
+
+// The most that a program's site held while it was rising.
+struct Peak {
+  Trend::Rise rise;
+  Time time{};
+  std::uint64_t count = 0;
+  std::uint64_t bytes = 0;
+  std::optional<Object> sample;  // the first that was released afterwards
+};
+
+struct Site {
+  Trend trend;
+  std::uint64_t bytes = 0;
+  std::optional<Peak> peak;
+};
+
+// The releases since a process last made anything.
+struct FinalReleases {
+  Time began{};
+  Time last{};
+};
+
+class Growth : public Rule {
+ public:
+  std::uint64_t interests() const override {
+    return events<Created, Released, Tick, SettlingBegan, ProcessEnded>();
+  }
+
+  void observe(const Event& event, const Ledger& ledger) override {
+    if (const auto* created = std::get_if<Created>(&event.what)) {
+      on_birth(*created, event.time, ledger);
+    } else if (const auto* released = std::get_if<Released>(&event.what)) {
+      if (const Object* object = ledger.find(released->object)) on_release(*object, event.time, ledger);
+    } else if (const auto* ended = std::get_if<ProcessEnded>(&event.what)) {
+      on_end(ended->process, event.time, ledger);
+    } else if (std::holds_alternative<SettlingBegan>(event.what)) {
+      settling_ = true;
+    } else if (!settling_) {
+      advance(event.time, ledger);
+    }
+  }
+
+  void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
+    std::unordered_map<std::uint64_t, Trend::Rise> rising;
+    for (const auto& [key, site] : sites_) {
+      if (const auto rise = sure_rise(key, site, ledger)) rising.emplace(key, *rise);
+    }
+    std::vector<const Object*> objects;
+    for (auto entry = ledger.objects().begin(); !rising.empty() && entry != ledger.objects().end(); ++entry) {
+      const Object& object = entry->second;
+      if (rising.contains(key_of(object.process, object.stack, ledger)) &&
+          !is_awaiting_release(object, ledger) && !ledger.may_have_lost_release(object))
+        objects.push_back(&object);
+    }
+    auto freed_at_exit = freed_at_exit_;
+    for (const Group& group : group_by_site(objects, ledger)) {
+      const Trend::Rise& rise = rising.at(key_of(group.front()->process, group.front()->stack, ledger));
+      if (group.size() * 2 <= rise.from + rise.to) continue;
+      findings.push_back(describe_live(group, rise, ledger));
+      freed_at_exit.erase(ledger.names().site(group.front()->stack));
+    }
+    for (const auto& [site, finding] : freed_at_exit) findings.push_back(finding);
+  }
+
+ private:
+  static std::uint64_t key_of(ProcessId process, StackId stack, const Ledger& ledger) {
+    return std::uint64_t{static_cast<std::uint32_t>(process)} << 32 |
+           static_cast<std::uint32_t>(ledger.names().site(stack));
+  }
+  static ProcessId process_of(std::uint64_t key) { return static_cast<ProcessId>(key >> 32); }
+
+  // Those are `release-backlog`'s.
+  static bool is_awaiting_release(const Object& object, const Ledger& ledger) {
+    const Connection* connection = ledger.connections().of(object);
+    return connection != nullptr && connection->cm_id_alive && connection->disconnected;
+  }
+
+  // Releases that were lost in that time would look the same.
+  static std::optional<Trend::Rise> sure_rise(std::uint64_t key, const Site& site, const Ledger& ledger) {
+    const auto rise = site.trend.rise();
+    if (!rise) return std::nullopt;
+    const Process* process = ledger.process(process_of(key));
+    const Time end = process != nullptr && process->end ? process->ended : ledger.now();
+    return ledger.lost_events_between(rise->began, end, process_of(key)) ? std::nullopt : rise;
+  }
+
+  void on_birth(const Created& created, Time now, const Ledger& ledger) {
+    final_releases_.erase(created.process);
+    if (created.stack == StackId::none) return;
+    const std::uint64_t key = key_of(created.process, created.stack, ledger);
+    auto entry = sites_.find(key);
+    if (entry == sites_.end()) entry = sites_.emplace(key, Site{Trend(now)}).first;
+    Site& site = entry->second;
+    site.trend.set(site.trend.count() + 1);
+    site.bytes += created.bytes;
+  }
+
+  void on_release(const Object& object, Time now, const Ledger& ledger) {
+    const auto entry = sites_.find(key_of(object.process, object.stack, ledger));
+    if (entry == sites_.end()) return;
+    Site& site = entry->second;
+    if (object.process != ProcessId::none) {
+      final_releases_.try_emplace(object.process, FinalReleases{now}).first->second.last = now;
+      note_peak(entry->first, site, now, ledger);
+      if (site.peak && !site.peak->sample) site.peak->sample = object;
+    }
+    site.trend.set(site.trend.count() - 1);
+    site.bytes -= object.bytes;
+  }
+
+  static void note_peak(std::uint64_t key, Site& site, Time now, const Ledger& ledger) {
+    if (site.peak && site.trend.count() < site.peak->count && now - site.peak->time <= max_tick_gap) return;
+    if (const auto rise = sure_rise(key, site, ledger))
+      site.peak =
+          Peak{*rise, now, site.trend.count(), site.bytes, site.peak ? site.peak->sample : std::nullopt};
+  }
+
+  // Destructors, and an interpreter's exit, free a pile that would have gone on growing.
+  void on_end(ProcessId process, Time now, const Ledger& ledger) {
+    const auto releases = final_releases_.extract(process);
+    if (!releases || now - releases.mapped().last > max_wait_for_exit) return;
+    for (auto& [key, site] : sites_) {
+      if (process_of(key) != process || !site.peak || !site.peak->sample) continue;
+      if (releases.mapped().began - site.peak->time > max_tick_gap) continue;
+      freed_at_exit_.try_emplace(ledger.names().site(site.peak->sample->stack),
+                                 describe_past(*site.peak, ledger));
+    }
+  }
+
+  void advance(Time now, const Ledger& ledger) {
+    for (auto entry = sites_.begin(); entry != sites_.end();) {
+      auto& [key, site] = *entry;
+      // What stops rising only because its process has ended has not levelled off.
+      const Process* process = ledger.process(process_of(key));
+      const bool is_running = process != nullptr && !process->end;
+      if (is_running || process_of(key) == ProcessId::none) site.trend.advance(now);
+      if (is_running) note_peak(key, site, now, ledger);
+      entry = site.trend.count() == 0 && !(site.peak && is_running) ? sites_.erase(entry) : std::next(entry);
+    }
+  }
+
+  static void add_rise(Finding& finding, const Trend::Rise& rise) {
+    finding.explanation.push_back(fmt::format("its floor rose from {} to {} in {}, and had not levelled off",
+                                              rise.from, rise.to, duration_text(rise.over)));
+    finding.figures.insert(
+        finding.figures.end(),
+        {{"floor_from", static_cast<std::int64_t>(rise.from)},
+         {"floor_to", static_cast<std::int64_t>(rise.to)},
+         {"rate_per_second", static_cast<double>(rise.to - rise.from) / seconds(rise.over)}});
+  }
+
+  static Finding describe_live(const Group& group, const Trend::Rise& rise, const Ledger& ledger) {
+    Finding finding = finding_about("growth", Severity::warning, group, ledger);
+    finding.is_urgent = true;
+    finding.message = fmt::format("{} holds {} from one site, and the number keeps rising",
+                                  owner_text(finding), objects_text(finding));
+    add_rise(finding, rise);
+    add_siblings(finding, group, ledger);
+    finding.hint = fmt::format("look for a path, often a failure's, that misses {}",
+                               release_call(finding.resource, ledger));
+    return finding;
+  }
+
+  static Finding describe_past(const Peak& peak, const Ledger& ledger) {
+    Finding finding = finding_about("growth", Severity::warning, {&peak.sample.value()}, ledger);
+    finding.count = peak.count;
+    if (peak.bytes > 0) finding.bytes = peak.bytes;
+    finding.objects.clear();
+    finding.message = fmt::format("{} piled up {} from one site, and released them only as it ended",
+                                  owner_text(finding), objects_text(finding));
+    add_rise(finding, peak.rise);
+    add_site_siblings(finding, peak.sample.value(), ledger);
+    finding.hint = "look for a list or cache that keeps them after their use";
+    return finding;
+  }
+
+  std::unordered_map<std::uint64_t, Site> sites_;
+  std::unordered_map<ProcessId, FinalReleases> final_releases_;
+  std::map<StackId, Finding> freed_at_exit_;  // by site
+  bool settling_ = false;
+};
+
+}  // namespace
+
+extern const RuleEntry growth_rule{
+    .id = "growth",
+    .where = "kernel, user",
+    .levels = "warning",
+    .summary = "One site's objects keep piling up",
+    .fires =
+        "The floor of one creation site's live count has risen in five windows in a row, by eight or more, "
+        "and is still rising, or was until its program released everything and ended. Windows run from a "
+        "second "
+        "to about an hour.",
+    .spares = "A warm-up that levels off or tails off, a count that only swings, and a backlog that drains.",
+    .make = make_rule<Growth>};
+
+}  // namespace rdmasan

@@ -1,0 +1,98 @@
+#include <fmt/core.h>
+
+#include <set>
+#include <unordered_map>
+
+#include "analysis/engine/rule.hpp"
+#include "analysis/support/evidence.hpp"
+#include "base/text.hpp"
+#include "model/rdma_core.hpp"
+
+namespace rdmasan {
+namespace {
+
+class DriverMemoryLeak : public Rule {
+ public:
+  std::uint64_t interests() const override { return events<Released>(); }
+
+  void observe(const Event& event, const Ledger& ledger) override {
+    const Object* object = ledger.find(std::get<Released>(event.what).object);
+    if (object != nullptr && object->process == ProcessId::none) ++destroyed_[object->stack];
+  }
+
+  void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
+    const MemorySurveyed& survey = ledger.driver_memory();
+    std::map<std::pair<StackId, StackId>, std::vector<const SurvivingMemory*>> sites;
+    for (const SurvivingMemory& memory : survey.sites) {
+      if (survey.taken - memory.last_release < deferred_free_grace) continue;
+      if (allocating_driver(ledger.names().stack(memory.stack)) != nullptr)
+        sites[{memory.stack, memory.created}].push_back(&memory);
+    }
+    for (const auto& [stacks, on_devices] : sites) findings.push_back(describe(on_devices, survey, ledger));
+  }
+
+ private:
+  Finding describe(const std::vector<const SurvivingMemory*>& on_devices, const MemorySurveyed& survey,
+                   const Ledger& ledger) const {
+    const SurvivingMemory& first = *on_devices.front();
+    Finding finding{.rule = "driver-memory-leak",
+                    .resource = first.resource,
+                    .count = 0,
+                    .bytes = 0,
+                    .owner = allocating_driver(ledger.names().stack(first.stack))->module};
+    std::set<std::string> devices;
+    for (const SurvivingMemory* memory : on_devices) {
+      finding.count += memory->blocks;
+      *finding.bytes += memory->bytes;
+      devices.insert(ledger.names().text(ledger.device(memory->device).name));
+    }
+    finding.devices.assign(devices.begin(), devices.end());
+
+    // A driver may fill a cache or a table inside some create. A leak goes with most destroys of its kind.
+    const auto entry = destroyed_.find(first.created);
+    const std::uint64_t destroyed = entry == destroyed_.end() ? 0 : entry->second;
+    const bool goes_with_destroys = finding.count * 2 > destroyed;
+    finding.severity = goes_with_destroys && finding.count > 1      ? Severity::error
+                       : goes_with_destroys && !survey.missed_frees ? Severity::warning
+                                                                    : Severity::note;
+    const ResourceInfo& kind = info(first.resource);
+    finding.message = fmt::format("{} never freed {} that it allocated for {}s on {}", finding.owner,
+                                  size_text(*finding.bytes), kind.noun, join(finding.devices, ", "));
+    finding.explanation.push_back(fmt::format(
+        "{} outlived the {} destroyed from that site, by {} or more", counted(finding.count, "block"),
+        counted(destroyed, kind.short_noun), duration_text(survey.taken - first.last_release)));
+    finding.figures.emplace_back("objects_destroyed", static_cast<std::int64_t>(destroyed));
+    add_stack(finding, "allocated", "allocated in", first.stack, ledger);
+    add_stack(finding, "created", fmt::format("for {} created in", one(first.resource)), first.created,
+              ledger);
+    finding.stacks.back().owner = ledger.names().text(ledger.names().verbs_caller(first.created));
+    finding.hint =
+        finding.severity == Severity::note
+            ? "it may be a cache of the driver's, since most destroys leave nothing"
+            : fmt::format("the driver's destroy of {} does not free this allocation{}", one(first.resource),
+                          finding.severity == Severity::warning
+                              ? ", which may be a cache; repeat the work to be sure"
+                              : "");
+    return finding;
+  }
+
+  std::unordered_map<StackId, std::uint64_t> destroyed_;  // by creation stack
+};
+
+}  // namespace
+
+extern const RuleEntry driver_memory_leak_rule{
+    .id = "driver-memory-leak",
+    .where = "kernel",
+    .levels = "error, warning, note",
+    .summary = "A driver's memory outlived its object",
+    .fires =
+        "kmalloc or vmalloc memory that a driver allocated inside a create call is still there five seconds "
+        "after that "
+        "object's destroy, for most of the objects from that site. With only one object it is a warning.",
+    .spares =
+        "kfree_rcu and other deferred frees, the kernel's own allocations, and objects of processes. What "
+        "few destroys leave, such as a cache, is a note.",
+    .make = make_rule<DriverMemoryLeak>};
+
+}  // namespace rdmasan

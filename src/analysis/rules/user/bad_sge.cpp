@@ -1,0 +1,67 @@
+#include <fmt/core.h>
+
+#include "analysis/support/anomalies.hpp"
+#include "analysis/support/evidence.hpp"
+#include "base/text.hpp"
+
+namespace rdmasan {
+namespace {
+
+class BadSge : public Anomalies {
+ public:
+  BadSge()
+      : Anomalies({Anomaly::dead_key, Anomaly::unknown_key, Anomaly::foreign_key, Anomaly::out_of_range,
+                   Anomaly::no_access}) {}
+
+ private:
+  std::optional<Finding> describe(const AnomalySite& site, const Ledger& ledger) const override {
+    const AnomalySeen& seen = site.first;
+    Finding finding = about_other("bad-sge", Severity::error, site, ledger);
+    const auto say = [&](std::string reason, std::string_view fault, std::string hint) {
+      finding.variant = reason;
+      finding.figures.emplace_back("reason", std::move(reason));
+      finding.message = fmt::format("{} posted {}", owner_text(finding), fault);
+      finding.hint = std::move(hint);
+    };
+    if (seen.anomaly == Anomaly::dead_key) {
+      say("dead-key", "the lkey of an MR that had been deregistered",
+          "look for a cached SGE or key that outlives its MR");
+      add_stack(finding, "destroyed", "and deregistered in", seen.other_ended, ledger);
+    } else if (seen.anomaly == Anomaly::unknown_key) {
+      say("unknown-key", "an lkey that no MR of that device context has",
+          "check that it is not an rkey, another context's key, or uninitialised");
+    } else if (seen.anomaly == Anomaly::foreign_key) {
+      say("foreign-pd", "the lkey of an MR from another PD than its queue's",
+          "register the memory on the queue's own PD");
+    } else if (seen.anomaly == Anomaly::no_access) {
+      say("no-access", "a receive, read or atomic into an MR without IBV_ACCESS_LOCAL_WRITE",
+          "if the device is meant to write there, add that flag to the registration");
+    } else {
+      const auto offset = static_cast<std::int64_t>(seen.value);
+      say("out-of-range",
+          fmt::format("{} at offset {} of an MR of {}", counted(seen.detail, "byte"), offset,
+                      counted(seen.limit, "byte")),
+          "check the SGE's address and length, and that the key is this buffer's");
+      finding.figures.insert(finding.figures.end(), {{"offset", offset},
+                                                     {"length", static_cast<std::int64_t>(seen.detail)},
+                                                     {"mr_length", static_cast<std::int64_t>(seen.limit)}});
+    }
+    return finding;
+  }
+};
+
+}  // namespace
+
+extern const RuleEntry bad_sge_rule{.id = "bad-sge",
+                                    .where = "user",
+                                    .levels = "error",
+                                    .summary = "A work request names memory that its key does not cover",
+                                    .fires =
+                                        "An lkey is dead, unknown or from another PD, the range leaves its "
+                                        "MR, or a receive, read or atomic lacks local write access.",
+                                    .spares =
+                                        "Inline sends, empty SGEs, MRs with an iova of their own, parent "
+                                        "domains, and any key once a direct verb could have made it.",
+                                    .make = make_rule<BadSge>};
+
+}  // namespace rdmasan

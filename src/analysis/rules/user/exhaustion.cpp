@@ -1,0 +1,75 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "analysis/engine/rule.hpp"
+#include "analysis/support/evidence.hpp"
+#include "model/verbs_libraries.hpp"
+
+namespace rdmasan {
+namespace {
+
+class Exhaustion : public Rule {
+ public:
+  std::uint64_t interests() const override { return events<CreateFailed>(); }
+
+  void observe(const Event& event, const Ledger& ledger) override {
+    const auto& failed = std::get<CreateFailed>(event.what);
+    const Process* process = ledger.process(failed.process);
+    if (process == nullptr || !means_shortage(failed, *process) || sites_.contains(failed.stack)) return;
+    std::vector<const Object*> held;
+    for (const auto& [id, object] : ledger.objects()) {
+      const bool is_descriptor_shortage = failed.error == EMFILE || failed.error == ENFILE;
+      if (object.process == failed.process && (is_descriptor_shortage || object.resource == failed.resource))
+        held.push_back(&object);
+    }
+    if (!held.empty()) sites_.emplace(failed.stack, describe(failed, held, ledger));
+  }
+
+  void conclude(const Ledger& /*ledger*/, std::vector<Finding>& findings) const override {
+    for (const auto& [stack, finding] : sites_) findings.push_back(finding);
+  }
+
+ private:
+  static bool means_shortage(const CreateFailed& failed, const Process& process) {
+    constexpr std::uint64_t many = 1000;
+    const auto shortages = {ENOMEM, EMFILE, ENFILE, ENOSPC, EDQUOT, EAGAIN};
+    // Soft-RoCE and several adapters answer a full table with EINVAL.
+    return std::find(shortages.begin(), shortages.end(), failed.error) != shortages.end() ||
+           (failed.error == EINVAL && process.live[static_cast<std::size_t>(failed.resource)] >= many);
+  }
+
+  static Finding describe(const CreateFailed& failed, const std::vector<const Object*>& held,
+                          const Ledger& ledger) {
+    Finding finding{.rule = "exhaustion",
+                    .severity = Severity::note,
+                    .resource = failed.resource,
+                    .owner = std::string(user_owner(ledger.names().stack(failed.stack), Resource::unknown)),
+                    .is_urgent = true};
+    finding.message = fmt::format("{} could not make {}: {}", owner_text(finding), one(failed.resource),
+                                  std::strerror(failed.error));
+    finding.figures.emplace_back("errno", std::int64_t{failed.error});
+    add_stack(finding, "detected", "it failed in", failed.stack, ledger);
+    finding.explanation.push_back("the process held " + add_holders(finding, held, "it held", ledger));
+    if (failed.resource == Resource::mr && failed.error == ENOMEM)
+      finding.hint = "if those are all needed, check `ulimit -l`";
+    if (failed.error == EMFILE) finding.hint = "if those are all needed, check `ulimit -n`";
+    return finding;
+  }
+
+  std::map<StackId, Finding> sites_;
+};
+
+}  // namespace
+
+extern const RuleEntry exhaustion_rule{
+    .id = "exhaustion",
+    .where = "user",
+    .levels = "note",
+    .summary = "A create failed for lack of resources",
+    .fires = "A create fails with ENOMEM, EMFILE or the like. The note shows the sites that hold the most.",
+    .spares = "Other failures, and a process that holds nothing of the kind.",
+    .make = make_rule<Exhaustion>};
+
+}  // namespace rdmasan

@@ -1,0 +1,86 @@
+#include <fmt/core.h>
+
+#include <array>
+
+#include "analysis/support/anomalies.hpp"
+#include "analysis/support/evidence.hpp"
+#include "base/text.hpp"
+
+namespace rdmasan {
+namespace {
+
+struct Status {
+  std::string_view name;
+  std::string_view likely_cause;
+};
+
+// By enum ibv_wc_status.
+constexpr auto statuses = std::to_array<Status>({
+    {"SUCCESS", ""},
+    {"LOC_LEN_ERR", "the message is longer than the receive buffer, or than the port allows"},
+    {"LOC_QP_OP_ERR", "the request does not suit this QP"},
+    {"LOC_EEC_OP_ERR", ""},
+    {"LOC_PROT_ERR", "an SGE is not covered by its lkey"},
+    {"WR_FLUSH_ERR", ""},
+    {"MW_BIND_ERR", "the MR does not allow that window"},
+    {"BAD_RESP_ERR", "the peer sent an unexpected response"},
+    {"LOC_ACCESS_ERR", "a write with immediate data hit a buffer without access"},
+    {"REM_INV_REQ_ERR", "the peer's QP does not allow the operation, or its receive buffer is too small"},
+    {"REM_ACCESS_ERR", "the rkey, range or access is wrong at the peer"},
+    {"REM_OP_ERR", "the peer could not complete it; look at its own completions"},
+    {"RETRY_EXC_ERR", "the peer does not answer: it is gone, unreachable, or not yet ready to receive"},
+    {"RNR_RETRY_EXC_ERR", "the peer has no receive posted"},
+    {"LOC_RDD_VIOL_ERR", ""},
+    {"REM_INV_RD_REQ_ERR", ""},
+    {"REM_ABORT_ERR", "the peer aborted the operation"},
+    {"INV_EECN_ERR", ""},
+    {"INV_EEC_STATE_ERR", ""},
+    {"FATAL_ERR", "the device has failed"},
+    {"RESP_TIMEOUT_ERR", ""},
+    {"GENERAL_ERR", ""},
+});
+
+// By enum ibv_wr_opcode.
+constexpr auto requests = std::to_array<std::string_view>(
+    {"an RDMA write", "an RDMA write with immediate data", "a send", "a send with immediate data",
+     "an RDMA read", "a compare and swap", "a fetch and add", "a local invalidate", "a window bind",
+     "a send with invalidate"});
+
+class FailedCompletion : public Anomalies {
+ public:
+  FailedCompletion() : Anomalies({Anomaly::first_error}) {}
+
+ private:
+  std::optional<Finding> describe(const AnomalySite& site, const Ledger& ledger) const override {
+    const AnomalySeen& seen = site.first;
+    const Status status = seen.value < statuses.size() ? statuses[seen.value] : Status{"GENERAL_ERR", ""};
+    const std::string request =
+        seen.limit == ~std::uint64_t{0}
+            ? "a receive"
+            : fmt::format("{}{}", seen.limit < requests.size() ? requests[seen.limit] : "a request",
+                          seen.detail > 0 ? " of " + counted(seen.detail, "byte") : "");
+    Finding finding = about_queue("failed-completion", Severity::note, site, ledger, "polled in");
+    finding.message = fmt::format("a QP of {} first failed with IBV_WC_{}, on {}", owner_text(finding),
+                                  status.name, request);
+    finding.figures.insert(finding.figures.end(),
+                           {{"status", fmt::format("IBV_WC_{}", status.name)}, {"request", request}});
+    finding.variant = status.name;
+    finding.hint = status.likely_cause;
+    return finding;
+  }
+};
+
+}  // namespace
+
+extern const RuleEntry failed_completion_rule{
+    .id = "failed-completion",
+    .where = "user",
+    .levels = "note",
+    .summary = "A QP's first failed completion, decoded",
+    .fires =
+        "The program polls the first completion of a QP that is neither a success nor a flush. Gives the "
+        "status and the request.",
+    .spares = "Flushes, which only follow the first failure.",
+    .make = make_rule<FailedCompletion>};
+
+}  // namespace rdmasan

@@ -1,0 +1,39 @@
+#include <fmt/core.h>
+
+#include "analysis/support/anomalies.hpp"
+#include "analysis/support/evidence.hpp"
+#include "base/text.hpp"
+
+namespace rdmasan {
+namespace {
+
+class ReleasedInFlight : public Anomalies {
+ public:
+  ReleasedInFlight() : Anomalies({Anomaly::released_in_flight}) {}
+
+ private:
+  std::optional<Finding> describe(const AnomalySite& site, const Ledger& ledger) const override {
+    const AnomalySeen& seen = site.first;
+    Finding finding = about_other("released-in-flight", Severity::warning, site, ledger, "released in");
+    finding.message = fmt::format("{} released {} while {} needed it", owner_text(finding),
+                                  one(finding.resource), counted(seen.value, "uncollected send"));
+    finding.figures.emplace_back("outstanding", static_cast<std::int64_t>(seen.value));
+    finding.hint =
+        "poll the send's completion first; if the connection is being closed, move its QP to the error "
+        "state before this";
+    return finding;
+  }
+};
+
+}  // namespace
+
+extern const RuleEntry released_in_flight_rule{
+    .id = "released-in-flight",
+    .where = "user",
+    .levels = "warning",
+    .summary = "An MR or AH was released under a send",
+    .fires = "An MR or AH is released while a signaled send that needs it has not been polled.",
+    .spares = "A QP that is in error, reset or gone; inline data; unsignaled sends; posted receives.",
+    .make = make_rule<ReleasedInFlight>};
+
+}  // namespace rdmasan

@@ -1,0 +1,66 @@
+#include "analysis/support/anomalies.hpp"
+
+#include <fmt/core.h>
+
+#include "analysis/support/evidence.hpp"
+#include "model/verbs_libraries.hpp"
+
+namespace rdmasan {
+
+void Anomalies::observe(const Event& event, const Ledger& ledger) {
+  const auto& seen = std::get<AnomalySeen>(event.what);
+  if (!kinds_.contains(seen.anomaly)) return;
+  const Object* object = ledger.find(seen.object);
+  const AnomalySite first{seen, object != nullptr ? std::optional(*object) : std::nullopt, 0, event.time};
+  AnomalySite& site =
+      sites_
+          .try_emplace({object != nullptr ? object->stack : StackId::none, seen.anomaly, seen.other_created},
+                       first)
+          .first->second;
+  ++site.count;
+  constexpr std::size_t max_queues_kept = 64;
+  if (site.queues.size() < max_queues_kept) site.queues.push_back(seen.object);
+}
+
+void Anomalies::conclude(const Ledger& ledger, std::vector<Finding>& findings) const {
+  for (const auto& [key, site] : sites_) {
+    if (auto finding = describe(site, ledger)) findings.push_back(std::move(*finding));
+  }
+}
+
+bool Anomalies::site_has(const AnomalySite& site, Anomaly anomaly) const {
+  return site.object && sites_.contains({site.object->stack, anomaly, StackId::none});
+}
+
+Finding Anomalies::about_queue(std::string_view rule, Severity severity, const AnomalySite& site,
+                               const Ledger& ledger, std::string_view caption) {
+  Finding finding{.rule = std::string(rule),
+                  .severity = severity,
+                  .resource = site.object ? site.object->resource : Resource::qp,
+                  .count = site.count,
+                  .owner = std::string(user_owner(ledger.names().stack(site.first.stack), Resource::unknown)),
+                  .moment = site.time,
+                  .queues = site.queues};
+  add_stack(finding, "detected", std::string(caption), site.first.stack, ledger);
+  if (!site.object) return finding;
+  finding.devices = {ledger.names().text(ledger.device(site.object->device).name)};
+  if (finding.resource == Resource::qp)
+    finding.figures.emplace_back("qp_num", std::int64_t{site.object->number});
+  add_creation_stack(finding, *site.object, "created",
+                     fmt::format("the {} was created", info(finding.resource).short_noun), ledger);
+  return finding;
+}
+
+Finding Anomalies::about_other(std::string_view rule, Severity severity, const AnomalySite& site,
+                               const Ledger& ledger, std::string_view caption) {
+  Finding finding = about_queue(rule, severity, site, ledger, caption);
+  if (site.first.other_created == StackId::none) return finding;
+  finding.resource = site.first.other_resource;
+  finding.figures.emplace_back("object", static_cast<std::int64_t>(site.first.other));
+  finding.stacks.resize(1);
+  add_stack(finding, "created", fmt::format("the {} was created in", info(finding.resource).short_noun),
+            site.first.other_created, ledger);
+  return finding;
+}
+
+}  // namespace rdmasan

@@ -1,0 +1,117 @@
+#include "analysis/support/blocked_calls.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/support/evidence.hpp"
+#include "analysis/support/fate.hpp"
+
+namespace rdmasan {
+namespace {
+
+bool is_about_object(const CallEntered& call) {
+  return call.call != Call::remove_device && call.call != Call::unload_module;
+}
+
+// The innermost call of each thread, oldest first. A removal or an unload waits for every call on its own
+// objects, so where one of those has been blocked since `stuck_since`, that one has the blame.
+std::vector<const CallEntered*> calls_to_blame(Time stuck_since, const Ledger& ledger) {
+  std::vector<const CallEntered*> calls;
+  calls.reserve(ledger.open_calls().size());
+  for (const auto& [thread, nested] : ledger.open_calls()) calls.push_back(&nested.back());
+  std::sort(calls.begin(), calls.end(),
+            [](auto* a, auto* b) { return std::tie(a->since, a->thread) < std::tie(b->since, b->thread); });
+  std::vector<Object> stuck;
+  for (const CallEntered* call : calls) {
+    if (!is_about_object(*call) || call->since > stuck_since) continue;
+    const Object* object = ledger.find(call->object);
+    stuck.push_back(object != nullptr
+                        ? *object
+                        : Object{.device = call->device, .owner = ledger.names().verbs_caller(call->stack)});
+  }
+  std::erase_if(calls, [&](const CallEntered* call) {
+    return !is_about_object(*call) && std::any_of(stuck.begin(), stuck.end(), [&](const Object& object) {
+      return may_wait_for(object, *call, ledger);
+    });
+  });
+  return calls;
+}
+
+}  // namespace
+
+void BlockedCalls::add(std::map<Site, Blocked>& sites, Blocked blocked, const Ledger& ledger) const {
+  const CallEntered& call = blocked.call;
+  if (blocked.duration < ledger.session().start.hang_after || !covers(call, ledger)) return;
+  if (const Object* object = ledger.find(call.object)) blocked.object = *object;
+  // The slow removals of a device that comes and goes are one matter, but each that is stuck has its own
+  // cause.
+  const DeviceId device =
+      call.call == Call::remove_device && !blocked.returned ? call.device : DeviceId::none;
+  const auto [entry, is_new] = sites.try_emplace(
+      {call.call, call.stack, blocked.object ? blocked.object->stack : StackId::none, device, call.module},
+      blocked);
+  if (is_new) return;
+  blocked.count = ++entry->second.count;
+  if (blocked.duration > entry->second.duration) entry->second = blocked;
+}
+
+void BlockedCalls::observe(const Event& event, const Ledger& ledger) {
+  const Time hang_after = ledger.session().start.hang_after;
+  // The ledger is about to forget the open calls, but what was stuck before the loss was stuck.
+  if (const auto* loss = std::get_if<Lost>(&event.what)) {
+    for (const CallEntered* call : calls_to_blame(loss->since - hang_after, ledger)) {
+      if (is_among(call->process, loss->processes))
+        add(before_loss_, {.call = *call, .duration = loss->since - call->since, .lost_sight = true}, ledger);
+    }
+    return;
+  }
+  const ThreadId thread = std::get<CallReturned>(event.what).thread;
+  const auto open = ledger.open_calls().find(thread);
+  if (open == ledger.open_calls().end()) return;
+  // An outer call that only waited for an inner one is the same story.
+  const CallEntered& call = open->second.back();
+  const Time duration = event.time - call.since;
+  if (!explained_.contains(thread))
+    add(returned_, {.call = call, .duration = duration, .returned = true}, ledger);
+  if (duration >= hang_after) explained_.insert(thread);
+  if (open->second.size() == 1) explained_.erase(thread);
+}
+
+void BlockedCalls::conclude(const Ledger& ledger, std::vector<Finding>& findings) const {
+  // While the session runs, a call that will soon count as stuck takes the blame already.
+  const Time hang_after = ledger.session().start.hang_after;
+  const Time stuck_since = ledger.now() - (ledger.session().end ? hang_after : hang_after / 2);
+  std::map<Site, Blocked> open = before_loss_;
+  for (const CallEntered* call : calls_to_blame(stuck_since, ledger)) {
+    const Process* process = ledger.process(call->process);
+    const Time end = process != nullptr && process->end ? process->ended : ledger.now();
+    add(open, {.call = *call, .duration = end - call->since}, ledger);
+  }
+  for (const auto& [site, blocked] : open) findings.push_back(describe(blocked, ledger));
+  for (const auto& [site, blocked] : returned_) {
+    if (!open.contains(site)) findings.push_back(describe(blocked, ledger));
+  }
+}
+
+Finding BlockedCalls::begin_finding(std::string_view rule, const Blocked& blocked, const Ledger& ledger) {
+  const bool in_kernel = ledger.session().start.space == Space::kernel;
+  const Severity severity = !blocked.returned ? Severity::error
+                            : in_kernel       ? Severity::warning
+                                              : Severity::note;
+  Finding finding = blocked.object ? finding_about(rule, severity, {&*blocked.object}, ledger)
+                                   : Finding{.rule = std::string(rule), .severity = severity};
+  finding.count = blocked.count;
+  finding.moment = blocked.call.since;
+  finding.is_urgent = !blocked.returned;
+  finding.figures.emplace_back("blocked_seconds", seconds(blocked.duration));
+  const std::string duration = duration_text(blocked.duration);
+  finding.explanation.push_back(
+      blocked.returned     ? "the call returned after all, in " + duration
+      : blocked.lost_sight ? fmt::format("the call had not returned for {} when events were lost", duration)
+                           : "the call has not returned for " + duration);
+  add_stack(finding, "detected", "blocked in", blocked.call.stack, ledger);
+  return finding;
+}
+
+}  // namespace rdmasan

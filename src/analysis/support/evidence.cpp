@@ -1,0 +1,193 @@
+#include "analysis/support/evidence.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+
+namespace rdmasan {
+namespace {
+
+constexpr std::size_t most_holder_stacks = 3;
+
+}  // namespace
+
+std::vector<Group> group_by_site(std::vector<const Object*> objects, const Ledger& ledger) {
+  std::sort(objects.begin(), objects.end(), [](const Object* a, const Object* b) { return a->id < b->id; });
+  std::vector<Group> groups;
+  std::map<std::tuple<Resource, StackId, NameId>, std::size_t> places;
+  for (const Object* object : objects) {
+    const auto [entry, is_new] = places.try_emplace(
+        {object->resource, ledger.names().site(object->stack), object->owner}, groups.size());
+    if (is_new) groups.emplace_back();
+    groups[entry->second].push_back(object);
+  }
+  return groups;
+}
+
+Finding finding_about(std::string_view rule, Severity severity, const Group& group, const Ledger& ledger) {
+  const Object& oldest = *group.front();
+  Finding finding{.rule = std::string(rule),
+                  .severity = severity,
+                  .resource = oldest.resource,
+                  .count = group.size(),
+                  .owner = ledger.names().text(oldest.owner),
+                  .moment = oldest.created};
+  std::set<std::string_view> devices;
+  std::set<StackId> stacks{oldest.stack};
+  finding.objects.reserve(group.size());
+  for (const Object* object : group) {
+    if (stacks.insert(object->stack).second)
+      finding.other_paths.push_back({ledger.names().stack(object->stack)});
+    finding.objects.push_back(object->id);
+    if (object->bytes > 0) finding.bytes = finding.bytes.value_or(0) + object->bytes;
+    devices.insert(ledger.names().text(ledger.device(object->device).name));
+  }
+  devices.erase("");
+  finding.devices.assign(devices.begin(), devices.end());
+  finding.figures.emplace_back("first_object", static_cast<std::int64_t>(oldest.id));
+  finding.figures.emplace_back("age_seconds", seconds(ledger.now() - oldest.created));
+  add_creation_stack(finding, oldest, "created", "created", ledger);
+
+  // The core makes a passive cm_id with no frame of its owner on the stack, so show the owner's listener.
+  const Object* origin = &oldest;
+  while (origin->resource == Resource::cm_id && origin->process == ProcessId::none &&
+         !owner_frame(ledger.names().stack(origin->stack), finding.owner)) {
+    const Object* listener = ledger.parent(*origin, Resource::cm_id);
+    if (listener == nullptr || listener->id >= origin->id) break;
+    origin = listener;
+  }
+  if (origin != &oldest)
+    add_creation_stack(finding, *origin, "listener_created", "for a listener created", ledger);
+  return finding;
+}
+
+void add_stack(Finding& finding, std::string role, std::string caption, StackId stack, const Ledger& ledger) {
+  finding.stacks.push_back({std::move(role), std::move(caption), ledger.names().stack(stack), finding.owner});
+}
+
+void add_creation_stack(Finding& finding, const Object& object, std::string role, std::string_view subject,
+                        const Ledger& ledger) {
+  const std::string& task = ledger.names().text(object.task);
+  const std::string circumstance = object.has(trait::preexisting)
+                                       ? " before the watch began, so there is no stack"
+                                   : task.empty() ? ""
+                                                  : " by " + task;
+  add_stack(finding, std::move(role), std::string(subject) + circumstance, object.stack, ledger);
+  finding.stacks.back().owner = ledger.names().text(object.owner);
+}
+
+Siblings add_siblings(Finding& finding, const Group& group, const Ledger& ledger) {
+  for (const Object* object : group) {
+    // No one connection's teardown may release what several of them use.
+    const Connection* connection = object->shared ? nullptr : ledger.connections().of(*object);
+    if (connection == nullptr || connection->release_stack == StackId::none) continue;
+    add_stack(finding, "siblings_released",
+              fmt::format("the rest of its connection ({}) was released; the {} in",
+                          tally_text(connection->released), info(connection->release_stack_of).short_noun),
+              connection->release_stack, ledger);
+    return Siblings::of_connection;
+  }
+  const Object& oldest = *group.front();
+  if (add_site_siblings(finding, oldest, ledger)) return Siblings::of_site;
+  // Netlink does not say which connection an older object served.
+  const StackId last_qp = ledger.connections().tenancy(oldest).last_qp_release;
+  if (!oldest.has(trait::preexisting) || last_qp == StackId::none) return Siblings::unknown;
+  add_stack(finding, "siblings_released", "its owner's last QP was released in", last_qp, ledger);
+  return Siblings::of_owner;
+}
+
+bool add_site_siblings(Finding& finding, const Object& object, const Ledger& ledger) {
+  const SiteHistory* site = ledger.site_history(object);
+  if (site == nullptr || site->release_stack == StackId::none) return false;
+  add_stack(
+      finding, "siblings_released",
+      fmt::format("{} from the same site {} in", counted(site->released, info(object.resource).short_noun),
+                  site->released == 1 ? "was released" : "were released; the last"),
+      site->release_stack, ledger);
+  return true;
+}
+
+std::string missing_release_hint(Siblings siblings, std::string_view release, const Finding& finding) {
+  switch (siblings) {
+    case Siblings::of_connection: return fmt::format("that path does not call {} for it", release);
+    case Siblings::of_site:
+      return fmt::format("look for a path, often a failure's, that never gets to that {}", release);
+    case Siblings::of_owner:
+      return fmt::format("if it served only that connection, that path should call {} for it", release);
+    case Siblings::unknown: break;
+  }
+  return fmt::format("look for the path of {} that misses {}", owner_text(finding), release);
+}
+
+void add_busy_worker(Finding& finding, ThreadId except, const Ledger& ledger) {
+  for (const TaskSample& task : ledger.busy_workers()) {
+    const Stack& stack = ledger.names().stack(task.stack);
+    const auto is_owners = [&](const Frame& frame) { return frame.module == finding.owner; };
+    if (task.thread == except || std::none_of(stack.begin(), stack.end(), is_owners)) continue;
+    return add_stack(finding, "worker", ledger.names().text(ledger.names().own(task.task)) + " is asleep in",
+                     task.stack, ledger);
+  }
+}
+
+std::string add_holders(Finding& finding, const std::vector<const Object*>& holders, std::string_view caption,
+                        const Ledger& ledger) {
+  Table table{"held_by"};
+  Tally counts{};
+  std::vector<Group> groups = group_by_site(holders, ledger);
+  std::stable_sort(groups.begin(), groups.end(),
+                   [](const Group& a, const Group& b) { return a.size() > b.size(); });
+  for (const Group& group : groups) {
+    const Object& oldest = *group.front();
+    counts[static_cast<std::size_t>(oldest.resource)] += group.size();
+    Figure role = nullptr;
+    if (const std::size_t place = table.rows.size(); place < most_holder_stacks) {
+      role = place == 0 ? "holder_created" : fmt::format("holder_{}_created", place + 1);
+      add_creation_stack(
+          finding, oldest, std::get<std::string>(role),
+          fmt::format("{} {}, created", caption, counted(group.size(), info(oldest.resource).noun)), ledger);
+    }
+    table.rows.push_back({{"resource", std::string(info(oldest.resource).id)},
+                          {"count", static_cast<std::int64_t>(group.size())},
+                          {"owner", ledger.names().text(oldest.owner)},
+                          {"stack", role}});
+  }
+  finding.tables.push_back(std::move(table));
+  return tally_text(counts);
+}
+
+std::string owner_text(const Finding& finding) {
+  return finding.owner.empty() ? "an unknown owner" : finding.owner;
+}
+
+std::string one(Resource resource) {
+  const std::string_view noun = info(resource).noun;
+  const bool sounds_a_vowel = std::string_view("aeiouRX").find(noun.front()) != std::string_view::npos;
+  return fmt::format("{} {}", sounds_a_vowel ? "an" : "a", noun);
+}
+
+std::string objects_text(const Finding& finding) {
+  return counted(finding.count, info(finding.resource).noun) +
+         (finding.bytes && finding.resource == Resource::mr
+              ? fmt::format(" ({} pinned)", size_text(*finding.bytes))
+              : "") +
+         (finding.devices.empty() ? "" : " on " + join(finding.devices, ", "));
+}
+
+std::string tally_text(const Tally& counts) {
+  std::vector<std::string> parts;
+  for (std::size_t kind = 0; kind < counts.size(); ++kind) {
+    if (counts[kind] > 0)
+      parts.push_back(counted(counts[kind], info(static_cast<Resource>(kind)).short_noun));
+  }
+  return listed(std::move(parts), resource_count);
+}
+
+std::string_view release_call(Resource resource, const Ledger& ledger) {
+  return ledger.session().start.space == Space::kernel ? info(resource).kernel_release
+                                                       : info(resource).user_release;
+}
+
+}  // namespace rdmasan

@@ -1,0 +1,99 @@
+#include "analysis/support/lost_sends.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/support/evidence.hpp"
+#include "analysis/support/work_ledger.hpp"
+#include "base/text.hpp"
+
+namespace rdmasan {
+
+void LostSends::observe(const Event& event, const Ledger& ledger) {
+  if (const auto* released = std::get_if<Released>(&event.what)) return on_release(*released, ledger);
+  const auto& seen = std::get<AnomalySeen>(event.what);
+  if (seen.anomaly == Anomaly::dead_qp_completed) return Anomalies::observe(event, ledger);
+  if (seen.anomaly == Anomaly::cq_lived_on) {
+    for (const StackId site : waiting_on_cq_[seen.object]) lost_[site].cq_lived_on = true;
+    waiting_on_cq_.erase(seen.object);
+  }
+  const Object* qp = ledger.find(seen.object);
+  if (qp == nullptr) return;
+  if (seen.anomaly == Anomaly::lost_send_collected) ++lost_[qp->stack].collected;
+  if (seen.anomaly != Anomaly::sends_lost) return;
+  Site& site = lost_[qp->stack];
+  if (site.lost.count++ == 0) {
+    site.lost = {seen, *qp, 1};
+    if (const QueueCounted* counts = ledger.queue(qp->id)) site.counts = *counts;
+  }
+  waiting_on_cq_[seen.other].insert(qp->stack);
+}
+
+void LostSends::on_release(const Released& event, const Ledger& ledger) {
+  waiting_on_cq_.erase(event.object);
+  const QueueCounted* counts = ledger.queue(event.object);
+  if (counts == nullptr || !counts->in_error || !counts->sends_exact ||
+      counts->outstanding_sends() + counts->outstanding_receives() == 0)
+    return;
+  const Object& qp = *ledger.find(event.object);
+  if (qp.process == ProcessId::none) return;
+  ++unpolled_flushes_.try_emplace(qp.stack, Site{{{.stack = event.stack}, qp}, *counts})
+        .first->second.lost.count;
+}
+
+void LostSends::conclude(const Ledger& ledger, std::vector<Finding>& findings) const {
+  const auto is_told = [&](StackId stack) {
+    const auto entry = lost_.find(stack);
+    return entry != lost_.end() && entry->second.cq_lived_on &&
+           entry->second.lost.count > entry->second.collected;
+  };
+  for (const auto& [stack, site] : lost_) {
+    if (!is_told(stack)) continue;
+    const bool by_reset = site.lost.first.detail != 0;
+    Finding finding = about_queue("undrained-qp", Severity::warning, site.lost, ledger,
+                                  by_reset ? "reset in" : "destroyed in");
+    finding.message = fmt::format("{} {} {} with {} uncollected, and went on using its CQ",
+                                  owner_text(finding), by_reset ? "reset" : "destroyed",
+                                  objects_text(finding), counted(site.lost.first.value, "signaled send"));
+    if (site.counts) {
+      add_work_ledger(finding, *site.counts);
+    } else {
+      finding.figures.emplace_back("outstanding", static_cast<std::int64_t>(site.lost.first.value));
+    }
+    finding.hint =
+        "their completions may never come; move the QP to the error state, and poll its flushes first";
+    findings.push_back(std::move(finding));
+  }
+  std::vector<Finding> late;
+  Anomalies::conclude(ledger, late);
+  for (Finding& finding : late) {
+    const auto same_site = [&](const auto& entry) {
+      return is_told(entry.first) && ledger.names().stack(entry.first) == finding.stacks.at(1).stack;
+    };
+    if (std::none_of(lost_.begin(), lost_.end(), same_site)) findings.push_back(std::move(finding));
+  }
+  for (const auto& [stack, site] : unpolled_flushes_) {
+    if (is_told(stack)) continue;
+    Finding finding = about_queue("undrained-qp", Severity::note, site.lost, ledger, "destroyed in");
+    finding.message =
+        fmt::format("{} destroyed {} without polling its flushed work, which is usually harmless",
+                    owner_text(finding), objects_text(finding));
+    add_work_ledger(finding, *site.counts);
+    findings.push_back(std::move(finding));
+  }
+}
+
+std::optional<Finding> LostSends::describe(const AnomalySite& site, const Ledger& ledger) const {
+  if (site.first.other_created == StackId::none) return std::nullopt;
+  Finding finding = about_other("undrained-qp", Severity::warning, site, ledger, "polled in");
+  finding.message =
+      fmt::format("{} polled a completion of a queue pair that it had destroyed", owner_text(finding));
+  add_stack(finding, "destroyed", "and destroyed in", site.first.other_ended, ledger);
+  finding.hint =
+      "some adapters drop such completions, and an SRQ's buffers with them; drain the QP before destroying "
+      "it";
+  return finding;
+}
+
+}  // namespace rdmasan

@@ -1,0 +1,167 @@
+#include "collect/kernel/collector.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "base/failure.hpp"
+#include "collect/kernel/requirements.hpp"
+#include "collect/kernel/tasks.hpp"
+
+namespace rdmasan::kernel {
+
+using std::chrono::duration_cast;
+
+Collector::Collector(const CollectorOptions& options, std::chrono::steady_clock::time_point origin,
+                     Emitter& out)
+    : origin_(origin),
+      ring_bytes_(options.ring_bytes),
+      out_(out),
+      symbols_(running_release(), options.debug_folders),
+      registry_(out),
+      translator_(out, registry_, symbols_, origin.time_since_epoch()),
+      probes_(options.ring_bytes, options.all_checks, [this](const record& next) { take(next); }) {
+  for (const std::string& missing : probes_.missing())
+    out_.emit(Unchecked{"this kernel has no " + missing, true});
+  if (!options.all_checks)
+    out_.emit(Unchecked{"work requests, rw contexts and drivers' memory (--checks lifecycle)"});
+  // After the probes, so that nothing falls between the two. What both see is matched by its number.
+  for (const ListedDevice& device : netlink_.devices()) registry_.adopt(device, list_objects(device, true));
+}
+
+void Collector::take(const record& next) {
+  out_.advance(duration_cast<Time>(std::chrono::nanoseconds(next.time) - origin_.time_since_epoch()));
+  translator_.translate(next);
+  DriverProbes* drivers = probes_.drivers();
+  if (drivers == nullptr) return;
+  if (next.type == RECORD_MODULE_FREED)
+    drivers->module_freed(reinterpret_cast<const module_record&>(next).name);
+  const auto& device = reinterpret_cast<const device_record&>(next);
+  if (next.type == RECORD_DEVICE && !drivers->cover(device)) {
+    out_.emit(Unchecked{"the work requests on {}, whose driver refuses probes; use --checks lifecycle", true,
+                        device.name[0] != '\0' ? device.name : device.driver});
+  }
+}
+
+void Collector::poll() {
+  const auto began = std::chrono::steady_clock::now();
+  probes_.drain();
+  out_.advance(duration_cast<Time>(began - origin_));
+  note_losses(dropped_, probes_.dropped_records(),
+              fmt::format("the ring buffer of {} KiB was full; raise --buffer-size", ring_bytes_ >> 10));
+  translator_.announce_open_calls();
+}
+
+void Collector::survey(bool is_last) {
+  note_losses(skipped_, probes_.skipped_calls(),
+              "the kernel skipped a probe that was interrupted on the same CPU; run it again");
+  if (probes_.drivers() == nullptr) return;
+  note_losses(overflowed_, probes_.full_maps(),
+              "there were too many QPs or rw contexts to follow; use --checks lifecycle");
+  survey_queues(is_last);
+  survey_memory();
+}
+
+void Collector::survey_queues(bool all) {
+  const auto queues = probes_.queues();
+  const std::uint64_t blind_spot = probes_.last_blind_spot();
+  std::unordered_map<ObjectId, std::uint64_t> failed;
+  for (const auto& [address, counted] : queues) {
+    const ObjectId qp = registry_.at(address);
+    // One that was born since the last poll may have the address of another.
+    const bool is_known = std::chrono::nanoseconds(counted.born) - origin_.time_since_epoch() < out_.now();
+    if (qp == ObjectId::none || !is_known || (counted.failed == 0 && !all)) continue;
+    const std::uint64_t sum = counted.sends.posted + counted.sends.completed + counted.sends.flushed +
+                              counted.receives.posted + counted.receives.completed +
+                              counted.receives.flushed + counted.flags + 1;
+    // While the counts stand still, they keep the certainty that they had.
+    if (failed_queues_[qp] != sum) translator_.tell_counts(qp, counted, blind_spot);
+    failed[qp] = sum;
+  }
+  failed_queues_ = std::move(failed);
+}
+
+void Collector::survey_memory() {
+  DriverMemory& memory = translator_.driver_memory();
+  if (!memory.has_dead_objects() && !had_survivors_) return;
+  MemorySurveyed survey{.taken = out_.now()};
+  survey.sites = memory.survivors(probes_.blocks(), out_.now(),
+                                  [&](std::uint64_t key) { return translator_.stack(key); });
+  survey.missed_frees = !survey.sites.empty() && probes_.may_have_missed_frees();
+  if (std::exchange(had_survivors_, !survey.sites.empty()) || had_survivors_) out_.emit(std::move(survey));
+  if (probes_.has_untracked_blocks())
+    out_.emit(Unchecked{"some of the drivers' memory, because there was too much to follow", true});
+}
+
+bool Collector::has_blocked_threads(Time blocked_for) const {
+  return !translator_.threads_blocked_since(out_.now() - blocked_for).empty();
+}
+
+void Collector::note_losses(LossCounter& counter, std::uint64_t count, const std::string& reason) {
+  const Time checked = out_.now();
+  if (count > counter.count) {
+    // The loss may be later than the last record that was read.
+    out_.advance(duration_cast<Time>(std::chrono::steady_clock::now() - origin_));
+    out_.emit(Lost{count - counter.count, counter.checked, reason});
+    translator_.forget_open_calls();
+  }
+  counter = {count, checked};
+}
+
+void Collector::sample_tasks(Time blocked_for) {
+  std::vector<Task> tasks = busy_workers();
+  for (const ThreadId thread : translator_.threads_blocked_since(out_.now() - blocked_for))
+    tasks.push_back(sample_task(thread));
+  WorkersSampled sampled;
+  for (const Task& task : tasks) {
+    sampled.workers.push_back({task.thread, out_.name(task.name), out_.stack(symbols_.resolve(task.stack))});
+  }
+  poll();
+  out_.emit(std::move(sampled));
+}
+
+Inventory Collector::list_objects(const ListedDevice& device, bool at_start) {
+  const auto check = [&] { return probes_.dangling_kinds([&] { netlink_.touch(device.index); }); };
+  std::uint32_t dangling = check();
+  if (dangling != 0) dangling &= check();  // an object that was freed under the check looks the same
+
+  Inventory inventory;
+  for (const Resource resource : listed_kinds()) {
+    bool is_safe = true;
+    for (int kind = 0; kind < KIND_COUNT; ++kind)
+      is_safe &= (dangling >> kind & 1) == 0 || resource_of(kind) != resource;
+    if (!is_safe) {
+      // Removing the device would call the missing module's handlers, so that is no way out.
+      out_.emit(
+          Unchecked{"RDMA netlink's list of {}: a module that is gone left one behind, so `rdma resource` "
+                    "or removing the device could crash the kernel; only a reboot is safe",
+                    at_start, fmt::format("{}s on {}", info(resource).short_noun, device.name)});
+      continue;
+    }
+    try {
+      if (auto objects = netlink_.objects(device.index, resource))
+        inventory.emplace_back(resource, std::move(*objects));
+    } catch (const Failure& failure) {
+      out_.emit(Unchecked{fmt::format("{{}}: {}; {}", failure.what(), failure.remedy()), true,
+                          fmt::format("{}s", info(resource).short_noun)});
+    }
+  }
+  return inventory;
+}
+
+void Collector::take_census() {
+  std::vector<std::pair<std::uint32_t, Inventory>> inventories;
+  for (const ListedDevice& device : netlink_.devices())
+    inventories.emplace_back(device.index, list_objects(device, false));
+  poll();
+  Census census;
+  for (const auto& [index, inventory] : inventories) {
+    for (const auto& [resource, objects] : inventory) {
+      Listing& listing = census.listings.emplace_back(Listing{registry_.device_by_index(index), resource});
+      for (const ListedObject& object : objects) listing.numbers.push_back(object.number);
+    }
+  }
+  out_.emit(std::move(census));
+}
+
+}  // namespace rdmasan::kernel

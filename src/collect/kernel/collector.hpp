@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+
+#include "collect/kernel/options.hpp"
+#include "collect/kernel/probes.hpp"
+#include "collect/kernel/translator.hpp"
+
+namespace rdmasan::kernel {
+
+// Everything that `watch` learns from the kernel, as events.
+class Collector {
+ public:
+  // Attaches the probes, and tells of what is there already. Times count from `origin`.
+  Collector(const CollectorOptions& options, std::chrono::steady_clock::time_point origin, Emitter& out);
+
+  // Passes on all that has happened until now.
+  void poll();
+  int fd() const { return probes_.fd(); }
+  // Reads what the kernel counts in place. This takes longer than a poll. Unless it is the last time, only
+  // QPs in error are told of.
+  void survey(bool is_last);
+  // The workers, and the threads that have been blocked in a teardown for this long.
+  void sample_tasks(Time blocked_for);
+  bool has_blocked_threads(Time blocked_for) const;
+  void take_census();
+
+ private:
+  struct LossCounter {
+    std::uint64_t count = 0;
+    Time checked{};
+  };
+
+  void take(const record& next);
+  void survey_queues(bool all);
+  void survey_memory();
+  Inventory list_objects(const ListedDevice& device, bool at_start);
+  void note_losses(LossCounter& counter, std::uint64_t count, const std::string& reason);
+
+  std::chrono::steady_clock::time_point origin_;
+  std::size_t ring_bytes_;
+  Emitter& out_;
+  KernelSymbols symbols_;
+  Netlink netlink_;
+  Registry registry_;
+  Translator translator_;
+  Probes probes_;
+  LossCounter dropped_;
+  LossCounter skipped_;
+  LossCounter overflowed_;
+  std::unordered_map<ObjectId, std::uint64_t> failed_queues_;  // with a sum of their counts when last told
+  bool had_survivors_ = false;
+};
+
+}  // namespace rdmasan::kernel

@@ -1,0 +1,47 @@
+#include "collect/kernel/driver_memory.hpp"
+
+#include <map>
+#include <unordered_set>
+
+namespace rdmasan::kernel {
+
+void DriverMemory::created(const Created& object, std::uint64_t creation) {
+  // A process's queues are mapped into it, and are freed only when it unmaps them.
+  if (creation == 0 || (object.traits & trait::of_process) != 0) return;
+  live_.emplace(object.object, Creation{creation, object.resource, object.device, object.stack});
+}
+
+void DriverMemory::released(ObjectId object, Time now) {
+  if (auto entry = live_.extract(object)) {
+    entry.mapped().released = now;
+    dead_.emplace(entry.mapped().serial, entry.mapped());
+  }
+}
+
+std::vector<SurvivingMemory> DriverMemory::survivors(const std::vector<block>& blocks, Time now,
+                                                     const std::function<StackId(std::uint64_t)>& stack_of) {
+  std::map<std::tuple<StackId, StackId, DeviceId, bool>, SurvivingMemory> sites;
+  std::unordered_set<std::uint64_t> still_holding;
+  for (const block& memory : blocks) {
+    const auto dead = dead_.find(memory.creation);
+    if (dead == dead_.end()) continue;
+    still_holding.insert(memory.creation);
+    const Creation& object = dead->second;
+    // Young blocks apart, so that a steady stream of deferred frees neither hides nor joins an old leak.
+    const bool is_young = now - object.released < deferred_free_grace;
+    const StackId stack = stack_of(memory.stack);
+    const SurvivingMemory first{stack, object.resource, object.stack, object.device};
+    SurvivingMemory& site =
+        sites.try_emplace({stack, object.stack, object.device, is_young}, first).first->second;
+    ++site.blocks;
+    site.bytes += memory.bytes;
+    site.last_release = std::max(site.last_release, object.released);
+  }
+  std::erase_if(dead_, [&](const auto& entry) { return !still_holding.contains(entry.first); });
+  std::vector<SurvivingMemory> list;
+  list.reserve(sites.size());
+  for (const auto& [key, site] : sites) list.push_back(site);
+  return list;
+}
+
+}  // namespace rdmasan::kernel

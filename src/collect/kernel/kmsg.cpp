@@ -1,0 +1,60 @@
+#include "collect/kernel/kmsg.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include "base/text.hpp"
+#include "explain/input/ascii.hpp"
+
+namespace rdmasan::kernel {
+namespace {
+
+constexpr std::size_t longest_record = 8192;
+// A kernel that prints without pause must not keep the ring buffer from being read.
+constexpr int most_records_at_once = 4096;
+
+}  // namespace
+
+Kmsg::Kmsg(Emitter& emitter)
+    : emitter_(emitter), fd_(::open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
+  if (fd_ && ::lseek(fd_.get(), 0, SEEK_END) >= 0) return;
+  emitter_.emit(
+      Unchecked{fmt::format("the kernel's own reports, for /dev/kmsg: {}", std::strerror(errno)), true});
+  fd_ = UniqueFd();
+}
+
+void Kmsg::poll() {
+  std::array<char, longest_record> record{};
+  for (int i = 0; fd_ && i < most_records_at_once; ++i) {
+    const ssize_t size = ::read(fd_.get(), record.data(), record.size());
+    if (size > 0) {
+      take({record.data(), static_cast<std::size_t>(size)});
+    } else if (size < 0 && errno == EPIPE) {
+      emitter_.emit(
+          Unchecked{"kernel messages that were overwritten unread (boot with a larger log_buf_len)", true});
+    } else {
+      return;
+    }
+  }
+}
+
+// "priority,sequence,microseconds,flags;text", and then lines of properties.
+void Kmsg::take(std::string_view record) {
+  constexpr std::uint64_t first_user_priority = 8;
+  record = record.substr(0, record.find('\n'));
+  const std::size_t end = record.find(';');
+  const auto fields = split(record.substr(0, end), ',');
+  if (end == record.npos || fields.size() < 3) return;
+  // Programs can write here too, and what they say is no report of the kernel's.
+  if (explain::leading_number(fields[0]).value_or(0) >= first_user_priority) return;
+  const std::uint64_t time = explain::leading_number(fields[2]).value_or(0);
+  std::string line =
+      fmt::format("[{:5}.{:06}] {}", time / 1'000'000, time % 1'000'000, record.substr(end + 1));
+  if (sieve_.read_message(line)) emitter_.emit(KernelMessage{std::move(line)});
+}
+
+}  // namespace rdmasan::kernel

@@ -1,0 +1,34 @@
+#include "collect/kernel/tasks.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/subprocess.hpp"
+#include "base/text.hpp"
+
+namespace rdmasan::kernel {
+
+Task sample_task(ThreadId thread) {
+  const std::string text = try_read_file(fmt::format("/proc/{}/stack", thread)).value_or("");
+  std::vector<std::string_view> printed = split(text, '\n');
+  for (std::string_view& line : printed) line.remove_prefix(line.find(' ') + 1);  // "[<0>] "
+  return {thread, program_of(static_cast<pid_t>(thread)), without_tracing(printed)};
+}
+
+std::vector<Task> busy_workers() {
+  std::vector<Task> workers;
+  std::error_code error;
+  for (fs::directory_iterator entry("/proc", error); entry != fs::directory_iterator();
+       entry.increment(error)) {
+    const auto thread = static_cast<ThreadId>(std::strtoul(entry->path().filename().c_str(), nullptr, 10));
+    if (thread == 0 || !program_of(static_cast<pid_t>(thread)).starts_with("kworker/")) continue;
+    Task task = sample_task(thread);
+    const auto runs_work = [](const KernelFrame& frame) { return frame.function.starts_with("process_"); };
+    if (std::any_of(task.stack.begin(), task.stack.end(), runs_work)) workers.push_back(std::move(task));
+  }
+  return workers;
+}
+
+}  // namespace rdmasan::kernel

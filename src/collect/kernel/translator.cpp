@@ -1,0 +1,257 @@
+#include "collect/kernel/translator.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include "collect/kernel/queue_counts.hpp"
+
+namespace rdmasan::kernel {
+namespace {
+
+// Every kind of record begins with its head.
+template <class Whole>
+const Whole& whole(const record& head) {
+  return reinterpret_cast<const Whole&>(head);
+}
+
+std::optional<Call> teardown_call(scope_kind kind) {
+  switch (kind) {
+    case SCOPE_DESTROY:
+    case SCOPE_FREE_CQ: return Call::destroy;
+    case SCOPE_DISCONNECT: return Call::disconnect;
+    case SCOPE_DRAIN: return Call::drain;
+    case SCOPE_UNLOAD: return Call::unload_module;
+    case SCOPE_REMOVE_DEVICE: return Call::remove_device;
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace
+
+void Translator::translate(const record& next) {
+  switch (static_cast<record_type>(next.type)) {
+    case RECORD_STACK: return on_stack(whole<stack_record>(next));
+    case RECORD_DEVICE: return registry_.describe_device(whole<device_record>(next));
+    case RECORD_DEVICE_FREED:
+      out_.emit(DeviceFreed{registry_.device(next.device), stack_of(next).id});
+      return registry_.forget_device(next.device);
+    case RECORD_MODULE_LOADED:
+      symbols_.module_loaded(whole<module_record>(next).name);
+      return out_.emit(ModuleLoaded{out_.name(whole<module_record>(next).name)});
+    case RECORD_MODULE_FREED: return out_.emit(ModuleUnloaded{out_.name(whole<module_record>(next).name)});
+    case RECORD_CREATED: return on_created(whole<created_record>(next));
+    case RECORD_UNLISTED: return on_unlisted(next);
+    case RECORD_ENTERED: return on_entered(next);
+    case RECORD_RETURNED: return on_returned(next);
+    case RECORD_SHARE_TAKEN: return on_share_taken(next);
+    case RECORD_SHARE_RETURNED: return on_share_returned(next);
+    case RECORD_LISTENING: return change_state(next, CmState::listening);
+    case RECORD_ESTABLISHED: return change_state(next, CmState::established);
+    case RECORD_DISCONNECTED: return change_state(next, CmState::disconnected);
+    case RECORD_QUEUE: return tell_counts(dying_or_live(next), whole<queue_record>(next).queue, next.value);
+    case RECORD_RW_REINIT:
+    case RECORD_RW_ORPHANED: return on_rw_context(whole<rw_record>(next));
+  }
+}
+
+void Translator::announce_open_calls() {
+  for (auto& [thread, scopes] : scopes_) {
+    for (Scope& scope : scopes) {
+      const auto call = teardown_call(scope.kind);
+      if (!call || std::exchange(scope.announced, true)) continue;
+      out_.emit(
+          CallEntered{thread, *call, scope.object, scope.device, scope.module, scope.stack, scope.since});
+    }
+  }
+}
+
+void Translator::on_stack(const stack_record& defined) {
+  const std::vector<std::string_view> printed(defined.frames, defined.frames + defined.head.value);
+  const std::vector<KernelFrame> frames = without_tracing(printed);
+  const auto caller =
+      std::find_if(frames.begin(), frames.end(), [](auto& f) { return f.module != "ib_core"; });
+  stacks_[defined.head.stack] = {out_.stack(symbols_.resolve(frames)),
+                                 caller == frames.end() ? NameId::none : out_.name(caller->module)};
+}
+
+// True if the record is not news of an object.
+bool Translator::on_known_birth(const record& head) {
+  const ObjectId older = registry_.claim_older(head.subject, head.device);
+  const ObjectId known = registry_.at(head.subject.address);
+  if (head.subject.kind == KIND_CM_ID && head.subject.listed != 0 && known != ObjectId::none) {
+    // Netlink and the probes both saw it as the watch began.
+    if (older != ObjectId::none) out_.emit(Released{older});
+    out_.emit(Bound{known, registry_.device(head.device), head.subject.number});
+    return true;
+  }
+  // Its memory is in use again, so it was freed, although no probe saw that.
+  if (known != ObjectId::none) release(head.subject.address, known, StackId::none, head.thread);
+  if (older != ObjectId::none) registry_.remember(head.subject.address, older);
+  return older != ObjectId::none;
+}
+
+void Translator::on_created(const created_record& created) {
+  const record& head = created.head;
+  if (on_known_birth(head)) return;
+  Created event{.object = out_.new_object(),
+                .resource = resource_of(head.subject.kind),
+                .device = registry_.device(head.device),
+                .stack = stack_of(head).id,
+                .declared_owner = out_.name(created.owner),
+                .task = out_.name(created.task),
+                .number = head.subject.number};
+  if (head.subject.listed != 0) event.traits |= trait::listed;
+  if (created.of_process != 0) event.traits |= trait::of_process;
+  if (innermost(head.thread, SCOPE_ADD_CLIENT) != nullptr) event.traits |= trait::per_device;
+
+  auto* end = event.parents.begin();
+  const auto add_parent = [&](ObjectId parent) {
+    if (parent != ObjectId::none && std::find(event.parents.begin(), end, parent) == end) *end++ = parent;
+  };
+  for (const object_ref& parent : created.parents) add_parent(registry_.find(parent, head.device));
+  if (event.resource == Resource::qp) {
+    if (const Scope* scope = innermost(head.thread, SCOPE_CREATE_QP)) add_parent(scope->object);
+    add_parent(shares_.attach(event.object, registry_.at(created.parents[1].address), head.thread));
+  } else if (const Scope* pool = innermost(head.thread, SCOPE_FILL_MR_POOL);
+             pool != nullptr && event.resource == Resource::mr) {
+    add_parent(pool->object);
+  }
+  registry_.remember(head.subject.address, event.object);
+  driver_memory_.created(event, created.creation);
+  out_.emit(event);
+}
+
+void Translator::on_unlisted(const record& head) {
+  const ObjectId object = subject_of(head);
+  StackId stack{};
+  for (const scope_kind kind : {SCOPE_DESTROY, SCOPE_FREE_CQ}) {
+    Scope* scope = innermost(head.thread, kind);
+    if (scope == nullptr || scope->address != head.subject.address) continue;
+    // A driver can still block or refuse, so where there is a result to come, that decides.
+    if (kind == SCOPE_DESTROY) return;
+    scope->released = true;
+    stack = scope->stack;
+  }
+  release(head.subject.address, object, stack, head.thread);
+}
+
+void Translator::on_entered(const record& head) {
+  const auto kind = static_cast<scope_kind>(head.scope);
+  if (kind == SCOPE_DISCONNECT) change_state(head, CmState::disconnected);
+  const ObjectId object = subject_of(head);
+  // From here its address may be given to a new object before the return is seen.
+  if (kind == SCOPE_DESTROY) registry_.forget(head.subject.address, object);
+  scopes_[head.thread].push_back(
+      {kind, head.subject.address, object, registry_.device(head.device), stack_of(head).id, out_.now(),
+       kind == SCOPE_UNLOAD ? out_.name(whole<module_record>(head).name) : NameId::none});
+}
+
+void Translator::on_returned(const record& head) {
+  const auto entry = scopes_.find(head.thread);
+  if (entry == scopes_.end() || entry->second.back().kind != head.scope) return;  // it began before the watch
+  const Scope scope = entry->second.back();
+  entry->second.pop_back();
+  if (entry->second.empty()) scopes_.erase(entry);
+
+  if (scope.announced) out_.emit(CallReturned{head.thread});
+  if (scope.object == ObjectId::none) return;
+  if (scope.kind == SCOPE_FREE_CQ && !scope.released)
+    out_.emit(DestroyRefused{scope.object, scope.stack, EBUSY});
+  if (scope.kind != SCOPE_DESTROY) return;
+  if (head.value == 0) return release(scope.address, scope.object, scope.stack, head.thread);
+  registry_.remember(scope.address, scope.object);
+  out_.emit(DestroyRefused{scope.object, stack_of(head).id, static_cast<std::int32_t>(std::abs(head.value))});
+}
+
+void Translator::on_share_taken(const record& head) {
+  const KnownStack stack = stack_of(head);
+  Created event{.object = out_.new_object(),
+                .resource = Resource::cq_share,
+                .device = registry_.device(head.device),
+                .stack = stack.id,
+                .number = static_cast<std::uint32_t>(head.value),
+                .parents = {subject_of(head)}};
+  if (innermost(head.thread, SCOPE_ADD_CLIENT) != nullptr) event.traits |= trait::per_device;
+  shares_.taken(event.object, {event.parents[0], event.number, head.thread, stack.caller});
+  out_.emit(event);
+}
+
+void Translator::on_share_returned(const record& head) {
+  const KnownStack stack = stack_of(head);
+  const ObjectId share =
+      shares_.returned({subject_of(head), static_cast<std::uint32_t>(head.value), head.thread, stack.caller});
+  if (share != ObjectId::none) out_.emit(Released{share, stack.id});
+}
+
+void Translator::on_rw_context(const rw_record& context) {
+  const record& head = context.head;
+  const auto bytes = static_cast<std::uint64_t>(head.value);
+  const DeviceId device = registry_.device(head.device);
+  if (head.type == RECORD_RW_REINIT) {
+    return out_.emit(
+        Reinitialised{subject_of(head), device, stack(head.stack), stack(context.second_stack), bytes});
+  }
+  // The ledger hears of a context only if it survives its QP.
+  out_.emit(Created{.object = out_.new_object(),
+                    .resource = Resource::rw_ctx,
+                    .device = device,
+                    .stack = stack(head.stack),
+                    .bytes = bytes,
+                    .parents = {dying_or_live(head)}});
+}
+
+ObjectId Translator::dying_or_live(const record& head) {
+  const Scope* scope = innermost(head.thread, SCOPE_DESTROY);
+  return scope != nullptr && scope->address == head.subject.address ? scope->object : subject_of(head);
+}
+
+void Translator::tell_counts(ObjectId qp, const queue& counted, std::uint64_t last_blind_spot) {
+  if (qp == ObjectId::none) return;
+  if ((counted.flags & QUEUE_COUNTED) != 0)
+    return out_.emit(counts_of(qp, counted, last_blind_spot, origin_));
+  // The MAD layer's QPs come with the device, and are not judged anyway.
+  if (counted.rw_contexts != 0 || (counted.flags & QUEUE_SIGNALS_ALL) == 0) {
+    out_.emit(Unchecked{"the work requests of QPs that were made before their driver had its probes"});
+  }
+}
+
+std::vector<ThreadId> Translator::threads_blocked_since(Time before) const {
+  std::vector<ThreadId> threads;
+  for (const auto& [thread, scopes] : scopes_) {
+    if (std::any_of(scopes.begin(), scopes.end(),
+                    [&](const Scope& s) { return s.announced && s.since <= before; }))
+      threads.push_back(thread);
+  }
+  return threads;
+}
+
+StackId Translator::stack(std::uint64_t key) const { return stack_of({.stack = key}).id; }
+
+void Translator::change_state(const record& head, CmState state) {
+  if (const ObjectId cm_id = subject_of(head); cm_id != ObjectId::none)
+    out_.emit(CmStateChanged{cm_id, state});
+}
+
+void Translator::release(std::uint64_t address, ObjectId object, StackId stack, ThreadId thread) {
+  if (object == ObjectId::none) return;
+  registry_.forget(address, object);
+  shares_.qp_destroyed(object, thread);
+  driver_memory_.released(object, out_.now());
+  out_.emit(Released{object, stack});
+}
+
+Translator::KnownStack Translator::stack_of(const record& head) const {
+  const auto entry = stacks_.find(head.stack);
+  return entry == stacks_.end() ? KnownStack{} : entry->second;
+}
+
+Translator::Scope* Translator::innermost(ThreadId thread, scope_kind kind) {
+  const auto entry = scopes_.find(thread);
+  if (entry == scopes_.end()) return nullptr;
+  const auto scope =
+      std::find_if(entry->second.rbegin(), entry->second.rend(), [&](auto& s) { return s.kind == kind; });
+  return scope == entry->second.rend() ? nullptr : &*scope;
+}
+
+}  // namespace rdmasan::kernel

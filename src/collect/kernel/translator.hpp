@@ -1,0 +1,77 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "collect/kernel/driver_memory.hpp"
+#include "collect/kernel/pool_shares.hpp"
+#include "collect/kernel/registry.hpp"
+#include "symbols/kernel_symbols.hpp"
+
+namespace rdmasan::kernel {
+
+// Turns the probes' records into events.
+class Translator {
+ public:
+  // `origin` is the session's start on the kernel's clock.
+  Translator(Emitter& out, Registry& registry, KernelSymbols& symbols, std::chrono::nanoseconds origin = {})
+      : out_(out), registry_(registry), symbols_(symbols), origin_(origin) {}
+
+  void translate(const record& next);
+  // Tells of the teardown calls that have not returned yet.
+  void announce_open_calls();
+  // After a loss, entries and returns no longer pair up.
+  void forget_open_calls() { scopes_.clear(); }
+
+  // The threads that have been in a teardown call since `before`.
+  std::vector<ThreadId> threads_blocked_since(Time before) const;
+  StackId stack(std::uint64_t key) const;
+  DriverMemory& driver_memory() { return driver_memory_; }
+  void tell_counts(ObjectId qp, const queue& counted, std::uint64_t last_blind_spot);
+
+ private:
+  struct KnownStack {
+    StackId id{};
+    NameId caller{};  // the first module outside ib_core
+  };
+
+  struct Scope {
+    scope_kind kind;
+    std::uint64_t address;
+    ObjectId object;
+    DeviceId device;
+    StackId stack;
+    Time since;
+    NameId module{};
+    bool released = false;
+    bool announced = false;
+  };
+
+  void on_stack(const stack_record& defined);
+  void on_created(const created_record& created);
+  bool on_known_birth(const record& head);
+  void on_unlisted(const record& head);
+  void on_entered(const record& head);
+  void on_returned(const record& head);
+  void on_share_taken(const record& head);
+  void on_share_returned(const record& head);
+  void on_rw_context(const rw_record& context);
+  ObjectId dying_or_live(const record& head);
+  void change_state(const record& head, CmState state);
+  void release(std::uint64_t address, ObjectId object, StackId stack, ThreadId thread);
+
+  KnownStack stack_of(const record& head) const;
+  ObjectId subject_of(const record& head) { return registry_.find(head.subject, head.device); }
+  Scope* innermost(ThreadId thread, scope_kind kind);
+
+  Emitter& out_;
+  Registry& registry_;
+  KernelSymbols& symbols_;
+  std::chrono::nanoseconds origin_;
+  PoolShares shares_;
+  DriverMemory driver_memory_;
+  std::unordered_map<std::uint64_t, KnownStack> stacks_;
+  std::unordered_map<ThreadId, std::vector<Scope>> scopes_;
+};
+
+}  // namespace rdmasan::kernel

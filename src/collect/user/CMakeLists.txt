@@ -1,0 +1,2 @@
+rdmasan_library(user rdmasan_ledger rdmasan_rdma rdmasan_symbols)
+add_dependencies(rdmasan_user rdmasan_preload rdmasan_lifecycle)

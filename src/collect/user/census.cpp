@@ -1,0 +1,64 @@
+#include "collect/user/census.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "rdma/netlink.hpp"
+
+namespace rdmasan::user {
+namespace {
+
+pid_t status_field(pid_t thread, const std::string& name) {
+  const std::string status = try_read_file(fmt::format("/proc/{}/status", thread)).value_or("");
+  const std::size_t at = status.find('\n' + name + ':');
+  return at == std::string::npos
+             ? 0
+             : static_cast<pid_t>(std::strtol(status.c_str() + at + name.size() + 2, nullptr, 10));
+}
+
+// 0 for a thread that is not ours. Orphans stay ours, because we are their subreaper.
+pid_t our_process_of(pid_t thread) {
+  for (pid_t ancestor = status_field(thread, "PPid"); ancestor > 0;
+       ancestor = status_field(ancestor, "PPid")) {
+    if (ancestor == ::getpid()) return status_field(thread, "Tgid");
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::uint64_t thread_count(pid_t process) { return status_field(process, "Threads"); }
+
+std::optional<KernelCounts> count_descendants_objects() {
+  KernelCounts counts;
+  if (!fs::exists("/sys/class/infiniband")) return counts;  // asking would load ib_core
+  std::optional<Netlink> netlink;
+  try {
+    netlink.emplace();
+  } catch (const Failure&) {
+    return std::nullopt;
+  }
+  std::map<pid_t, pid_t> processes;
+  for (const ListedDevice& device : netlink->devices()) {
+    // These providers keep a hidden MR for each PD.
+    const bool hides_mrs =
+        device.name.starts_with("mlx") || fs::exists("/sys/class/infiniband/" + device.name + "/hca_type");
+    // Not cm_ids: a connection request is listed before the program has taken it. Nor contexts: a closed one
+    // stays listed while any of its queues is mapped.
+    for (const Resource resource : {Resource::pd, Resource::cq, Resource::srq, Resource::qp, Resource::mr}) {
+      if (resource == Resource::mr && hides_mrs) continue;
+      for (const auto& object :
+           netlink->objects(device.index, resource).value_or(std::vector<ListedObject>())) {
+        if (!object.thread) continue;
+        const auto [entry, is_new] = processes.try_emplace(static_cast<pid_t>(*object.thread));
+        if (is_new) entry->second = our_process_of(entry->first);
+        if (entry->second != 0) ++counts[{entry->second, resource}];
+      }
+    }
+  }
+  return counts;
+}
+
+}  // namespace rdmasan::user

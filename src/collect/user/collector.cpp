@@ -1,0 +1,167 @@
+#include "collect/user/collector.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "base/failure.hpp"
+#include "base/installation.hpp"
+#include "collect/user/faults.hpp"
+
+namespace rdmasan::user {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int census_rounds = 3;
+constexpr int rest_per_census = 50;
+// Dumps would compete with a program that is starting, and a short one gets its census as it exits.
+constexpr auto min_census_gap = 2s;
+
+// The setting `name`, with `ours` and what the user has there.
+std::string extended(const char* name, const std::string& ours, bool ours_first) {
+  const char* theirs = std::getenv(name);
+  if (theirs == nullptr || *theirs == '\0') return fmt::format("{}={}", name, ours);
+  return ours_first ? fmt::format("{}={}:{}", name, ours, theirs)
+                    : fmt::format("{}={}:{}", name, theirs, ours);
+}
+
+}  // namespace
+
+Collector::Collector(const CollectorOptions& options, Clock::time_point origin, Emitter& out,
+                     const Ledger& ledger)
+    : origin_(origin),
+      out_(out),
+      ledger_(ledger),
+      translator_(out, processes_, options.allowed_unwatched),
+      next_census_(origin + min_census_gap) {
+  shim::Shared& shared = ring_.shared();
+  shared.all_checks = options.all_checks;
+  shared.lists_sites = options.lists_sites;
+  shared.aborts_on_error = options.aborts_on_error;
+  if (options.faults.size() > shared.faults.size()) {
+    throw Failure("there are too many --fail options", fmt::format("give at most {}", shared.faults.size()),
+                  exit_code::usage);
+  }
+  std::transform(options.faults.begin(), options.faults.end(), shared.faults.begin(), parse_fault);
+  if (!options.all_checks) out_.emit(Unchecked{"posts, polls and registered memory (--checks lifecycle)"});
+
+  const fs::path shim = installed_file(options.all_checks ? "lib/rdmasan/librdmasan-preload.so"
+                                                          : "lib/rdmasan/librdmasan-lifecycle.so");
+  shim_ = shim;
+  // The dynamic linker splits LD_PRELOAD at spaces and colons, and has no way to quote them.
+  if (shim_.find_first_of(" :") != std::string::npos) {
+    shim_file_ = UniqueFd(::open(shim.c_str(), O_RDONLY | O_CLOEXEC));
+    shim_ = fmt::format("/proc/{}/fd/{}", ::getpid(), shim_file_.get());
+  }
+}
+
+std::vector<std::string> Collector::environment() const {
+  return {fmt::format("{}={}", shim::session_variable, ring_.path()), extended("LD_PRELOAD", shim_, false),
+          // gcc's ASan would refuse to start behind any preload.
+          extended("ASAN_OPTIONS", "verify_asan_link_order=0", true)};
+}
+
+void Collector::check_command(const fs::path& program) {
+  translator_.note_unwatched(program, shim::obstacle_in_file(program.c_str()));
+}
+
+void Collector::release_paused_calls(const std::function<void(std::vector<PausedCall>)>& judge) {
+  judge(translator_.take_paused_calls());
+  ring_.shared().judged.store(ring_.shared().tail.load(), std::memory_order_release);
+}
+
+void Collector::poll(const std::function<void()>& reap) {
+  processes_.notice_ends();
+  reap();
+  drain();
+  translator_.announce_open_calls();
+  processes_.tell_ends();
+  if (translator_.take_census_request() || Clock::now() >= next_census_) take_census();
+}
+
+void Collector::drain() {
+  const Time began = std::chrono::duration_cast<Time>(Clock::now() - origin_);
+  const bool intact = ring_.drain([&](const shim::Head& head) {
+    const Time time =
+        std::chrono::duration_cast<Time>(std::chrono::nanoseconds(head.time) - origin_.time_since_epoch());
+    out_.advance(std::min(time, began + 1s));
+    translator_.translate(head);
+  });
+  out_.advance(began);
+  const std::uint64_t dropped = ring_.shared().dropped.load();
+  if (!intact || dropped != dropped_) {
+    out_.advance(std::chrono::duration_cast<Time>(Clock::now() - origin_));
+    const Lost loss =
+        intact ? Lost{dropped - dropped_, last_drain_,
+                      "rdmasan did not read its ring for too long; give it more CPU time", take_droppers()}
+               : Lost{1, last_drain_,
+                      "the program overwrote rdmasan's shared memory; try it under AddressSanitizer"};
+    out_.emit(loss);
+    translator_.forget_open_calls(loss);
+  }
+  dropped_ = dropped;
+  last_drain_ = began;
+}
+
+std::vector<ProcessId> Collector::take_droppers() {
+  std::vector<ProcessId> droppers;
+  for (std::atomic<std::uint32_t>& place : ring_.shared().droppers) {
+    if (const std::uint32_t process = place.exchange(0)) droppers.push_back(ProcessId{process});
+  }
+  return ring_.shared().has_unlisted_droppers.exchange(false) ? std::vector<ProcessId>() : droppers;
+}
+
+KernelCounts Collector::ask_kernel() {
+  Unchecked gap{"calls that go round the shim, because RDMA netlink is not allowed here",
+                translator_.relies_on_census()};
+  try {
+    if (auto counts = count_descendants_objects()) return std::move(*counts);
+  } catch (const Failure& failure) {
+    gap = {fmt::format("calls that go round the shim: {}; {}", failure.what(), failure.remedy()), true};
+  }
+  if (census_gaps_.emplace(gap.what, gap.spoils_verdict).second) out_.emit(gap);
+  return {};
+}
+
+// The kernel holding more than the shim saw means a way round the shim. Dumps race with the program, so the
+// excess must persist.
+void Collector::take_census() {
+  const Clock::time_point began = Clock::now();
+  const std::uint64_t position = ring_.shared().tail.load();
+  const auto seen = [&](pid_t pid, Resource resource) -> std::uint64_t {
+    const Process* process = ledger_.process(processes_.by_pid(pid).value_or(ProcessId::none));
+    return process != nullptr ? process->live[static_cast<std::size_t>(resource)] : 0;
+  };
+  KernelCounts excess;
+  for (int round = 0; round < census_rounds && (round == 0 || !excess.empty()); ++round) {
+    if (round > 0) std::this_thread::sleep_for(20ms);
+    const std::uint64_t released_before = ledger_.observed().destroyed;
+    KernelCounts counts = ask_kernel();
+    drain();
+    const std::uint64_t released = ledger_.observed().destroyed - released_before;
+    std::erase_if(counts, [&](const auto& entry) {
+      const auto [pid, resource] = entry.first;
+      // The kernel lists an object before the call that makes it returns, and a running thread may be in one.
+      const std::uint64_t in_the_making =
+          processes_.by_pid(pid) && !processes_.is_exiting(pid) ? thread_count(pid) : 0;
+      return entry.second <= seen(pid, resource) + released + in_the_making || bypassing_.contains(pid) ||
+             (round > 0 && !excess.contains(entry.first));
+    });
+    excess = std::move(counts);
+  }
+  for (auto entry = excess.rbegin(); entry != excess.rend() && dropped_ == 0; ++entry) {
+    const auto [pid, resource] = entry->first;
+    if (!bypassing_.insert(pid).second) continue;
+    out_.emit(Bypassed{out_.name(process_label(program_of(pid), pid)), resource, entry->second,
+                       seen(pid, resource)});
+  }
+  ring_.shared().censused.store(position, std::memory_order_release);
+  const Clock::time_point now = Clock::now();
+  next_census_ = now + std::clamp<Clock::duration>((now - origin_) / 4, min_census_gap, 5s) +
+                 (now - began) * rest_per_census;
+}
+
+}  // namespace rdmasan::user

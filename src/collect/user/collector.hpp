@@ -1,0 +1,57 @@
+#pragma once
+
+#include <chrono>
+#include <set>
+
+#include "analysis/ledger/ledger.hpp"
+#include "collect/user/census.hpp"
+#include "collect/user/options.hpp"
+#include "collect/user/shared_ring.hpp"
+#include "collect/user/translator.hpp"
+
+namespace rdmasan::user {
+
+// Everything that `run` learns from the processes below it, as events.
+class Collector {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  // `ledger` is where the events end up; the census compares it with the kernel's list.
+  Collector(const CollectorOptions& options, Clock::time_point origin, Emitter& out, const Ledger& ledger);
+
+  // The variables that put a program under the shim.
+  std::vector<std::string> environment() const;
+  // Before the command starts. The shim looks at every later program itself.
+  void check_command(const fs::path& program);
+
+  // Passes on all that has happened until now. `reap` must tell `reaped` of each child that has ended.
+  void poll(const std::function<void()>& reap);
+  void reaped(pid_t pid, ExitStatus status) { processes_.reaped(pid, status); }
+  bool has_running_processes() const { return processes_.any(); }
+  bool follows(pid_t pid) const { return processes_.by_pid(pid).has_value(); }
+  // Those that have paused by the last poll go on once `judge` has seen them.
+  void release_paused_calls(const std::function<void(std::vector<PausedCall>)>& judge);
+  std::size_t faults_injected() const { return translator_.faults_injected(); }
+
+ private:
+  void drain();
+  std::vector<ProcessId> take_droppers();
+  KernelCounts ask_kernel();
+  void take_census();
+
+  Clock::time_point origin_;
+  Emitter& out_;
+  const Ledger& ledger_;
+  SharedRing ring_;
+  std::string shim_;
+  UniqueFd shim_file_;
+  Processes processes_{out_};
+  Translator translator_;
+  std::uint64_t dropped_ = 0;
+  Time last_drain_{};
+  Clock::time_point next_census_;
+  std::set<pid_t> bypassing_;
+  std::set<std::pair<std::string, bool>> census_gaps_;
+};
+
+}  // namespace rdmasan::user

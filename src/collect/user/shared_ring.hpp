@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "base/unique_fd.hpp"
+#include "shim/abi/protocol.hpp"
+
+namespace rdmasan::user {
+
+// The reader's end of the memory that the shims write to. It has no name in any file system, so only its
+// owner can open it, and nothing is left behind.
+class SharedRing {
+ public:
+  SharedRing();
+
+  std::string path() const;
+  shim::Shared& shared() const { return *shared_; }
+
+  // Passes on what is there now. False if a program has overwritten the ring, which is then emptied.
+  [[nodiscard]] bool drain(const std::function<void(const shim::Head&)>& reader);
+
+ private:
+  void copy(std::uint64_t position, std::span<char> to) const;
+
+  UniqueFd file_;
+  std::unique_ptr<shim::Shared, void (*)(shim::Shared*)> shared_;
+  std::uint64_t tail_ = 0;  // ours, because the shared one could be overwritten
+};
+
+}  // namespace rdmasan::user

@@ -1,0 +1,223 @@
+#include "collect/user/translator.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "collect/user/unwatched.hpp"
+
+namespace rdmasan::user {
+
+using namespace shim;
+
+namespace {
+
+// Every kind of record begins with its head.
+template <class Whole>
+const Whole& whole(const Head& head) {
+  return reinterpret_cast<const Whole&>(head);
+}
+
+template <std::size_t size>
+std::string text_of(const std::array<char, size>& text) {
+  return {text.data(), ::strnlen(text.data(), size)};
+}
+
+}  // namespace
+
+void Translator::translate(const Head& head) {
+  const ProcessId process{head.process};
+  processes_.active(process);
+  switch (head.type) {
+    case RecordType::process:
+      return processes_.started(process, whole<ProcessRecord>(head).pid,
+                                text_of(whole<ProcessRecord>(head).program));
+    case RecordType::exiting: {
+      const auto& exiting = whole<ExitingRecord>(head);
+      census_requested_ |= exiting.awaits_census;
+      return processes_.exiting(process, exiting.code >= 0 ? std::optional(exiting.code) : std::nullopt);
+    }
+    case RecordType::execing: return processes_.execing(process);
+    case RecordType::crashed:
+      return processes_.crashed(process, whole<CrashedRecord>(head).signal,
+                                stack(whole<CrashedRecord>(head).stack));
+    case RecordType::unwatched:
+      return note_unwatched(text_of(whole<UnwatchedRecord>(head).path),
+                            whole<UnwatchedRecord>(head).obstacle);
+    case RecordType::paused: return paused_.push_back({head.thread, stack(whole<PausedRecord>(head).stack)});
+    case RecordType::module: return on(whole<ModuleRecord>(head));
+    case RecordType::stack: return on(whole<StackRecord>(head));
+    case RecordType::device: return on(whole<DeviceRecord>(head));
+    case RecordType::created: return on(whole<CreatedRecord>(head));
+    case RecordType::create_failed: {
+      const auto& failed = whole<CreateFailedRecord>(head);
+      return out_.emit(CreateFailed{process, head.resource, failed.error, stack(failed.stack)});
+    }
+    case RecordType::entered: return on(whole<EnteredRecord>(head));
+    case RecordType::returned: return on(whole<ReturnedRecord>(head));
+    case RecordType::misused: return on(whole<MisusedRecord>(head));
+    case RecordType::gap: return on(whole<GapRecord>(head));
+    case RecordType::anomaly: return on(whole<AnomalyRecord>(head));
+    case RecordType::counts: return on(whole<CountsRecord>(head));
+    case RecordType::fallible: {
+      const auto& call = whole<FallibleRecord>(head);
+      faults_injected_ += call.was_failed ? 1 : 0;
+      return out_.emit(FallibleCall{stack(call.stack), call.ordinal, call.was_failed, process});
+    }
+  }
+}
+
+void Translator::announce_open_calls() {
+  // The ledger keeps the calls that a process died in.
+  std::erase_if(calls_, [&](const OpenCall& call) {
+    return call.announced && processes_.label(call.entry.process) == NameId::none;
+  });
+  for (OpenCall& call : calls_) {
+    if (!std::exchange(call.announced, true)) out_.emit(call.entry);
+  }
+}
+
+void Translator::forget_open_calls(const Lost& loss) {
+  std::erase_if(calls_, [&](const OpenCall& call) { return is_among(call.entry.process, loss.processes); });
+}
+
+void Translator::note_unwatched(const fs::path& program, Obstacle obstacle) {
+  if (obstacle != Obstacle::none && unwatched_.emplace(program, obstacle).second)
+    out_.emit(describe_unwatched(program, obstacle, allowed_unwatched_));
+}
+
+void Translator::on(const ModuleRecord& record) {
+  // A program that is rebuilt while it runs is still to be found through its process.
+  const fs::path running = fmt::format("/proc/{}/exe", processes_.pid(ProcessId{record.head.process}));
+  modules_[record.id] = {text_of(record.name), record.identity, {text_of(record.path), running}};
+}
+
+void Translator::on(const StackRecord& record) {
+  std::vector<ReturnAddress> addresses;
+  for (std::size_t i = 0; i < std::min<std::size_t>(record.depth, most_frames); ++i)
+    addresses.push_back({&modules_[record.frames[i].module], record.frames[i].offset});
+  const bool is_crash = record.head.api == Api::crash_;
+  if (is_crash && addresses.size() > 1) {
+    addresses.erase(addresses.begin());  // where the signal's handler would return to
+    ++addresses.front().offset;          // this is the instruction itself, not the one after a call
+  }
+  Stack frames = symbols_.resolve(std::move(addresses));
+  // The call itself has no frame yet, or only the shim's.
+  const ApiRow& row = row_of(record.head.api);
+  if (!is_crash)
+    frames.insert(frames.begin(), Frame{.function = row.name, .module = std::string(row.library())});
+  stacks_[record.id] = out_.stack(frames);
+}
+
+void Translator::on(const DeviceRecord& record) {
+  const auto [entry, is_new] = devices_by_name_.try_emplace(text_of(record.name));
+  if (is_new) out_.emit(DeviceDescribed{entry->second = out_.new_device(), out_.name(entry->first)});
+  devices_[record.id] = entry->second;
+}
+
+void Translator::on(const CreatedRecord& record) {
+  const ProcessId process{record.head.process};
+  Created event{.object = ObjectId{record.object},
+                .resource = record.head.resource,
+                .traits = record.borrowed ? trait::borrowed : std::uint16_t{0},
+                .device = devices_[record.device],
+                .stack = stack(record.stack),
+                .task = processes_.label(process),
+                .number = record.number,
+                .bytes = record.bytes,
+                .process = process,
+                .context = ObjectId{record.context}};
+  std::transform(record.parents.begin(), record.parents.end(), event.parents.begin(),
+                 [](auto id) { return ObjectId{id}; });
+  out_.emit(event);
+}
+
+void Translator::on(const EnteredRecord& record) {
+  const Api api = record.head.api;
+  calls_.push_back({{.thread = record.head.thread,
+                     .call = api == Api::rdma_disconnect_         ? Call::disconnect
+                             : row_of(api).action == Action::wait ? Call::wait_for_acks
+                                                                  : Call::destroy,
+                     .object = ObjectId{record.object},
+                     .stack = stack(record.stack),
+                     .since = out_.now(),
+                     .process = ProcessId{record.head.process},
+                     .unacked = record.unacked,
+                     .event_kind = record.event_kind,
+                     .event_stack = record.unacked != 0 ? stack(record.event_stack) : StackId::none}});
+}
+
+void Translator::on(const ReturnedRecord& record) {
+  const auto found = std::find_if(calls_.rbegin(), calls_.rend(),
+                                  [&](auto& c) { return c.entry.thread == record.head.thread; });
+  if (found == calls_.rend()) return;
+  const OpenCall call = *found;
+  calls_.erase(std::next(found).base());
+  if (call.announced) out_.emit(CallReturned{call.entry.thread});
+  if (call.entry.call == Call::disconnect && record.error == 0)
+    out_.emit(CmStateChanged{call.entry.object, CmState::disconnected});
+  if (call.entry.call != Call::destroy) return;
+  if (record.error == 0) return out_.emit(Released{call.entry.object, call.entry.stack});
+  out_.emit(DestroyRefused{call.entry.object, call.entry.stack, record.error});
+}
+
+void Translator::on(const MisusedRecord& record) {
+  out_.emit(HandleMisused{.process = ProcessId{record.head.process},
+                          .misuse = record.misuse,
+                          .object = ObjectId{record.object},
+                          .resource = record.head.resource,
+                          .stack = stack(record.stack),
+                          .created = stack(record.created_stack),
+                          .destroyed = stack(record.destroyed_stack)});
+}
+
+void Translator::on(const AnomalyRecord& record) {
+  out_.emit(AnomalySeen{ProcessId{record.head.process}, record.anomaly, ObjectId{record.object},
+                        ObjectId{record.other}, record.head.resource, stack(record.stack),
+                        stack(record.other_created), stack(record.other_ended), record.value, record.limit,
+                        record.detail});
+}
+
+void Translator::on(const CountsRecord& record) {
+  out_.emit(QueueCounted{.qp = ObjectId{record.object},
+                         .sends = {record.sends[0], record.sends[1], record.sends[2]},
+                         .receives = {record.receives[0], record.receives[1], record.receives[2]},
+                         .signaled = record.signaled,
+                         .has_srq = record.has_srq,
+                         .self_polled = true,
+                         .sends_exact = record.is_exact,
+                         .receives_exact = record.is_exact,
+                         .in_error = record.in_error});
+}
+
+void Translator::on(const GapRecord& record) {
+  switch (record.gap) {
+    case Gap::unknown_handle:
+      return out_.emit(
+          Unchecked{"{} that were made by a direct verb, or by another call that rdmasan does not wrap",
+                    false, fmt::format("{}s", info(record.head.resource).noun)});
+    case Gap::direct_access:
+      return out_.emit(Unchecked{"queue depths and unknown keys, because the program uses direct verbs"});
+    case Gap::anonymous_completions:
+      return out_.emit(Unchecked{"the send queues of a shared extended CQ without IBV_WC_EX_WITH_QP_NUM"});
+    case Gap::unmap_looked_up:
+      return out_.emit(
+          Unchecked{"memory that is unmapped through a pointer from dlsym; registration caches fetch "
+                    "one only to patch it"});
+    case Gap::deep_bind:
+      relies_on_census_ = true;
+      return out_.emit(Unchecked{"calls from a library that was opened with RTLD_DEEPBIND or dlmopen"});
+    case Gap::no_unwinder:
+      return out_.emit(Unchecked{"stacks, because libunwind.so.8 is not installed", true});
+    case Gap::out_of_memory:
+      return out_.emit(Unchecked{"some objects, because the program ran out of memory", true});
+  }
+}
+
+StackId Translator::stack(std::uint32_t shim_id) const {
+  const auto entry = stacks_.find(shim_id);
+  return entry == stacks_.end() ? StackId::none : entry->second;
+}
+
+}  // namespace rdmasan::user

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <set>
+#include <unordered_map>
+#include <utility>
+
+#include "collect/user/processes.hpp"
+#include "shim/abi/protocol.hpp"
+#include "symbols/program_symbols.hpp"
+
+namespace rdmasan::user {
+
+// A thread that waits for --abort-on-error's word on its call.
+struct PausedCall {
+  ThreadId thread = 0;
+  StackId stack{};
+};
+
+// Turns the shim's records into events.
+class Translator {
+ public:
+  Translator(Emitter& out, Processes& processes, std::vector<std::string> allowed_unwatched)
+      : out_(out), processes_(processes), allowed_unwatched_(std::move(allowed_unwatched)) {}
+
+  void translate(const shim::Head& head);
+  void announce_open_calls();
+  void forget_open_calls(const Lost& loss);
+  void note_unwatched(const fs::path& program, shim::Obstacle obstacle);
+
+  std::size_t faults_injected() const { return faults_injected_; }
+  // Whether a process has begun to wait for a census since this was last asked.
+  bool take_census_request() { return std::exchange(census_requested_, false); }
+  std::vector<PausedCall> take_paused_calls() { return std::exchange(paused_, {}); }
+  // Whether there are calls that only the census can show.
+  bool relies_on_census() const { return relies_on_census_; }
+
+ private:
+  struct OpenCall {
+    CallEntered entry;
+    bool announced = false;
+  };
+
+  void on(const shim::ModuleRecord& record);
+  void on(const shim::StackRecord& record);
+  void on(const shim::DeviceRecord& record);
+  void on(const shim::CreatedRecord& record);
+  void on(const shim::EnteredRecord& record);
+  void on(const shim::ReturnedRecord& record);
+  void on(const shim::MisusedRecord& record);
+  void on(const shim::GapRecord& record);
+  void on(const shim::AnomalyRecord& record);
+  void on(const shim::CountsRecord& record);
+
+  StackId stack(std::uint32_t shim_id) const;
+
+  Emitter& out_;
+  Processes& processes_;
+  std::vector<std::string> allowed_unwatched_;
+  ProgramSymbols symbols_;
+  std::unordered_map<std::uint64_t, LoadedModule> modules_;
+  std::unordered_map<std::uint32_t, StackId> stacks_;
+  std::unordered_map<std::uint32_t, DeviceId> devices_;
+  std::map<std::string, DeviceId> devices_by_name_;
+  std::vector<OpenCall> calls_;  // of all threads, oldest first
+  std::vector<PausedCall> paused_;
+  std::set<std::pair<fs::path, shim::Obstacle>> unwatched_;
+  bool census_requested_ = false;
+  bool relies_on_census_ = false;
+  std::size_t faults_injected_ = 0;
+};
+
+}  // namespace rdmasan::user

@@ -1,0 +1,82 @@
+#include "explain/input/characters.hpp"
+
+#include <array>
+
+#include "explain/input/ascii.hpp"
+
+namespace rdmasan::explain {
+namespace {
+
+struct Substitute {
+  std::string_view damaged;
+  std::string_view plain;
+};
+
+// The first that fits applies. The single bytes are those of Windows-1252.
+constexpr auto substitutes = std::to_array<Substitute>({
+    {"\u00a0", " "}, {"\u00d7", "x"}, {"\u00ad", ""},   {"\ufeff", ""},   {"\u200b", ""},   {"\u200e", ""},
+    {"\u2002", " "}, {"\u2003", " "}, {"\u2007", " "},  {"\u2009", " "},  {"\u202f", " "},  {"\u3000", " "},
+    {"\u2010", "-"}, {"\u2011", "-"}, {"\u2212", "-"},  {"\u2013", "-"},  {"\u2014", "--"}, {"\u2026", "..."},
+    {"\u2018", "'"}, {"\u2019", "'"}, {"\u201c", "\""}, {"\u201d", "\""}, {"\u2028", "\n"}, {"\u2502", " "},
+    {"\xa0", " "},   {"\xd7", "x"},   {"\x93", "\""},   {"\x94", "\""},   {"\x92", "'"},    {"&gt;", ">"},
+    {"&lt;", "<"},   {"&amp;", "&"},  {"&quot;", "\""}, {"&nbsp;", " "},  {"&#34;", "\""},  {"&#39;", "'"},
+    {"&#43;", "+"},  {"<br>", "\n"},  {"<br/>", "\n"},  {"<br />", "\n"}, {"<pre>", " "},   {"</pre>", " "},
+    {"#012", "\n"},  {"#011", " "},   {"#015", " "},    {"\\x0a", "\n"},  {"\\x09", " "},   {"\\n", "\n"},
+    {"\\r", " "},    {"\\t", " "},    {"\\\"", "\""},   {"\\/", "/"},     {"\\_", "_"},     {"\\[", "["},
+    {"\\]", "]"},    {"^M", " "},     {"\r", "\n"},     {"`", " "},
+});
+
+// The length of the colour code that starts the text, raw or as a pager or syslog shows it, or 0.
+std::size_t colour_length(std::string_view text) {
+  for (const std::string_view opening : {"\x1b[", "^[[", "#033[", "\\x1b[", "\\033[", "\\u001b["}) {
+    if (!text.starts_with(opening)) continue;
+    const std::size_t end = text.substr(0, 32).find_first_not_of("0123456789;?", opening.size());
+    return end == text.npos ? opening.size() : end + 1;
+  }
+  return 0;
+}
+
+// `journalctl -o json` and `-o export` bury the message among other fields.
+std::string_view journal_message(std::string_view line) {
+  constexpr std::string_view exported = "MESSAGE=";
+  constexpr std::string_view key = "\"MESSAGE\"";
+  if (stripped(line, " \t").starts_with(exported)) return line.substr(line.find(exported) + exported.size());
+  const std::size_t at = line.find(key);
+  const std::size_t quote = at == line.npos ? at : line.find('"', at + key.size());
+  if (quote == line.npos) return line;
+  std::size_t end = quote + 1;
+  while (end < line.size() && line[end] != '"') end += line[end] == '\\' ? 2 : 1;
+  return line.substr(quote + 1, end - quote - 1);
+}
+
+}  // namespace
+
+std::string plain_characters(std::string_view line) {
+  line = journal_message(line);
+  std::string plain;
+  plain.reserve(line.size());
+  while (!line.empty()) {
+    const auto byte = static_cast<unsigned char>(line[0]);
+    const bool is_printable = byte >= ' ' && byte < 0x7f;
+    if (is_printable && byte != '&' && byte != '#' && byte != '\\' && byte != '^' && byte != '<' &&
+        byte != '`') {
+      plain += line[0];
+      line.remove_prefix(1);
+    } else if (const std::size_t length = colour_length(line)) {
+      line.remove_prefix(length);
+    } else {
+      const auto* known = std::find_if(substitutes.begin(), substitutes.end(), [&](const Substitute& s) {
+        return s.damaged[0] == line[0] && line.starts_with(s.damaged);
+      });
+      if (known != substitutes.end()) {
+        plain += known->plain;
+      } else if (byte != 0) {
+        plain += is_printable ? line[0] : ' ';
+      }
+      line.remove_prefix(known == substitutes.end() ? 1 : known->damaged.size());
+    }
+  }
+  return plain;
+}
+
+}  // namespace rdmasan::explain

@@ -1,0 +1,167 @@
+#include "explain/kernel/diagnosis.hpp"
+
+#include <fmt/core.h>
+
+#include "explain/input/ascii.hpp"
+#include "explain/kernel/reading.hpp"
+#include "explain/kernel/stories.hpp"
+
+namespace rdmasan::explain {
+namespace {
+
+std::string_view rule_of(Kind kind) {
+  switch (kind) {
+    case Kind::kmemleak:
+    case Kind::kmemleak_notice: return "log-kmemleak";
+    case Kind::restrack: return "log-restrack";
+    case Kind::slab: return "log-slab";
+    case Kind::hung_task:
+    case Kind::slow_destroy: return "log-hung-task";
+    case Kind::refcount_wait: return "log-refcount-wait";
+    case Kind::oom: return "log-oom";
+    case Kind::crash:
+    case Kind::stall: return "log-crash";
+    default: return "log-warning";
+  }
+}
+
+// Some reports need no stack to be about RDMA.
+bool names_rdma(const Record& record, Kind kind) {
+  if (kind == Kind::restrack || kind == Kind::gid_leak) return true;
+  if (kind == Kind::pool) return record.subject.starts_with("rxe");
+  return kind == Kind::slab && !module_of_cache(record.subject).empty();
+}
+
+// Idle tasks and injected faults print stacks too.
+bool may_be_trouble(const Record& record, const Reading& reading) {
+  const auto passes = [&](bool (*test)(std::string_view)) {
+    return std::any_of(reading.stack.begin(), reading.stack.end(),
+                       [test](const Frame& f) { return test(f.function); });
+  };
+  if (!record.has_frames()) return record.site && (reading.telling || reading.has_stale_rdma);
+  if (!reading.telling || reading.stack.size() < 2 || passes(is_fault_injection)) return false;
+  const bool is_asleep = record.is_from_proc || is_waiting(reading.stack.front().function);
+  return !is_asleep || passes(is_blocking);
+}
+
+std::string doubt_about(const Record& record, Kind kind, const Reading& reading) {
+  if (kind == Kind::kmemleak_notice)
+    return "kmemleak found leaks that the log does not list: add /sys/kernel/debug/kmemleak";
+  if (kind == Kind::bare) return "a stack with RDMA frames has lost its header: include the lines above it";
+  if (record.has_frames()) return {};
+  // A kernel without frame pointers, such as RHEL 6's, marks every frame as stale.
+  if (reading.has_stale_rdma)
+    return "a report has only stale frames, some of them RDMA's: check them against the source";
+  if (!record.stale.empty()) return {};
+  // Lists, locks and allocators complain on their callers' behalf.
+  const bool is_in_library = record.site && fits_any(record.site->file, "lib/* mm/* kernel/* include/*");
+  const bool needs_stack = kind == Kind::kmemleak || kind == Kind::hung_task || kind == Kind::crash;
+  if (!is_in_library && !(needs_stack && reading.stack.empty())) return {};
+  return "a report has no stack, so it may or may not be about RDMA: include the lines below it";
+}
+
+void add_figures(Finding& finding, const Record& record, const Reading& reading) {
+  const auto add = [&](std::string_view name, std::string_view value) {
+    if (!value.empty()) finding.figures.emplace_back(name, std::string(value));
+  };
+  if (reading.telling) add("telling_frame", plain_function(reading.telling->function));
+  if (reading.consumer && reading.consumer->module != finding.owner)
+    add("made_for", reading.consumer->module);
+  add("driver", reading.driver);
+  add("task", record.task);
+  add("kernel", record.kernel);
+  if (!record.has_header) add("header", "missing");
+}
+
+void add_stacks(Finding& finding, const Record& record, Kind kind, const Reading& reading) {
+  if (reading.stack.empty() || kind == Kind::slow_destroy) return;
+  const bool is_creation = kind == Kind::kmemleak || kind == Kind::refcount_wait;
+  const std::string_view caption = kind == Kind::kmemleak        ? "allocated in"
+                                   : kind == Kind::refcount_wait ? "the reference was taken in"
+                                   : kind == Kind::hung_task     ? "waiting in"
+                                                                 : "reported from";
+  const std::string pointed =
+      finding.owner.empty() && reading.telling ? reading.telling->module : finding.owner;
+  finding.stacks.push_back(
+      {is_creation ? "created" : "detected", std::string(caption), reading.stack, pointed});
+  for (const Section& section : record.sections) {
+    if (section.frames.empty() || (section.role != "created" && section.role != "destroyed")) continue;
+    Exhibit& exhibit = finding.stacks.emplace_back(Exhibit{
+        section.role, section.role == "created" ? "allocated in" : "freed in", section.frames, pointed});
+    name_modules(exhibit.stack);
+  }
+}
+
+// Repeats share the owner's innermost function, whichever allocator or lock they went on to.
+std::string key_of(const Finding& finding, Kind kind, const Reading& reading) {
+  std::string_view place;
+  if (reading.telling) {
+    const auto owners = std::find_if(reading.stack.begin(), reading.stack.end(),
+                                     [&](const Frame& f) { return f.module == finding.owner; });
+    place = owners == reading.stack.end() ? reading.telling->function : owners->function;
+  }
+  const bool tells_by_message = kind != Kind::kmemleak && kind != Kind::hung_task && kind != Kind::oom;
+  return fmt::format("{} {} {} {} {} {}", static_cast<int>(kind), to_string(finding.severity),
+                     info(finding.resource).id, finding.owner, plain_function(place),
+                     tells_by_message ? finding.message : "");
+}
+
+}  // namespace
+
+std::optional<Diagnosis> diagnose(const Record& record, Origin origin) {
+  Kind kind = kind_of(record);
+  const Reading reading = read_stack(record, kind);
+  if (kind != Kind::bare && !record.has_header && !record.has_frames() && record.objects.empty())
+    return std::nullopt;
+  if (kind == Kind::warning && reading.telling &&
+      plain_function(reading.telling->function) == "rdma_restrack_clean")
+    kind = Kind::restrack;
+  if (kind == Kind::bare && !may_be_trouble(record, reading)) return std::nullopt;
+
+  const bool is_about_rdma = reading.telling || names_rdma(record, kind);
+  Diagnosis diagnosis{.time = record.time};
+  Finding& finding = diagnosis.finding;
+  finding.rule = rule_of(kind);
+  if (kind == Kind::kmemleak) finding.bytes = record.number;
+  if (is_about_rdma && kind != Kind::bare) {
+    finding.severity = kind == Kind::oom || kind == Kind::slow_destroy ? Severity::warning : Severity::error;
+    diagnosis.is_leftover = tell_rdma_story(finding, record, kind, reading);
+  } else {
+    finding.severity = Severity::note;
+    tell_other_story(finding, record, kind, reading);
+    diagnosis.doubt = doubt_about(record, kind, reading);
+  }
+  if (origin == Origin::own_session) {
+    diagnosis.doubt.clear();
+    // A stall says only that time has passed, which a busy host can cause.
+    if (kind == Kind::stall) finding.severity = Severity::note;
+    if (kind == Kind::crash && !is_about_rdma) {
+      finding.severity = Severity::error;
+      finding.message = "the kernel crashed: " + record.title;
+    }
+    finding.hint = finding.severity == Severity::note ? "" : "the kernel's log has the whole report";
+  }
+  // The frames alone do not tell a NULL dereference from an underflow, or one check from the next.
+  if (kind == Kind::crash) finding.variant = without_numbers(record.title);
+  if (kind == Kind::warning && !reading.stack.empty())
+    finding.variant = plain_function(reading.stack.front().function);
+  add_figures(finding, record, reading);
+  add_stacks(finding, record, kind, reading);
+
+  const bool is_blocked =
+      kind == Kind::hung_task || kind == Kind::slow_destroy || kind == Kind::refcount_wait;
+  const std::string_view shown = diagnosis.is_leftover                             ? symptom::leftovers
+                                 : is_blocked                                      ? symptom::blocked
+                                 : kind == Kind::warning && reading.is_in_teardown ? symptom::teardown
+                                                                                   : "";
+  if (is_about_rdma && !shown.empty()) finding.figures.emplace_back("symptom", std::string(shown));
+  diagnosis.key = key_of(finding, kind, reading);
+  if (kind == Kind::kmemleak) {
+    diagnosis.identity = record.subject;
+  } else if (record.time) {
+    diagnosis.identity = fmt::format("{:.6f}", *record.time);
+  }
+  return diagnosis;
+}
+
+}  // namespace rdmasan::explain

@@ -1,0 +1,104 @@
+#include "explain/kernel/frames.hpp"
+
+#include "explain/input/ascii.hpp"
+
+namespace rdmasan::explain {
+namespace {
+
+constexpr std::size_t most_places = 12;
+
+bool is_symbol(std::string_view name) {
+  return made_of(name, [](char c) { return is_name_character(c) || c == '.'; }) && !is_digit(name[0]) &&
+         name[0] != '.' && name.back() != '.';
+}
+
+bool read_symbol(std::string_view word, ReadFrame& read) {
+  // "0010:" in a RIP line, and the brackets of s390 and ARM.
+  if (word.size() > 5 && word[4] == ':' && made_of(word.substr(0, 4), is_hex)) word.remove_prefix(5);
+  // The crash utility's offsets are decimal.
+  const bool is_decimal = word.ends_with(']') && !has(word, "+0x");
+  const std::size_t plus = word.find(is_decimal ? "+" : "+0x");
+  const std::string_view name = plus == word.npos ? word : stripped(word.substr(0, plus), "(.+-\"");
+  if (!is_symbol(name)) return false;
+  read.frame.function = name;
+  read.is_certain = plus != word.npos;
+  if (read.is_certain)
+    read.frame.offset =
+        leading_number(word.substr(plus + (is_decimal ? 1 : 3)), is_decimal ? 10 : 16).value_or(0);
+  return true;
+}
+
+// "[ib_core]", or "[ib_core 5ba3...]" with a build id. The number of words that it takes.
+std::size_t read_module(const Words& words, std::size_t at, Frame& frame) {
+  const std::string_view word = words[at];
+  if (!word.starts_with('[')) return 0;
+  const std::size_t close = word.find(']');
+  const std::string_view name = word.substr(1, close == word.npos ? close : close - 1);
+  const bool has_build_id = words[at + 1].size() > 16 && made_of(stripped(words[at + 1], "]),"), is_hex);
+  if (!made_of(name, is_name_character) || made_of(name, is_digit) || (close == word.npos && !has_build_id))
+    return 0;
+  if (name == "inline") {
+    frame.inlined = true;
+  } else if (fits_any(name, "snip cut trimmed sic PATCH")) {
+    return 0;
+  } else {
+    frame.module = name;
+  }
+  return close == word.npos ? 2 : 1;
+}
+
+}  // namespace
+
+bool read_place(std::string_view word, Frame& frame) {
+  word = stripped(word, "(),!");
+  const std::size_t colon = word.rfind(':');
+  if (colon == word.npos) return false;
+  // The decoders write "-1" or "?" where the compiler gave no line.
+  if (!made_of(word.substr(colon + 1), is_digit) && !fits_any(word.substr(colon + 1), "-1 ?")) return false;
+  const std::string_view file = word.substr(0, colon);
+  if (!fits_any(file, "*.c *.h *.S *.rs")) return false;
+  frame.file = file;
+  frame.line = static_cast<std::uint32_t>(leading_number(word.substr(colon + 1)).value_or(0));
+  return true;
+}
+
+std::optional<ReadFrame> read_frame(const Words& words, std::size_t start) {
+  ReadFrame read{.is_stale = words[start] == "?"};
+  std::size_t at = start + (read.is_stale ? 1 : 0);
+  if (!read_symbol(words[at], read)) return std::nullopt;
+  read.is_certain |= words.at(start).follows_address;
+  ++at;
+
+  bool is_decoded = false;
+  for (std::size_t i = 0; i < most_places; ++i) {
+    const bool is_from_crash_utility =
+        words[at] == "at" && words[at + 1].size() == 16 && made_of(words[at + 1], is_hex);
+    if (words[at] == "(discriminator" || is_from_crash_utility) {
+      at += 2;
+    } else if (read_place(words[at], read.frame) || words[at] == "(??:?)") {
+      // Of several, the last is in the function itself.
+      is_decoded |= words[at].starts_with('(');
+      read.is_certain |= has(read.frame.function, "_") || words.at(start).starts_line;
+      ++at;
+    } else if (const std::size_t length = read_module(words, at, read.frame)) {
+      read.is_certain |= has(read.frame.function, "_");
+      at += length;
+    } else if (words[at] == "(P)" || words[at] == "(unreliable)") {
+      read.is_stale |= words[at++] == "(unreliable)";
+    } else {
+      break;
+    }
+  }
+  // decode_stacktrace.sh drops the brackets from the module. The next frame would have a place of its own.
+  Frame unused;
+  const std::string_view after = words[at];
+  if (is_decoded && read.frame.module.empty() && made_of(after, is_name_character) &&
+      (after[0] < 'A' || after[0] > 'Z') && (!words.at(at).starts_line || has(after, "_")) &&
+      !read_place(words[at + 1], unused)) {
+    read.frame.module = words[at++];
+  }
+  read.length = at - start;
+  return read;
+}
+
+}  // namespace rdmasan::explain

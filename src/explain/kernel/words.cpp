@@ -1,0 +1,226 @@
+#include "explain/kernel/words.hpp"
+
+#include "explain/input/ascii.hpp"
+#include "explain/input/characters.hpp"
+
+namespace rdmasan::explain {
+namespace {
+
+constexpr std::size_t longest_word = 256;
+constexpr std::size_t longest_bracket = 24;
+constexpr std::size_t longest_syslog_prefix = 6;
+constexpr std::size_t longest_unknown_prefix = 10;
+constexpr std::size_t microsecond_digits = 6;
+
+// How lines of `dmesg -t` begin, which has no prefix to know it by.
+constexpr std::string_view typical_openings =
+    "ACPI: BIOS-e820: NET: PCI: RPC: rcu: smpboot: clocksource: x86/* EXT4-fs audit: IPv6: pci_bus Freeing "
+    "systemd[1]: rdma_rxe: nvmet: nvmet_rdma: infiniband mlx5_core mlx4_core";
+
+bool is_clock(std::string_view word) {
+  const std::size_t colon = word.find(':');
+  return colon != word.npos && colon >= 2 && colon + 6 <= word.size() && word[colon + 3] == ':' &&
+         made_of(word.substr(colon - 2, 2), is_digit) && made_of(word.substr(colon + 1, 2), is_digit) &&
+         made_of(word.substr(colon + 4, 2), is_digit);
+}
+
+bool is_month(std::string_view word) {
+  return word.size() == 3 && fits_any(word, "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec");
+}
+
+bool is_pci_address(std::string_view word) {
+  return word.size() == 13 && word[4] == ':' && word[7] == ':' && word[10] == '.' && word[12] == ':';
+}
+
+bool is_quoting(std::string_view word, bool starts_line) {
+  if (word == "|" || word == "[" || word == "]") return true;
+  if (!starts_line) return false;
+  const bool is_initials = word.ends_with('>') && made_of(word.substr(0, word.size() - 1), is_letter);
+  const bool is_frame_number = word.starts_with('#') && made_of(word.substr(1), is_digit);
+  return is_initials || is_frame_number || word.find_first_not_of("+-*#:/") == word.npos;
+}
+
+bool differ_only_in_digits(std::string_view a, std::string_view b) {
+  while (true) {
+    while (!a.empty() && is_digit(a[0])) a.remove_prefix(1);
+    while (!b.empty() && is_digit(b[0])) b.remove_prefix(1);
+    if (a.empty() || b.empty() || a[0] != b[0]) return a.empty() && b.empty();
+    a.remove_prefix(1);
+    b.remove_prefix(1);
+  }
+}
+
+bool may_start_frame(std::string_view word) { return word == "?" || has(word, "+0x"); }
+
+}  // namespace
+
+const Word& Words::at(std::size_t index) const {
+  static const Word nothing{.starts_line = true};
+  return index < queue_.size() ? queue_[index] : nothing;
+}
+
+void Words::drop(std::size_t count) {
+  for (; count > 0 && !queue_.empty(); --count) {
+    previous_ = std::move(queue_.front().text);
+    queue_.pop_front();
+  }
+}
+
+std::string_view Words::last(std::size_t back) const {
+  return back < queue_.size() ? std::string_view(queue_[queue_.size() - 1 - back].text) : "";
+}
+
+void Words::retract(std::size_t count) {
+  queue_.resize(queue_.size() - std::min(count, queue_.size()));
+  next_.starts_line = true;
+}
+
+void Words::add_line(std::string_view line) {
+  const std::string plain = plain_characters(line);
+  next_.starts_line = true;
+  std::size_t start = 0;
+  for (std::size_t i = 0; i <= plain.size(); ++i) {
+    if (i < plain.size() && plain[i] != ' ' && plain[i] != '\n') continue;
+    if (i > start) add(std::string_view(plain).substr(start, std::min(i - start, longest_word)));
+    if (i < plain.size() && plain[i] == '\n') next_.starts_line = true;
+    start = i + 1;
+  }
+  end_unknown_prefix();
+}
+
+// Consoles, CI and cluster shells each have a prefix of their own. It is what two lines share before a frame.
+void Words::end_unknown_prefix() {
+  const auto line_before = [this](std::size_t end) {
+    while (end > 0 && !queue_[--end].starts_line) {
+    }
+    return end;
+  };
+  const std::size_t second = line_before(queue_.size());
+  std::size_t first = line_before(second);
+  if (first > 0 && queue_[first].follows_prefix) first = line_before(first);
+  std::size_t length = 0;
+  while (length < longest_unknown_prefix && first + length + 1 < second &&
+         second + length + 1 < queue_.size() && !may_start_frame(queue_[second + length].text) &&
+         differ_only_in_digits(queue_[first + length].text, queue_[second + length].text))
+    ++length;
+  for (const std::size_t at : {first + length, second + length}) {
+    if (length > 0 && may_start_frame(queue_[at].text))
+      queue_[at].starts_line = queue_[at].follows_prefix = true;
+  }
+}
+
+void Words::add(std::string_view word) {
+  while (const std::size_t length = take_prefix(word)) word.remove_prefix(length);
+  if (word.empty() || is_quoting(word, next_.starts_line) || take_date(word) || mend(word)) return;
+  if (word == "kmemleak:") return;  // its prefix on every line, when it prints to the console
+  if (word.size() > 1 && word[0] == '?') {
+    add("?");
+    word.remove_prefix(word.find_first_not_of('?') == word.npos ? word.size() : word.find_first_not_of('?'));
+  }
+  if (!saw_kernel_prefix()) {
+    const bool follows_opening = !queue_.empty() && queue_.back().starts_line;
+    if (next_.starts_line && fits_any(word, typical_openings)) ++typical_lines_;
+    if (follows_opening && (is_pci_address(word) || (last() == "Linux" && word == "version")))
+      ++typical_lines_;
+  }
+  next_.text = word;
+  queue_.push_back(next_);
+  next_ = Word{.time = next_.time};
+}
+
+// The length of the one prefix that starts the word, or 0.
+std::size_t Words::take_prefix(std::string_view word) {
+  if (word.empty()) return 0;
+  if (word[0] == '>') return 1;
+  if (word.size() >= 3 && word[0] == '<' && is_digit(word[1]) && word[2] == '>') {
+    next_.starts_line = true;
+    return 3;
+  }
+  // The "12:" or "12-" of `grep -n`.
+  if (const std::size_t end = next_.starts_line ? word.find_first_not_of("0123456789") : 0;
+      end != 0 && end != word.npos && (word[end] == ':' || word[end] == '-') &&
+      (end + 1 == word.size() || !is_digit(word[end + 1])))
+    return end + 1;
+  // /dev/kmsg and netconsole: "4,1234,5520309477,-;".
+  if (const std::size_t end = is_digit(word[0]) ? word.find(';') : word.npos; end != word.npos) {
+    const std::size_t flags = word.find_first_not_of("0123456789,");
+    if (std::count(word.begin(), word.begin() + flags, ',') >= 2) {
+      const std::size_t stamp = word.find(',', word.find(',') + 1) + 1;
+      next_.time = static_cast<double>(leading_number(word.substr(stamp)).value_or(0)) / 1e6;
+      next_.starts_line = saw_prefix_ = true;
+      return end + 1;
+    }
+  }
+  return take_bracketed(word);
+}
+
+// Time stamps, caller ids and addresses. The opening bracket may have been a word of its own.
+std::size_t Words::take_bracketed(std::string_view word) {
+  const std::size_t close = word.substr(0, longest_bracket).find(']');
+  if (close == word.npos) return 0;
+  const std::string_view inside = stripped(word.substr(0, close), "[");
+  const std::string_view bare = stripped(inside, "<+>");
+  const std::size_t point = bare.find('.');
+  if (point != bare.npos && made_of(bare.substr(point + 1), is_digit) &&
+      (point == 0 || made_of(bare.substr(0, point), is_digit))) {
+    const bool has_microseconds = bare.size() - point - 1 == microsecond_digits;
+    if (has_microseconds && bare.size() == inside.size()) {
+      next_.time = static_cast<double>(leading_number(bare).value_or(0)) +
+                   static_cast<double>(leading_number(bare.substr(point + 1)).value_or(0)) / 1e6;
+    }
+    saw_prefix_ |= has_microseconds;
+    next_.starts_line = true;
+    return close + 1;
+  }
+  if (made_of(bare, is_hex) && (inside.starts_with('<') || bare.size() == 16)) {
+    next_.follows_address = true;
+    next_.is_from_proc = bare == "0";
+    return close + 1;
+  }
+  const bool is_caller =
+      (bare.starts_with('T') || bare.starts_with('C')) && made_of(bare.substr(1), is_digit);
+  return is_caller ? close + 1 : 0;
+}
+
+// The prefixes of syslog, the journal and `dmesg -T` are known only by their last word.
+bool Words::take_date(std::string_view word) {
+  if (word == "kernel:" || word == "vmunix:" || word == "kernel[0]:") {
+    std::size_t clock = 0;
+    while (clock < longest_syslog_prefix && !is_clock(last(clock))) ++clock;
+    if (clock < longest_syslog_prefix) {
+      retract(clock + (is_month(last(clock + 2)) ? 3 : 1));
+      saw_prefix_ = true;
+    } else if (saw_prefix_ && !next_.starts_line && !queue_.empty() && queue_.back().starts_line) {
+      retract(1);  // the host, after the time stamp of `journalctl -o short-monotonic`
+    } else if (next_.starts_line) {
+      ++typical_lines_;  // once, it may be "kernel: 6.1" in a bug report
+    }
+    return true;
+  }
+  if (word.size() == 5 && word[4] == ']' && made_of(word.substr(0, 4), is_digit) && is_clock(last())) {
+    retract(is_month(last(2)) ? 4 : 1);  // in another language, the date stays behind as prose
+    saw_prefix_ = true;
+    return true;
+  }
+  const bool is_iso = word.size() > 26 && word[10] == 'T' && word[19] == ',' && is_clock(word);
+  if (is_iso) next_.starts_line = saw_prefix_ = true;
+  return is_iso;
+}
+
+// A terminal breaks a line at its last column, even inside a frame's offset or module.
+bool Words::mend(std::string_view word) {
+  if (!next_.starts_line || queue_.empty() || last().size() + word.size() > longest_word) return false;
+  const std::string_view head = last();
+  const bool splits_module = head.starts_with('[') && made_of(head.substr(1), is_name_character) &&
+                             word.ends_with(']') &&
+                             made_of(word.substr(0, word.size() - 1), is_name_character);
+  const bool is_offset = word.find_first_not_of("+/x0123456789abcdef") == word.npos;
+  const bool head_lacks_size = has(head, "+") && (!has(head, "/0x") || head.ends_with("/0x"));
+  if (!splits_module && !(is_offset && (word.starts_with("+0x") || (head_lacks_size && has(head, "_")))))
+    return false;
+  queue_.back().text += word;
+  next_.starts_line = false;
+  return true;
+}
+
+}  // namespace rdmasan::explain

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/failure.hpp"
+#include "lab/kernels/cache.hpp"
+
+namespace rdmasan::lab {
+
+struct Package {
+  std::string name;
+  std::string version;
+  std::vector<std::string> depends;  // names; of alternatives, the first
+};
+
+// From the first record that `apt-cache show` prints.
+std::optional<Package> parse_package(std::string_view record);
+
+// Debian's packages through the host's apt sources, without root and without installing anything.
+class Archive {
+ public:
+  using Names = std::vector<std::string>;  // NAME or NAME=VERSION
+
+  explicit Archive(const Cache& cache) : cache_(cache) {}
+  static bool available();
+
+  // Calls `attempt`. If it fails the host's package lists may be absent or stale, so it gets a second call
+  // with fresh lists of our own.
+  bool with_current_lists(const std::function<bool()>& attempt);
+
+  std::optional<Package> find(const std::string& name) const;
+  // What installing these would add to the host.
+  std::optional<Names> lacking_for(const Names& names) const;
+  // Downloads the packages and unpacks them into `root`. False if they cannot be downloaded.
+  bool unpack(const Names& names, const fs::path& root) const;
+
+ private:
+  std::vector<std::string> apt(std::string_view program, const std::vector<std::string>& arguments) const;
+
+  const Cache& cache_;
+  bool own_lists_ = false;
+};
+
+struct DownloadFailure : Failure {
+  explicit DownloadFailure(const std::string& what)
+      : Failure("cannot download " + what,
+                "check the network, and that apt's sources include Debian's main") {}
+};
+
+}  // namespace rdmasan::lab

@@ -1,0 +1,80 @@
+#include "lab/vm/console.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <tuple>
+
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "lab/vm/channel.hpp"
+
+namespace rdmasan::lab {
+namespace {
+
+// Without the time stamp and the caller id.
+std::string_view message_of(std::string_view line) {
+  while (line.starts_with('[') && line.find(']') != std::string_view::npos) {
+    line = trim(line.substr(line.find(']') + 1));
+  }
+  return line;
+}
+
+bool starts_crash(std::string_view message) {
+  constexpr std::array<std::string_view, 9> openings = {
+      "BUG: ",  "kernel BUG at ",  "Oops: ",        "Kernel panic - ", "general protection fault",
+      "int3: ", "invalid opcode:", "divide error:", "PANIC: "};
+  // Like a soft lockup, this says only that time has passed, which a busy host can cause.
+  if (message.starts_with("BUG: workqueue lockup")) return false;
+  return std::any_of(openings.begin(), openings.end(),
+                     [message](std::string_view opening) { return message.starts_with(opening); });
+}
+
+}  // namespace
+
+std::string first_crash(std::string_view log) {
+  constexpr std::size_t most_lines = 200;
+  std::string crash;
+  std::size_t count = 0;
+  for (const std::string_view line : split(log, '\n')) {
+    const std::string_view message = message_of(line);
+    if (count == 0 && !starts_crash(message)) continue;
+    crash.append(line).push_back('\n');
+    const bool last = message.starts_with("---[ end ") || (count > 1 && message.starts_with("=========="));
+    if (++count == most_lines || last) break;
+  }
+  return crash;
+}
+
+Console::Console(fs::path serial_file, const fs::path& log)
+    : serial_file_(std::move(serial_file)),
+      log_path_(log),
+      serial_(::open(serial_file_.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0600)) {
+  if (!serial_) throw system_failure("cannot make " + serial_file_.string(), "free some space");
+  if (log.empty()) return;
+  log_ = UniqueFd(::open(log.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (!log_) throw system_failure("cannot write " + log.string(), "name a file in a writable folder");
+}
+
+const std::string& Console::text() {
+  for (std::string fresh; !(fresh = read_some(serial_.get()).value_or("")).empty();) {
+    std::erase(fresh, '\r');
+    if (log_) std::ignore = write_all(log_.get(), fresh);
+    text_ += fresh;
+  }
+  return text_;
+}
+
+fs::path Console::keep() {
+  text();
+  if (log_) return log_path_;
+  constexpr std::string_view suffix = ".log";
+  std::string name = fs::temp_directory_path() / "rdmasan-console-XXXXXX.log";
+  log_ = UniqueFd(::mkostemps(name.data(), suffix.size(), O_CLOEXEC));
+  if (log_ && write_all(log_.get(), text_)) log_path_ = name;
+  return log_path_;
+}
+
+}  // namespace rdmasan::lab

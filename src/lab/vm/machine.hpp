@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/subprocess.hpp"
+#include "lab/vm/channel.hpp"
+
+namespace rdmasan::lab {
+
+inline constexpr const char* qemu_program = "qemu-system-x86_64";
+
+struct Hardware {
+  fs::path kernel, initramfs;
+  fs::path serial_file;
+  fs::path traces_folder, shared_folder, package_layer;  // each is left out if it is empty
+  unsigned memory_mib = 0;
+  unsigned cpus = 0;
+  bool kvm = false;
+};
+
+// A number of MiB, or a number with M or G.
+unsigned parse_memory(std::string_view text);
+// Whether KVM is worth an attempt. Only a boot shows that it works.
+bool kvm_is_offered();
+std::vector<std::string> qemu_arguments(const Hardware& hardware, int channel_fd);
+
+// A running QEMU. It ends with its owner, or with this process, however that ends.
+class Machine {
+ public:
+  explicit Machine(const Hardware& hardware);
+
+  Channel& channel() { return *channel_; }
+  // The guest is never asked to shut down: tasks stuck in its kernel could prevent that.
+  void power_off();
+  // Once the channel has closed: what QEMU had to say if it failed, and nothing if the guest stopped it.
+  std::optional<std::string> own_failure();
+
+ private:
+  UniqueFd messages_;
+  std::optional<Channel> channel_;
+  std::optional<Subprocess> qemu_;
+};
+
+}  // namespace rdmasan::lab

@@ -1,0 +1,109 @@
+#include "output/metrics/metrics.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/text.hpp"
+
+namespace rdmasan {
+namespace {
+
+using prometheus::MetricFamily;
+using prometheus::MetricType;
+using Samples = std::map<std::vector<std::string>, std::uint64_t>;  // by the values of the labels
+
+MetricFamily family(const std::string& name, std::string help, const std::vector<std::string>& labels,
+                    const Samples& samples) {
+  MetricFamily family{"rdmasan_" + name, std::move(help),
+                      name.ends_with("_total") ? MetricType::Counter : MetricType::Gauge};
+  for (const auto& [values, count] : samples) {
+    prometheus::ClientMetric& metric = family.metric.emplace_back();
+    for (std::size_t i = 0; i < labels.size(); ++i) metric.label.push_back({labels[i], printable(values[i])});
+    metric.counter.value = metric.gauge.value = static_cast<double>(count);
+  }
+  return family;
+}
+
+MetricFamily single(const std::string& name, std::string help, std::uint64_t value) {
+  return family(name, std::move(help), {}, Samples{{std::vector<std::string>(), value}});
+}
+
+}  // namespace
+
+void Metrics::observe(const Event& event, const Ledger& ledger) {
+  if (const auto* changed = std::get_if<CmStateChanged>(&event.what)) {
+    if (changed->state == CmState::disconnected && ledger.find(changed->object) != nullptr)
+      disconnected_.try_emplace(changed->object, event.time);
+  } else if (const auto* released = std::get_if<Released>(&event.what)) {
+    const auto since = disconnected_.extract(released->object);
+    if (!since) return;
+    Latencies& latencies = latencies_[ledger.find(released->object)->owner];
+    const Time latency = event.time - since.mapped();
+    ++latencies.counts[std::lower_bound(latency_bounds.begin(), latency_bounds.end(), seconds(latency)) -
+                       latency_bounds.begin()];
+    latencies.total += latency;
+  }
+}
+
+MetricFamily Metrics::latency_family(const Ledger& ledger) const {
+  MetricFamily family{"rdmasan_release_latency_seconds",
+                      "From a connection's disconnect to the release of its cm_id", MetricType::Histogram};
+  for (const auto& [owner, latencies] : latencies_) {
+    prometheus::ClientMetric& metric = family.metric.emplace_back();
+    metric.label.push_back({"owner", printable(ledger.names().text(owner))});
+    metric.histogram.sample_sum = seconds(latencies.total);
+    for (std::size_t i = 0; i < latencies.counts.size(); ++i) {
+      metric.histogram.bucket.push_back(
+          {metric.histogram.sample_count += latencies.counts[i],
+           i < latency_bounds.size() ? latency_bounds[i] : std::numeric_limits<double>::infinity()});
+    }
+  }
+  return family;
+}
+
+std::vector<MetricFamily> Metrics::measure(const Ledger& ledger, const Report& report) const {
+  struct Holding {
+    std::uint64_t objects = 0, bytes = 0, waiting = 0;
+  };
+  std::map<std::tuple<DeviceId, Resource, NameId>, Holding> holdings;
+  std::uint64_t uncertain = 0;
+  for (const auto& [id, object] : ledger.objects()) {
+    if (ledger.process_end(object.process) != nullptr) continue;  // the kernel has taken it back
+    // After a loss, `watch` asks netlink about what that lists. Of the rest, and of a device that has gone,
+    // nobody can say.
+    if ((!object.has(trait::listed) || ledger.device(object.device).freed) &&
+        ledger.may_have_lost_release(object)) {
+      ++uncertain;
+      continue;
+    }
+    Holding& holding = holdings[{object.device, object.resource, object.owner}];
+    ++holding.objects;
+    holding.bytes += object.bytes;
+    holding.waiting += disconnected_.count(id);
+  }
+  Samples live, pinned, waiting, findings;
+  for (const auto& [key, holding] : holdings) {
+    const auto [device_id, resource, owner_id] = key;
+    const std::string& device = ledger.names().text(ledger.device(device_id).name);
+    const std::string& owner = ledger.names().text(owner_id);
+    live[{device, std::string(info(resource).id), owner}] += holding.objects;
+    if (resource == Resource::mr && ledger.session().start.space == Space::user)
+      pinned[{device, owner}] += holding.bytes;
+    if (resource == Resource::cm_id) waiting[{device, owner}] += holding.waiting;
+  }
+  for (const Finding& finding : report.findings) {
+    if (!finding.suppressed) ++findings[{finding.rule, std::string(to_string(finding.severity))}];
+  }
+  return {family("live_objects", "RDMA objects that are alive", {"device", "kind", "owner"}, live),
+          family("pinned_bytes", "Process memory that live MRs pin", {"device", "owner"}, pinned),
+          family("connections_awaiting_release", "Disconnected cm_ids that are still alive",
+                 {"device", "owner"}, waiting),
+          latency_family(ledger),
+          family("findings", "Findings so far that are not suppressed", {"rule", "severity"}, findings),
+          single("uncertain_objects", "RDMA objects whose release may be among lost events", uncertain),
+          single("objects_created_total", "RDMA objects created", report.observed.created),
+          single("objects_released_total", "RDMA objects released", report.observed.destroyed),
+          single("lost_events_total", "Events that were lost", report.observed.lost_events)};
+}
+
+}  // namespace rdmasan

@@ -1,0 +1,2 @@
+find_package(nlohmann_json REQUIRED)
+rdmasan_library(suppressions rdmasan_analysis nlohmann_json::nlohmann_json)

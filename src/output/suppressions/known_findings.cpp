@@ -1,0 +1,117 @@
+#include "output/suppressions/known_findings.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "base/failure.hpp"
+#include "output/suppressions/text_file.hpp"
+
+namespace rdmasan {
+namespace {
+
+constexpr std::size_t most_suppression_mebibytes = 1;
+constexpr std::size_t most_baseline_mebibytes = 64;
+constexpr int deepest_json = 32;
+
+}  // namespace
+
+KnownFindings::KnownFindings(const std::vector<fs::path>& suppression_files,
+                             const std::vector<fs::path>& baselines) {
+  for (const fs::path& path : suppression_files) {
+    const auto more =
+        parse_suppressions(read_text_file(path, "the suppression file", most_suppression_mebibytes), path);
+    suppressions_.insert(suppressions_.end(), more.begin(), more.end());
+  }
+  for (const fs::path& path : baselines) baselines_.push_back(read_baseline(path));
+}
+
+KnownFindings::Baseline KnownFindings::read_baseline(const fs::path& path) {
+  using nlohmann::json;
+  const auto refuse = [&](std::string_view problem,
+                          const std::string& remedy =
+                              "give a file that was written with --report FILE.json") {
+    return Failure(fmt::format("the baseline {} {}", path.string(), problem), remedy, exit_code::usage);
+  };
+  const auto is_needed = [&](int depth, json::parse_event_t event, const json& value) {
+    if (depth > deepest_json) throw refuse("is nested too deeply");
+    return event != json::parse_event_t::key || value != "stacks";
+  };
+  Baseline baseline{path};
+  try {
+    const json report = json::parse(read_text_file(path, "the baseline", most_baseline_mebibytes), is_needed);
+    if (report.at("schema").get<double>() > 1)
+      throw refuse("has a newer schema than 1", "read it with a newer rdmasan");
+    for (const json& finding : report.at("findings").get_ref<const json::array_t&>()) {
+      const json& level = finding.at("severity");
+      const Known known{level == "error"     ? Severity::error
+                        : level == "warning" ? Severity::warning
+                                             : Severity::note,
+                        without_numbers(finding.value("message", ""))};
+      // A report that has the better fingerprints is known by those alone.
+      for (const json& fingerprint : finding.value("fingerprints", json::array({finding.at("fingerprint")})))
+        baseline.findings.emplace(fingerprint.get<std::string>(), known);
+    }
+  } catch (const json::parse_error& error) {
+    throw refuse(fmt::format("is not JSON: it goes wrong at byte {}", error.byte));
+  } catch (const json::exception&) {
+    throw refuse("is JSON, but not an rdmasan report");
+  }
+  return baseline;
+}
+
+bool KnownFindings::Baseline::has(const Finding& finding) const {
+  const auto any_at = [&](const std::string& fingerprint, Severity severity, std::string_view words) {
+    const auto [first, end] = findings.equal_range(fingerprint);
+    // What was only a note then, and is an error now, is new.
+    return std::any_of(first, end, [&](const auto& entry) {
+      const Known& known = entry.second;
+      return known.severity >= severity &&
+             (known.message.empty() || known.message.find(words) != std::string::npos);
+    });
+  };
+  // A `v1` fingerprint has no variant. Where the message names that, an older baseline shows it there.
+  const bool names_variant = without_numbers(finding.message).find(finding.variant) != std::string::npos;
+  return any_at(fingerprint_with_variant(finding.fingerprint, finding.variant), finding.severity, "") ||
+         any_at(finding.fingerprint, finding.severity_in_v1.value_or(finding.severity),
+                names_variant ? finding.variant : "");
+}
+
+std::optional<std::size_t> KnownFindings::first_match(const Finding& finding) const {
+  for (std::size_t i = 0; i < suppressions_.size(); ++i) {
+    if (suppressions_[i].matches(finding)) return i;
+  }
+  for (std::size_t i = 0; i < baselines_.size(); ++i) {
+    if (baselines_[i].has(finding)) return suppressions_.size() + i;
+  }
+  return std::nullopt;
+}
+
+void KnownFindings::apply(Report& report) const {
+  report.suppressions.clear();
+  for (const Suppression& suppression : suppressions_) report.suppressions.push_back(suppression.source);
+  for (const Baseline& baseline : baselines_) report.suppressions.push_back({.file = baseline.file});
+  for (Finding& finding : report.findings) {
+    // Every path to its site must be known. The first that is not stays as the one that is shown.
+    std::set<std::size_t> used;
+    auto match = first_match(finding);
+    for (auto path = finding.other_paths.begin(); match && path != finding.other_paths.end(); ++path) {
+      used.insert(*match);
+      const auto take_turns = [&] {
+        std::swap(finding.stacks.front().stack, path->stack);
+        std::swap(finding.fingerprint, path->fingerprint);
+      };
+      take_turns();
+      match = first_match(finding);
+      if (match) take_turns();
+    }
+    finding.suppressed = match.has_value();
+    if (!match) continue;
+    used.insert(*match);
+    for (const std::size_t entry : used) ++report.suppressions[entry].hits;
+  }
+}
+
+}  // namespace rdmasan

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/resource.hpp"
+
+struct mnl_socket;
+
+namespace rdmasan {
+
+struct ListedDevice {
+  std::uint32_t index = 0;
+  std::string name;
+};
+
+struct ListedObject {
+  std::uint32_t number = 0;  // its restrack id
+  std::string module;        // empty for a process's object
+  std::optional<std::uint32_t> thread;
+  std::optional<std::uint32_t> pd;
+  std::optional<std::uint32_t> qp;  // of a cm_id
+  bool listening = false;
+};
+
+using Inventory = std::vector<std::pair<Resource, std::vector<ListedObject>>>;  // parents first
+
+// The kinds that netlink lists, parents first.
+std::span<const Resource> listed_kinds();
+
+// The kernel's own list of RDMA objects, as `rdma resource` shows it.
+class Netlink {
+ public:
+  Netlink();
+
+  std::vector<ListedDevice> devices();
+  // Makes the kernel look the device up, and no more.
+  void touch(std::uint32_t device);
+  // Nothing if the device has just gone, or if this kernel does not list the kind. Throws if the dump fails
+  // for any other reason.
+  std::optional<std::vector<ListedObject>> objects(std::uint32_t device, Resource resource);
+
+ private:
+  bool ask(int command, int flags, std::optional<std::uint32_t> device, const auto& on_message);
+
+  std::unique_ptr<mnl_socket, int (*)(mnl_socket*)> socket_;
+  std::uint32_t sequence_ = 0;
+};
+
+}  // namespace rdmasan

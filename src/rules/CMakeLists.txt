@@ -1,1 +1,0 @@
-rdmasan_library(rules rdmasan_ledger rdmasan_explain)

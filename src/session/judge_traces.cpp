@@ -1,0 +1,114 @@
+#include "session/judge_traces.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "analysis/engine/analysis.hpp"
+#include "base/failure.hpp"
+#include "trace/reader.hpp"
+
+namespace rdmasan {
+namespace {
+
+constexpr int most_ranks = 1 << 22;
+
+// So that the same thing said of many ranks is said once.
+std::string without_pid(std::string text) {
+  const std::size_t from = text.find(" (pid");
+  const std::size_t to = text.find(')', from);
+  return to == std::string::npos ? text : text.erase(from, to + 1 - from);
+}
+
+class Ranks {
+ public:
+  // Marks all that is in one rank's report as that rank's.
+  void take(Report& report, const Ledger& ledger) {
+    const Session& session = ledger.session();
+    const int rank = session.start.rank;
+    size_ = std::max({size_, session.start.ranks, rank + 1});
+    seen_.insert(rank);
+    for (Finding& finding : report.findings) finding.ranks = {rank};
+    for (QueueLedger& queue : report.queues) queue.rank = rank;
+    for (LiveObject& object : report.alive) object.rank = rank;
+
+    const bool lost_a_process = std::any_of(
+        ledger.processes().begin(), ledger.processes().end(),
+        [](const auto& entry) { return entry.second.end && entry.second.end->how == ProcessEnd::killed; });
+    const int signal = session.command_end.value_or(CommandEnded{}).signal;
+    if (signal != 0 || lost_a_process || !session.end) killed_.insert(rank);
+    for (std::string& reason : std::exchange(report.incomplete_reasons, {}))
+      reasons_[without_pid(std::move(reason))].insert(rank);
+  }
+
+  void conclude(Report& report) const {
+    if (seen_.empty()) return;
+    Job& job = report.job.emplace(Job{.size = size_, .killed = {killed_.begin(), killed_.end()}});
+    for (int rank = 0; rank < size_; ++rank) {
+      if (!seen_.contains(rank)) job.missing.push_back(rank);
+    }
+    for (const auto& [reason, ranks] : reasons_) {
+      report.incomplete_reasons.push_back(
+          fmt::format("{}: {}", ranks_text({ranks.begin(), ranks.end()}), reason));
+    }
+    if (job.missing.empty()) return;
+    report.incomplete_reasons.push_back(
+        fmt::format("the trace of {} of {} is missing; put %r in --trace, and gather the files of every host",
+                    ranks_text(job.missing), size_));
+  }
+
+ private:
+  int size_ = 0;
+  std::set<int> seen_;
+  std::set<int> killed_;
+  std::map<std::string, std::set<int>> reasons_;
+};
+
+}  // namespace
+
+Report judge_traces(const std::vector<fs::path>& traces, std::optional<Since> since) {
+  std::optional<Report> merged;
+  Ranks ranks;
+  std::size_t bad_traces = 0;
+  for (const fs::path& path : traces) {
+    Analysis analysis(since);
+    std::optional<std::string> damage;
+    try {
+      trace::read(path, analysis);
+    } catch (const Failure& failure) {
+      // One bad file among many must not cost the report on the rest, or on what it held before the damage.
+      std::error_code ignored;
+      if (traces.size() == 1 || !fs::exists(path, ignored) || ++bad_traces == traces.size()) throw;
+      damage = fmt::format("{}; {}", failure.what(), failure.remedy());
+    }
+    Report report = analysis.report();
+    if (damage) {
+      if (!analysis.ledger().session().end) report.incomplete_reasons.clear();
+      report.incomplete_reasons.push_back(*damage);
+    }
+    const SessionStarted& start = analysis.ledger().session().start;
+    if (start.rank >= most_ranks || start.ranks > most_ranks) {
+      throw Failure(
+          fmt::format("the trace {} is of a job with more than {} ranks", path.string(), most_ranks),
+          "check the launcher's variables for rank and size");
+    }
+    if (start.rank >= 0 && (start.ranks > 1 || traces.size() > 1)) {
+      ranks.take(report, analysis.ledger());
+    } else if (traces.size() > 1 && !damage && !analysis.ledger().session().end) {
+      report.incomplete_reasons.push_back(path.string() + " is cut short, or still growing");
+    }
+    if (merged) {
+      merge(*merged, std::move(report));
+    } else {
+      merged = std::move(report);
+    }
+  }
+  Report report = std::move(merged).value_or(Report{});
+  ranks.conclude(report);
+  return report;
+}
+
+}  // namespace rdmasan

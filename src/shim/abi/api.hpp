@@ -1,0 +1,202 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "model/resource.hpp"
+
+// Every call of libibverbs, librdmacm and the direct verbs that the shim wraps, as rows. All of them take at
+// most six integers or pointers, so one signature serves for all.
+//
+// EXPORTED(name, symbol version, action, kind of its first argument, kind that it makes, how it fails)
+// SLOT(name, its pointer in struct verbs_context, ...) is an inline verb, which calls through the context.
+// clang-format off
+#define RDMASAN_API(EXPORTED, SLOT)                                                                          \
+  EXPORTED(ibv_get_device_list,        "IBVERBS_1.1",  use,     unknown,       unknown,       null)          \
+  EXPORTED(ibv_open_device,            "IBVERBS_1.1",  create,  unknown,       context,       null)          \
+  EXPORTED(ibv_import_device,          "IBVERBS_1.10", create,  unknown,       context,       null)          \
+  EXPORTED(ibv_close_device,           "IBVERBS_1.1",  destroy, context,       unknown,       never)         \
+  EXPORTED(ibv_query_device,           "IBVERBS_1.1",  use,     context,       unknown,       error_number)  \
+  EXPORTED(ibv_query_gid,              "IBVERBS_1.1",  use,     context,       unknown,       minus_one)     \
+  EXPORTED(ibv_alloc_pd,               "IBVERBS_1.1",  create,  context,       pd,            null)          \
+  EXPORTED(ibv_dealloc_pd,             "IBVERBS_1.1",  destroy, pd,            unknown,       never)         \
+  EXPORTED(ibv_import_pd,              "IBVERBS_1.10", borrow,  context,       pd,            null)          \
+  EXPORTED(ibv_unimport_pd,            "IBVERBS_1.10", drop,    pd,            unknown,       never)         \
+  EXPORTED(ibv_reg_mr,                 "IBVERBS_1.1",  create,  pd,            mr,            null)          \
+  EXPORTED(ibv_reg_mr_iova,            "IBVERBS_1.7",  create,  pd,            mr,            null)          \
+  EXPORTED(ibv_reg_mr_iova2,           "IBVERBS_1.8",  create,  pd,            mr,            null)          \
+  EXPORTED(ibv_reg_dmabuf_mr,          "IBVERBS_1.12", create,  pd,            mr,            null)          \
+  EXPORTED(ibv_reg_mr_ex,              "IBVERBS_1.15", create,  pd,            mr,            null)          \
+  EXPORTED(ibv_rereg_mr,               "IBVERBS_1.1",  use,     mr,            unknown,       never)         \
+  EXPORTED(ibv_dereg_mr,               "IBVERBS_1.1",  destroy, mr,            unknown,       never)         \
+  EXPORTED(ibv_import_mr,              "IBVERBS_1.10", borrow,  pd,            mr,            null)          \
+  EXPORTED(ibv_unimport_mr,            "IBVERBS_1.10", drop,    mr,            unknown,       never)         \
+  EXPORTED(ibv_import_dm,              "IBVERBS_1.13", borrow,  context,       dm,            null)          \
+  EXPORTED(ibv_unimport_dm,            "IBVERBS_1.13", drop,    dm,            unknown,       never)         \
+  EXPORTED(ibv_create_comp_channel,    "IBVERBS_1.0",  create,  context,       comp_channel,  null)          \
+  EXPORTED(ibv_destroy_comp_channel,   "IBVERBS_1.0",  destroy, comp_channel,  unknown,       never)         \
+  EXPORTED(ibv_create_cq,              "IBVERBS_1.1",  create,  context,       cq,            null)          \
+  EXPORTED(ibv_resize_cq,              "IBVERBS_1.1",  use,     cq,            unknown,       error_number)  \
+  EXPORTED(ibv_destroy_cq,             "IBVERBS_1.1",  destroy, cq,            unknown,       never)         \
+  EXPORTED(ibv_get_cq_event,           "IBVERBS_1.1",  event,   comp_channel,  unknown,       never)         \
+  EXPORTED(ibv_ack_cq_events,          "IBVERBS_1.1",  event,   cq,            unknown,       never)         \
+  EXPORTED(ibv_get_async_event,        "IBVERBS_1.1",  event,   context,       unknown,       never)         \
+  EXPORTED(ibv_ack_async_event,        "IBVERBS_1.1",  event,   unknown,       unknown,       never)         \
+  EXPORTED(ibv_create_srq,             "IBVERBS_1.1",  create,  pd,            srq,           null)          \
+  EXPORTED(ibv_modify_srq,             "IBVERBS_1.1",  use,     srq,           unknown,       error_number)  \
+  EXPORTED(ibv_query_srq,              "IBVERBS_1.1",  use,     srq,           unknown,       never)         \
+  EXPORTED(ibv_destroy_srq,            "IBVERBS_1.1",  destroy, srq,           unknown,       never)         \
+  EXPORTED(ibv_create_qp,              "IBVERBS_1.1",  create,  pd,            qp,            null)          \
+  EXPORTED(ibv_modify_qp,              "IBVERBS_1.1",  use,     qp,            unknown,       error_number)  \
+  EXPORTED(ibv_query_qp,               "IBVERBS_1.1",  use,     qp,            unknown,       error_number)  \
+  EXPORTED(ibv_qp_to_qp_ex,            "IBVERBS_1.6",  use,     qp,            unknown,       never)         \
+  EXPORTED(ibv_query_ece,              "IBVERBS_1.10", use,     qp,            unknown,       never)         \
+  EXPORTED(ibv_set_ece,                "IBVERBS_1.10", use,     qp,            unknown,       never)         \
+  EXPORTED(ibv_attach_mcast,           "IBVERBS_1.1",  use,     qp,            unknown,       error_number)  \
+  EXPORTED(ibv_detach_mcast,           "IBVERBS_1.1",  use,     qp,            unknown,       never)         \
+  EXPORTED(ibv_destroy_qp,             "IBVERBS_1.1",  destroy, qp,            unknown,       never)         \
+  EXPORTED(ibv_create_ah,              "IBVERBS_1.1",  create,  pd,            ah,            null)          \
+  EXPORTED(ibv_create_ah_from_wc,      "IBVERBS_1.1",  create,  pd,            ah,            null)          \
+  EXPORTED(ibv_destroy_ah,             "IBVERBS_1.1",  destroy, ah,            unknown,       never)         \
+  EXPORTED(mlx5dv_open_device,         "MLX5_1.7",     create,  unknown,       context,       null)          \
+  EXPORTED(mlx5dv_create_cq,           "MLX5_1.1",     create,  context,       cq,            null)          \
+  EXPORTED(mlx5dv_create_qp,           "MLX5_1.3",     create,  context,       qp,            null)          \
+  EXPORTED(mlx5dv_create_wq,           "MLX5_1.3",     create,  context,       wq,            null)          \
+  EXPORTED(mlx5dv_init_obj,            "MLX5_1.2",     direct,  unknown,       unknown,       never)         \
+  EXPORTED(mlx5dv_devx_obj_create,     "MLX5_1.4",     direct,  unknown,       unknown,       never)         \
+  EXPORTED(mlx5dv_create_mkey,         "MLX5_1.10",    direct,  unknown,       unknown,       never)         \
+  EXPORTED(mlx5dv_qp_ex_from_ibv_qp_ex,"MLX5_1.10",    direct,  unknown,       unknown,       never)         \
+  EXPORTED(efadv_create_driver_qp,     "EFA_1.0",      create,  pd,            qp,            null)          \
+  EXPORTED(efadv_create_qp_ex,         "EFA_1.1",      create,  context,       qp,            null)          \
+  EXPORTED(efadv_create_cq,            "EFA_1.2",      create,  context,       cq,            null)          \
+  EXPORTED(rdma_create_event_channel,  "RDMACM_1.0",   create,  unknown,       event_channel, null)          \
+  EXPORTED(rdma_destroy_event_channel, "RDMACM_1.0",   drop,    event_channel, unknown,       never)         \
+  EXPORTED(rdma_create_id,             "RDMACM_1.0",   create,  unknown,       cm_id,         minus_one)     \
+  EXPORTED(rdma_create_ep,             "RDMACM_1.0",   create,  unknown,       cm_id,         minus_one)     \
+  EXPORTED(rdma_destroy_id,            "RDMACM_1.0",   destroy, cm_id,         unknown,       never)         \
+  EXPORTED(rdma_destroy_ep,            "RDMACM_1.0",   use,     cm_id,         unknown,       never)         \
+  EXPORTED(rdma_bind_addr,             "RDMACM_1.0",   use,     cm_id,         unknown,       minus_one)     \
+  EXPORTED(rdma_resolve_addr,          "RDMACM_1.0",   use,     cm_id,         unknown,       minus_one)     \
+  EXPORTED(rdma_resolve_route,         "RDMACM_1.0",   use,     cm_id,         unknown,       minus_one)     \
+  EXPORTED(rdma_create_qp,             "RDMACM_1.0",   use,     cm_id,         unknown,       minus_one)     \
+  EXPORTED(rdma_create_qp_ex,          "RDMACM_1.0",   use,     cm_id,         unknown,       minus_one)     \
+  EXPORTED(rdma_destroy_qp,            "RDMACM_1.0",   use,     cm_id,         unknown,       never)         \
+  EXPORTED(rdma_create_srq,            "RDMACM_1.0",   use,     cm_id,         unknown,       minus_one)     \
+  EXPORTED(rdma_create_srq_ex,         "RDMACM_1.0",   use,     cm_id,         unknown,       minus_one)     \
+  EXPORTED(rdma_destroy_srq,           "RDMACM_1.0",   use,     cm_id,         unknown,       never)         \
+  EXPORTED(rdma_listen,                "RDMACM_1.0",   use,     cm_id,         unknown,       minus_one)     \
+  EXPORTED(rdma_get_request,           "RDMACM_1.0",   use,     cm_id,         unknown,       minus_one)     \
+  EXPORTED(rdma_connect,               "RDMACM_1.0",   use,     cm_id,         unknown,       minus_one)     \
+  EXPORTED(rdma_establish,             "RDMACM_1.2",   use,     cm_id,         unknown,       minus_one)     \
+  EXPORTED(rdma_accept,                "RDMACM_1.0",   use,     cm_id,         unknown,       minus_one)     \
+  EXPORTED(rdma_reject,                "RDMACM_1.0",   use,     cm_id,         unknown,       never)         \
+  EXPORTED(rdma_reject_ece,            "RDMACM_1.3",   use,     cm_id,         unknown,       never)         \
+  EXPORTED(rdma_notify,                "RDMACM_1.0",   use,     cm_id,         unknown,       never)         \
+  EXPORTED(rdma_set_option,            "RDMACM_1.0",   use,     cm_id,         unknown,       minus_one)     \
+  EXPORTED(rdma_join_multicast,        "RDMACM_1.0",   use,     cm_id,         unknown,       minus_one)     \
+  EXPORTED(rdma_join_multicast_ex,     "RDMACM_1.1",   use,     cm_id,         unknown,       minus_one)     \
+  EXPORTED(rdma_leave_multicast,       "RDMACM_1.0",   wait,    cm_id,         unknown,       never)         \
+  EXPORTED(rdma_migrate_id,            "RDMACM_1.0",   wait,    cm_id,         unknown,       minus_one)     \
+  EXPORTED(rdma_disconnect,            "RDMACM_1.0",   wait,    cm_id,         unknown,       never)         \
+  EXPORTED(rdma_get_cm_event,          "RDMACM_1.0",   event,   event_channel, unknown,       never)         \
+  EXPORTED(rdma_ack_cm_event,          "RDMACM_1.0",   event,   unknown,       unknown,       never)         \
+  SLOT(ibv_post_send,              context.ops.post_send,  data,    qp,            unknown,       error_number)\
+  SLOT(ibv_post_recv,              context.ops.post_recv,  data,    qp,            unknown,       error_number)\
+  SLOT(ibv_post_srq_recv,          context.ops.post_srq_recv,data,    srq,           unknown,       error_number)\
+  SLOT(ibv_bind_mw,                context.ops.bind_mw,    data,    qp,            unknown,       never)     \
+  SLOT(ibv_poll_cq,                context.ops.poll_cq,    data,    cq,            unknown,       never)     \
+  SLOT(ibv_req_notify_cq,          context.ops.req_notify_cq,data,    cq,            unknown,       error_number)\
+  SLOT(ibv_alloc_mw,               context.ops.alloc_mw,   create,  pd,            mw,            null)          \
+  SLOT(ibv_dealloc_mw,             context.ops.dealloc_mw, destroy, mw,            unknown,       never)         \
+  SLOT(ibv_create_cq_ex,           create_cq_ex,           create,  context,       cq,            null)          \
+  SLOT(ibv_modify_cq,              modify_cq,              use,     cq,            unknown,       never)         \
+  SLOT(ibv_create_qp_ex,           create_qp_ex,           create,  context,       qp,            null)          \
+  SLOT(ibv_open_qp,                open_qp,                create,  context,       qp,            null)          \
+  SLOT(ibv_create_srq_ex,          create_srq_ex,          create,  context,       srq,           null)          \
+  SLOT(ibv_open_xrcd,              open_xrcd,              create,  context,       xrcd,          null)          \
+  SLOT(ibv_close_xrcd,             close_xrcd,             destroy, xrcd,          unknown,       never)         \
+  SLOT(ibv_create_flow,            ibv_create_flow,        create,  qp,            flow,          null)          \
+  SLOT(ibv_destroy_flow,           ibv_destroy_flow,       destroy, flow,          unknown,       never)         \
+  SLOT(ibv_create_flow_action_esp, create_flow_action_esp, create,  context,       flow_action,   null)          \
+  SLOT(ibv_destroy_flow_action,    destroy_flow_action,    destroy, flow_action,   unknown,       never)         \
+  SLOT(ibv_create_wq,              create_wq,              create,  context,       wq,            null)          \
+  SLOT(ibv_modify_wq,              modify_wq,              use,     wq,            unknown,       error_number)  \
+  SLOT(ibv_destroy_wq,             destroy_wq,             destroy, wq,            unknown,       never)         \
+  SLOT(ibv_create_rwq_ind_table,   create_rwq_ind_table,   create,  context,       rwq_ind_table, null)          \
+  SLOT(ibv_destroy_rwq_ind_table,  destroy_rwq_ind_table,  destroy, rwq_ind_table, unknown,       never)         \
+  SLOT(ibv_alloc_td,               alloc_td,               create,  context,       td,            null)          \
+  SLOT(ibv_dealloc_td,             dealloc_td,             destroy, td,            unknown,       never)         \
+  SLOT(ibv_alloc_parent_domain,    alloc_parent_domain,    create,  context,       pd,            null)          \
+  SLOT(ibv_alloc_dm,               alloc_dm,               create,  context,       dm,            null)          \
+  SLOT(ibv_free_dm,                free_dm,                destroy, dm,            unknown,       never)         \
+  SLOT(ibv_reg_dm_mr,              reg_dm_mr,              create,  pd,            mr,            null)          \
+  SLOT(ibv_alloc_null_mr,          alloc_null_mr,          create,  pd,            mr,            null)          \
+  SLOT(ibv_create_counters,        create_counters,        create,  context,       counters,      null)          \
+  SLOT(ibv_destroy_counters,       destroy_counters,       destroy, counters,      unknown,       never)
+
+// Calls that have hooks of their own, and need a row only for their name.
+#define RDMASAN_NAMED(NAMED) NAMED(ibv_wr_complete, error_number) NAMED(ibv_wr_start, never) NAMED(ibv_wr_set_sge, never) \
+  NAMED(ibv_start_poll, never) NAMED(free, never) NAMED(munmap, never) NAMED(crash, never)
+// clang-format on
+
+namespace rdmasan::shim {
+
+// Pasted, because verbs.h defines some of the names as macros.
+#define RDMASAN_ENUMERATOR(name, ...) name##_,
+enum class Api : std::uint16_t {
+  RDMASAN_API(RDMASAN_ENUMERATOR, RDMASAN_ENUMERATOR) RDMASAN_NAMED(RDMASAN_ENUMERATOR)
+};
+#undef RDMASAN_ENUMERATOR
+
+enum class Action : std::uint8_t {
+  use,
+  create,
+  borrow,   // makes a view of what another process owns
+  destroy,  // returns 0 or an error
+  drop,     // a destroy with no result
+  wait,     // a use that can block on events
+  event,    // takes or acknowledges one
+  data,     // on the data path, so left alone by --checks lifecycle
+  direct,   // lets the program make keys or drive queues without the verbs
+};
+
+enum class FailsWith : std::uint8_t { never, null, minus_one, error_number };
+
+struct ApiRow {
+  const char* name;
+  const char* version;  // null for a slot
+  Action action;
+  Resource subject;
+  Resource made;
+  FailsWith failure;
+
+  constexpr std::string_view library() const {
+    const std::string_view text = name;
+    return text.starts_with("rdma_")     ? "librdmacm.so.1"
+           : text.starts_with("mlx5dv_") ? "libmlx5.so.1"
+           : text.starts_with("efadv_")  ? "libefa.so.1"
+           : text.starts_with("ibv_")    ? "libibverbs.so.1"
+                                         : "libc.so.6";
+  }
+};
+
+#define RDMASAN_EXPORTED_ROW(name, version, action, subject, made, failure) \
+  ApiRow{#name, version, Action::action, Resource::subject, Resource::made, FailsWith::failure},
+#define RDMASAN_SLOT_ROW(name, slot, action, subject, made, failure) \
+  ApiRow{#name, nullptr, Action::action, Resource::subject, Resource::made, FailsWith::failure},
+#define RDMASAN_NAMED_ROW(name, failure) RDMASAN_SLOT_ROW(name, , data, unknown, unknown, failure)
+inline constexpr std::array api_rows{RDMASAN_API(RDMASAN_EXPORTED_ROW, RDMASAN_SLOT_ROW)
+                                         RDMASAN_NAMED(RDMASAN_NAMED_ROW)};
+#undef RDMASAN_NAMED_ROW
+#undef RDMASAN_EXPORTED_ROW
+#undef RDMASAN_SLOT_ROW
+
+constexpr const ApiRow& row_of(Api api) { return api_rows[static_cast<std::size_t>(api)]; }
+
+// The program's source says ibv_reg_mr, whichever of these the header's macro picks.
+constexpr Api family_of(Api api) {
+  return api == Api::ibv_reg_mr_iova_ || api == Api::ibv_reg_mr_iova2_ ? Api::ibv_reg_mr_ : api;
+}
+
+}  // namespace rdmasan::shim

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <cstring>
+
+// Whether a program will get the shim. rdmasan asks this of the command, and the shim of every exec, so it
+// uses only what is safe in a vfork child.
+namespace rdmasan::shim {
+
+enum class Obstacle : std::uint8_t {
+  none,
+  environment,
+  user,
+  name_space,
+  privileged,
+  static_link,
+  other_abi
+};
+
+inline Obstacle obstacle_in_elf(int fd) {
+  Elf64_Ehdr header{};
+  // A script's interpreter gets the shim like any other program.
+  if (::pread(fd, &header, sizeof header, 0) != sizeof header ||
+      std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+    return Obstacle::none;
+  if (header.e_ident[EI_CLASS] != ELFCLASS64) return Obstacle::other_abi;
+  Elf64_Phdr segment{};
+  for (std::uint64_t i = 0; i < header.e_phnum; ++i) {
+    if (::pread(fd, &segment, sizeof segment, static_cast<off_t>(header.e_phoff + i * sizeof segment)) > 0 &&
+        segment.p_type == PT_INTERP)
+      return Obstacle::none;
+  }
+  return Obstacle::static_link;
+}
+
+inline Obstacle obstacle_in_file(const char* path) {
+  struct stat status {};
+  if (::stat(path, &status) != 0) return Obstacle::none;
+  // The dynamic linker ignores LD_PRELOAD for a program that gains privileges.
+  if (((status.st_mode & S_ISUID) != 0 && status.st_uid != ::getuid()) ||
+      ((status.st_mode & S_ISGID) != 0 && status.st_gid != ::getgid()) ||
+      (::getuid() != 0 && ::getxattr(path, "security.capability", nullptr, 0) > 0))
+    return Obstacle::privileged;
+  // The dynamic linker itself, as `ldd` runs it, has no interpreter but does read LD_PRELOAD.
+  if (std::strstr(path, "/ld-linux") != nullptr) return Obstacle::none;
+  const int fd = ::open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (fd < 0) return Obstacle::none;
+  const Obstacle obstacle = obstacle_in_elf(fd);
+  ::close(fd);
+  return obstacle;
+}
+
+}  // namespace rdmasan::shim

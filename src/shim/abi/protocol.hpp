@@ -1,0 +1,239 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <cstdint>
+
+#include "model/misuse.hpp"
+#include "shim/abi/api.hpp"
+#include "shim/abi/executable.hpp"
+#include "symbols/file_identity.hpp"
+
+// What the shim tells rdmasan. All processes of a run share one ring, in memory that outlasts them, so a
+// crash or SIGKILL loses nothing. Both ends come from one build.
+namespace rdmasan::shim {
+
+inline constexpr const char* session_variable = "RDMASAN_SESSION";  // the path of the shared memory
+inline constexpr int wake_signal = SIGURG;                          // harmless if it reaches a stranger
+inline constexpr std::size_t ring_size = 16 << 20;
+inline constexpr std::size_t most_frames = 48;
+inline constexpr std::size_t most_record_size = 8192;
+// A site that is first reached after more calls of its name is not swept.
+inline constexpr std::uint64_t most_calls_listed = 5000;
+
+struct Fault {
+  Api api{};
+  std::uint64_t ordinal = 0;  // from 1; 0 for an unused place
+};
+
+struct Shared {
+  std::uint32_t layout_size = sizeof(Shared);
+  pid_t reader = 0;
+  bool all_checks = true;
+  bool lists_sites = false;
+  bool aborts_on_error = false;
+  std::array<Fault, 16> faults{};
+  std::array<std::atomic<std::uint64_t>, api_rows.size()> calls{};  // counted only for those two
+
+  // Robust, and `head` moves only after a whole record, so a writer may die at any point.
+  alignas(64) pthread_mutex_t writers{};
+  std::atomic<std::uint64_t> head{};
+  std::atomic<std::uint64_t> dropped{};
+  // The processes whose records those were, each at its id modulo the size. The reader clears them.
+  std::array<std::atomic<std::uint32_t>, 1024> droppers{};
+  std::atomic<bool> has_unlisted_droppers{};
+  std::atomic<std::uint64_t> stalled_at{~std::uint64_t{0}};  // the tail at which a writer gave up waiting
+  // Ids are unique across processes, so a forked child can speak of its parent's.
+  std::atomic<std::uint64_t> last_object{};
+  std::atomic<std::uint32_t> last_id{};  // of processes, devices, modules and stacks
+
+  alignas(64) std::atomic<std::uint64_t> tail{};
+  std::atomic<std::uint64_t> censused{};  // netlink has been compared with the records up to here
+  std::atomic<std::uint64_t> judged{};    // --abort-on-error has been applied to the records up to here
+
+  alignas(4096) std::array<char, ring_size> ring;
+};
+
+enum class RecordType : std::uint8_t {
+  process,
+  exiting,
+  execing,
+  module,
+  stack,
+  device,
+  created,
+  create_failed,
+  entered,
+  returned,
+  misused,
+  gap,
+  anomaly,
+  counts,
+  fallible,
+  crashed,
+  unwatched,
+  paused,
+};
+
+struct Head {
+  std::uint16_t size = 0;
+  RecordType type{};
+  Resource resource{};
+  Api api{};
+  std::uint32_t process = 0;
+  std::uint32_t thread = 0;
+  std::uint64_t time = 0;  // CLOCK_MONOTONIC, in nanoseconds
+};
+
+struct ProcessRecord {
+  Head head{.type = RecordType::process};
+  pid_t pid = 0;
+  std::array<char, 64> program{};
+};
+
+struct ExitingRecord {
+  Head head{.type = RecordType::exiting};
+  int code = 0;  // -1 takes back an earlier record: the process goes on after all
+  bool awaits_census = false;
+};
+
+struct ExecingRecord {
+  Head head{.type = RecordType::execing};
+};
+
+struct CrashedRecord {
+  Head head{.type = RecordType::crashed};
+  int signal = 0;
+  std::uint32_t stack = 0;
+};
+
+// A program is about to start without the shim.
+struct UnwatchedRecord {
+  Head head{.type = RecordType::unwatched};
+  Obstacle obstacle{};
+  std::array<char, 4096> path{};
+};
+
+// Its thread waits for `judged`, in a call that may be an error.
+struct PausedRecord {
+  Head head{.type = RecordType::paused};
+  std::uint32_t stack = 0;
+};
+
+struct ModuleRecord {
+  Head head{.type = RecordType::module};
+  std::uint32_t id = 0;
+  FileIdentity identity;
+  std::array<char, 256> name{};
+  std::array<char, 4096> path{};
+};
+
+struct StackRecord {
+  struct Address {
+    std::uint64_t module;  // 0: code with no file
+    std::uint64_t offset;
+  };
+  Head head{.type = RecordType::stack};
+  std::uint32_t id = 0;
+  std::uint32_t depth = 0;
+  std::array<Address, most_frames> frames{};
+};
+
+struct DeviceRecord {
+  Head head{.type = RecordType::device};
+  std::uint32_t id = 0;
+  std::array<char, 64> name{};
+};
+
+struct CreatedRecord {
+  Head head{.type = RecordType::created};
+  std::uint64_t object = 0;
+  std::uint64_t context = 0;
+  std::uint64_t bytes = 0;
+  std::uint32_t device = 0;
+  std::uint32_t stack = 0;
+  std::uint32_t number = 0;
+  bool borrowed = false;
+  std::array<std::uint64_t, 6> parents{};
+};
+
+struct CreateFailedRecord {
+  Head head{.type = RecordType::create_failed};
+  std::uint32_t stack = 0;
+  int error = 0;
+};
+
+struct EnteredRecord {
+  Head head{.type = RecordType::entered};
+  std::uint64_t object = 0;
+  std::uint32_t stack = 0;
+  std::uint32_t event_stack = 0;
+  std::int32_t unacked = 0;
+  EventKind event_kind{};
+};
+
+struct ReturnedRecord {
+  Head head{.type = RecordType::returned};
+  int error = 0;
+};
+
+struct MisusedRecord {
+  Head head{.type = RecordType::misused};
+  std::uint64_t object = 0;
+  Misuse misuse{};
+  std::uint32_t stack = 0;
+  std::uint32_t created_stack = 0;
+  std::uint32_t destroyed_stack = 0;
+};
+
+enum class Gap : std::uint8_t {
+  unknown_handle,
+  deep_bind,
+  no_unwinder,
+  out_of_memory,
+  direct_access,
+  anonymous_completions,
+  unmap_looked_up
+};
+
+struct GapRecord {
+  Head head{.type = RecordType::gap};
+  Gap gap{};
+};
+
+// The head's resource is that of `other`.
+struct AnomalyRecord {
+  Head head{.type = RecordType::anomaly};
+  Anomaly anomaly{};
+  std::uint64_t object = 0;
+  std::uint64_t other = 0;
+  std::uint32_t stack = 0;
+  std::uint32_t other_created = 0;
+  std::uint32_t other_ended = 0;
+  std::uint64_t value = 0;
+  std::uint64_t limit = 0;
+  std::uint64_t detail = 0;
+};
+
+struct CountsRecord {
+  Head head{.type = RecordType::counts};
+  std::uint64_t object = 0;
+  std::array<std::uint64_t, 3> sends{};  // posted, completed and flushed
+  std::array<std::uint64_t, 3> receives{};
+  std::uint64_t signaled = 0;
+  bool has_srq = false;
+  bool is_exact = false;
+  bool in_error = false;
+};
+
+struct FallibleRecord {
+  Head head{.type = RecordType::fallible};
+  std::uint32_t stack = 0;
+  std::uint64_t ordinal = 0;
+  bool was_failed = false;
+};
+
+}  // namespace rdmasan::shim

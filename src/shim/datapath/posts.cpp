@@ -1,0 +1,182 @@
+#include "shim/datapath/data_hooks.hpp"
+#include "shim/datapath/sends.hpp"
+#include "shim/interpose/faults.hpp"
+#include "shim/objects/contexts.hpp"
+#include "shim/runtime/stacks.hpp"
+
+namespace rdmasan::shim {
+namespace {
+
+bool carries_data(const ibv_send_wr& request) {
+  return request.opcode != IBV_WR_LOCAL_INV && request.opcode != IBV_WR_BIND_MW &&
+         request.opcode < IBV_WR_DRIVER1;
+}
+
+template <Api api, class Object>
+int post_receives(Object* object, ibv_recv_wr* first, ibv_recv_wr** refused, const void* caller) {
+  Queue* queue = detail_of<Queue>(check_handle(word(object), row_of(api).subject, api));
+  if (injects_faults && should_fail(api, caller)) [[unlikely]]
+    return *refused = first, ENOMEM;
+  if (queue == nullptr) return call_original(slot_original(api, word(object)), object, first, refused);
+  std::uint64_t count = 0;
+  for (const ibv_recv_wr* request = first; request != nullptr; request = request->next, ++count) {
+    for (int i = 0; i < request->num_sge; ++i) check_sge(*queue, request->sg_list[i], true, api);
+  }
+  const int result = call_original(queue->post_recv, object, first, refused);
+  for (const ibv_recv_wr* request = result != 0 && refused != nullptr ? *refused : nullptr;
+       request != nullptr && count > 0; request = request->next)
+    --count;
+  if (api == Api::ibv_post_recv_) queue->receives_posted.fetch_add(count, relaxed);
+  return result;
+}
+
+[[gnu::noinline]] int post_any_sends(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) {
+  constexpr Api api = Api::ibv_post_send_;
+  Queue* queue = detail_of<Queue>(check_handle(word(qp), Resource::qp, api));
+  if (queue == nullptr) return call_original(slot_original(api, word(qp)), qp, first, refused);
+
+  const Locked locked(queue->posting);
+  const std::uint64_t start = queue->next_head;
+  for (const ibv_send_wr* request = first; request != nullptr; request = request->next) {
+    Sent& sent = append_send(*queue, request->wr_id, request->opcode, request->send_flags);
+    if (queue->is_datagram) add_need(sent, check_handle(word(request->wr.ud.ah), Resource::ah, api));
+    // Inline data is copied at once, and needs no key.
+    if ((request->send_flags & IBV_SEND_INLINE) == 0 && carries_data(*request) && request->num_sge > 0) {
+      add_sges(*queue, sent, request->sg_list, request->num_sge, api);
+    }
+  }
+  const std::uint64_t outstanding = publish_sends(*queue, api);
+  const int result = call_original(queue->post_send, qp, first, refused);
+  if (result == 0 && outstanding <= queue->depth && !queue->was_refused) [[likely]]
+    return 0;
+
+  std::uint64_t taken_until = result == 0 ? queue->next_head : start;
+  for (const ibv_send_wr* request = first;
+       taken_until < queue->next_head && refused != nullptr && request != *refused; request = request->next) {
+    ++taken_until;
+  }
+  // Some providers fail without naming a request.
+  finish_unusual_post(*queue, result != 0 && taken_until == queue->next_head ? start : taken_until,
+                      outstanding, result, api);
+  return result;
+}
+
+}  // namespace
+
+void count_in_cq(Queue& queue, std::int64_t sends, Api api) {
+  Completions& cq = *queue.send_cq;
+  const std::int64_t uncollected = cq.uncollected.fetch_add(sends, relaxed) + sends;
+  if (uncollected <= cq.size || !sends_are_followed(queue) || cq.overrun_told.exchange(true, relaxed)) return;
+  send(AnomalyRecord{.anomaly = Anomaly::cq_overrun,
+                     .object = cq.id,
+                     .stack = current_stack(api),
+                     .value = static_cast<std::uint64_t>(uncollected),
+                     .limit = cq.size});
+}
+
+void tell_if_full_of_unsignaled(Queue& queue, std::uint64_t outstanding, Api api) {
+  if (!sends_are_followed(queue) || queue.in_error.load(relaxed)) return;
+  const std::uint64_t tail = queue.next_head - outstanding;
+  for (std::uint64_t i = tail; i < tail + queue.depth; ++i) {
+    if (queue.at(i).signaled) return;
+  }
+  tell(queue, api, {.anomaly = Anomaly::sq_full_of_unsignaled, .value = outstanding, .limit = queue.depth});
+}
+
+void finish_unusual_post(Queue& queue, std::uint64_t taken_until, std::uint64_t outstanding, int result,
+                         Api api) {
+  const KeepErrno keep;
+  while (queue.next_head > taken_until) {
+    const Sent& sent = queue.at(--queue.next_head);
+    queue.signaled -= sent.signaled ? 1 : 0;
+    if (sent.counted) queue.send_cq->uncollected.fetch_sub(1, relaxed);
+  }
+  queue.head.store(queue.next_head, std::memory_order_release);
+
+  if (result == 0 && std::exchange(queue.was_refused, false))
+    tell(queue, api, {.anomaly = Anomaly::sq_retry_worked});
+  if (outstanding <= queue.depth || !sends_are_followed(queue) || queue.in_error.load(relaxed)) return;
+  queue.was_refused = result == ENOMEM || result == -ENOMEM;  // siw gives the latter
+  if (result == 0 || queue.was_refused) {
+    tell(queue, api,
+         {.anomaly = result == 0 ? Anomaly::sq_overrun : Anomaly::sq_refused,
+          .value = outstanding,
+          .limit = queue.depth});
+  }
+}
+
+// One request that names one sound SGE or is inline, on a queue with room that is the caller's own, takes the
+// short way here.
+int post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) {
+  if (injects_faults && should_fail(Api::ibv_post_send_, __builtin_return_address(0))) [[unlikely]]
+    return *refused = first, ENOMEM;
+  Queue* queue = usual_detail<Queue>(qp, Resource::qp);
+  if (queue == nullptr || first == nullptr || first->next != nullptr || first->num_sge != 1 ||
+      first->opcode > IBV_WR_RDMA_READ || queue->is_datagram) [[unlikely]]
+    return post_any_sends(qp, first, refused);
+  const Handle* mr = nullptr;
+  if ((first->send_flags & IBV_SEND_INLINE) == 0) {
+    const ibv_sge& sge = *first->sg_list;
+    const Region* region = regions.search(key_in(queue->device, sge.lkey));
+    if (sge.length == 0 || !is_sound(region, *queue, sge, first->opcode == IBV_WR_RDMA_READ)) [[unlikely]]
+      return post_any_sends(qp, first, refused);
+    mr = region->mr;
+  }
+  if (!queue->posting.try_enter()) [[unlikely]]
+    return post_any_sends(qp, first, refused);
+  const std::uint64_t head = queue->next_head;
+  const bool signaled = queue->signals_all || (first->send_flags & IBV_SEND_SIGNALED) != 0;
+  if (head - queue->tail.load(std::memory_order_acquire) >= queue->depth || queue->was_refused ||
+      (signaled && is_counted_in_cq(*queue))) [[unlikely]] {
+    queue->posting.leave();
+    return post_any_sends(qp, first, refused);
+  }
+  queue->at(head) = {first->wr_id,
+                     {mr},
+                     mr != nullptr ? first->sg_list->length : 0,
+                     static_cast<std::uint8_t>(first->opcode),
+                     signaled};
+  queue->signaled += signaled ? 1 : 0;
+  queue->head.store(queue->next_head = head + 1, std::memory_order_release);
+  const int result = call_original(queue->post_send, qp, first, refused);
+  if (result != 0) [[unlikely]]
+    finish_unusual_post(*queue, queue->next_head - 1, 0, result, Api::ibv_post_send_);
+  queue->posting.leave();
+  return result;
+}
+
+int post_recv(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** refused) {
+  return post_receives<Api::ibv_post_recv_>(qp, first, refused, __builtin_return_address(0));
+}
+
+int post_srq_recv(ibv_srq* srq, ibv_recv_wr* first, ibv_recv_wr** refused) {
+  return post_receives<Api::ibv_post_srq_recv_>(srq, first, refused, __builtin_return_address(0));
+}
+
+// Binding a window of type 1 takes a slot of the send queue.
+int bind_mw(ibv_qp* qp, ibv_mw* window, ibv_mw_bind* binding) {
+  constexpr Api api = Api::ibv_bind_mw_;
+  Queue* queue = detail_of<Queue>(check_handle(word(qp), Resource::qp, api));
+  check_handle(word(window), Resource::mw, api);
+  const AnyFunction original = slot_original(api, word(qp));
+  if (queue == nullptr) return call_original(original, qp, window, binding);
+  std::uint64_t start = 0;
+  {
+    // Not held across the call, because a provider may post the request through the context, and so through
+    // us.
+    const Locked locked(queue->posting);
+    start = queue->next_head;
+    append_send(*queue, binding->wr_id, IBV_WR_BIND_MW, binding->send_flags);
+    publish_sends(*queue, api);
+  }
+  const int result = call_original(original, qp, window, binding);
+  const Locked locked(queue->posting);
+  if (queue->next_head != start + 1) {
+    queue->is_blind.store(true, relaxed);
+  } else if (result != 0) {
+    finish_unusual_post(*queue, start, 0, result, api);
+  }
+  return result;
+}
+
+}  // namespace rdmasan::shim

@@ -1,0 +1,253 @@
+#include "shim/datapath/queues.hpp"
+
+#include <bit>
+
+#include "shim/datapath/anomalies.hpp"
+#include "shim/datapath/data_hooks.hpp"
+#include "shim/objects/contexts.hpp"
+#include "shim/runtime/stacks.hpp"
+
+namespace rdmasan::shim {
+
+namespace {
+
+constexpr std::uint32_t deepest_queue = 1 << 20;
+
+SpinLock lock;
+Pool<Queue> queue_pool;
+Pool<Completions> cq_pool;
+Queue* newest_queue = nullptr;      // of the live QPs
+std::array<void*, 32> spare_rings;  // by the logarithm of their size
+std::size_t rings_mapped = 0;
+
+// Rings start at different places in their pages, or the sends of QPs that keep in step would all meet in one
+// cache set.
+void* map_ring(std::size_t bytes) {
+  constexpr std::size_t line = 64, page = 4096;
+  const std::size_t offset = rings_mapped++ * 5 * line % page;
+  char* memory = static_cast<char*>(map_memory(bytes + offset));
+  return memory != nullptr ? memory + offset : nullptr;
+}
+
+// Twice the depth, to follow a program some way past an overflow.
+bool give_ring(Queue& queue) {
+  const std::uint32_t size = std::bit_ceil(std::max(2 * queue.depth, 128U));
+  void*& spare = spare_rings[std::countr_zero(size)];
+  queue.sent = static_cast<Sent*>(spare != nullptr ? std::exchange(spare, *static_cast<void**>(spare))
+                                                   : map_ring(size * sizeof(Sent)));
+  queue.mask = size - 1;
+  return queue.sent != nullptr;
+}
+
+template <class Node>
+Node* take_zeroed(Pool<Node>& pool) {
+  Node* node = pool.take();
+  if (node != nullptr) std::memset(static_cast<void*>(node), 0, sizeof *node);
+  return node;
+}
+
+void attach(Completions* cq, Queue& queue, std::uint32_t depth) {
+  if (cq == nullptr) return;
+  tell_if_cq_lives_on(cq);
+  cq->attached_depth += depth;
+  cq->can_overrun.store(!cq->ignores_overrun && cq->attached_depth > cq->size, relaxed);
+  cq->only_queue = ++cq->attached == 1 ? &queue : nullptr;
+  if (cq->gives_qp_num || cq->only_queue != nullptr) return;
+  cq->is_anonymous.store(true, relaxed);
+  tell_gap(Gap::anonymous_completions);
+}
+
+void detach(Completions* cq, std::uint32_t depth) {
+  if (cq == nullptr) return;
+  cq->attached_depth -= depth;
+  cq->only_queue = nullptr;
+  --cq->attached;
+}
+
+void add_cq(Handle& handle, const Invocation& call, Word address) {
+  const Locked locked(lock);
+  Completions* cq = take_zeroed(cq_pool);
+  if (cq == nullptr) return;
+  cq->id = handle.id;
+  cq->device = handle.device;
+  cq->size = as<ibv_cq>(address)->cqe;
+  cq->poll = slot_original(Api::ibv_poll_cq_, address);
+  cq->gives_qp_num = true;
+  if (call.api != Api::ibv_create_cq_) {
+    const auto& attributes = *as<ibv_cq_init_attr_ex>(call.arguments[1]);
+    cq->gives_qp_num = (attributes.wc_flags & IBV_WC_EX_WITH_QP_NUM) != 0;
+    cq->ignores_overrun = (attributes.comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 &&
+                          (attributes.flags & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN) != 0;
+    hook_extended_cq(*as<ibv_cq_ex>(address), *cq);
+  }
+  handle.detail.store(cq, std::memory_order_release);
+}
+
+void add_queue(Handle& handle, const Invocation& call, Word address) {
+  const auto& qp = *as<ibv_qp>(address);
+  const bool is_srq = handle.resource == Resource::srq;
+  const ibv_pd* pd = is_srq ? as<ibv_srq>(address)->pd : qp.pd;
+  if (pd == nullptr || call.api == Api::ibv_open_qp_) return;
+  const Locked locked(lock);
+  Queue* queue = take_zeroed(queue_pool);
+  if (queue == nullptr) return;
+  queue->handle = &handle;
+  queue->device = handle.device;
+  queue->pd = pd->handle;
+  queue->post_recv = slot_original(is_srq ? Api::ibv_post_srq_recv_ : Api::ibv_post_recv_, address);
+  if (!is_srq) {
+    // The extended attributes begin like the plain ones, and the provider has written what it granted.
+    const auto& attributes = *as<ibv_qp_init_attr_ex>(call.arguments[1]);
+    queue->depth = std::min(attributes.cap.max_send_wr, deepest_queue);
+    if (!give_ring(*queue)) return queue_pool.give(queue);
+    queue->signals_all = attributes.sq_sig_all != 0;
+    queue->is_datagram = qp.qp_type == IBV_QPT_UD;
+    queue->has_srq = qp.srq != nullptr;
+    queue->post_send = slot_original(Api::ibv_post_send_, address);
+    queue->send_cq = detail_of<Completions>(find_handle(word(qp.send_cq), Resource::cq));
+    queue->receive_cq = detail_of<Completions>(find_handle(word(qp.recv_cq), Resource::cq));
+    attach(queue->send_cq, *queue, queue->depth);
+    if (queue->receive_cq != queue->send_cq) attach(queue->receive_cq, *queue, 0);
+    const bool is_extended = call.row().subject == Resource::context &&
+                             (attributes.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0;
+    if (is_extended) hook_builders(*as<ibv_qp_ex>(address), *queue, attributes.send_ops_flags);
+
+    if (Queue* dead = queues_by_number.find(key_in(handle.device, qp.qp_num))) {
+      queues_by_number.erase(dead);
+      dead->indexed = false;
+    }
+    queue->indexed = queues_by_number.insert(queue, key_in(handle.device, qp.qp_num));
+    queue->older = std::exchange(newest_queue, queue);
+    if (queue->older != nullptr) queue->older->newer = queue;
+  }
+  handle.detail.store(queue, std::memory_order_release);
+}
+
+std::uint64_t count_uncollected(const Queue& queue, const auto& matters) {
+  if (!sends_are_followed(queue)) return 0;
+  std::uint64_t count = 0;
+  for (std::uint64_t i = queue.tail.load(relaxed), end = queue.head.load(std::memory_order_acquire); i < end;
+       ++i) {
+    count += queue.at(i).signaled && matters(queue.at(i)) ? 1 : 0;
+  }
+  return count;
+}
+
+void tell_counts(const Queue& queue) {
+  const std::uint64_t sends = queue.head.load(relaxed);
+  if (sends + queue.receives_posted.load(relaxed) + queue.receives_completed == 0) return;
+  send(CountsRecord{
+      .object = queue.handle->id,
+      .sends = {sends, queue.sends_completed, queue.sends_flushed},
+      .receives = {queue.receives_posted.load(relaxed), queue.receives_completed, queue.receives_flushed},
+      .signaled = queue.signaled,
+      .has_srq = queue.has_srq,
+      .is_exact = sends_are_followed(queue),
+      .in_error = queue.in_error.load(relaxed)});
+}
+
+// A reset and a destroy both drop what is outstanding, with no completion.
+void drop_sends(Queue& queue, Api api, std::uint32_t stack) {
+  const Locked locked(queue.polling);
+  const std::uint64_t lost = count_uncollected(queue, [](const Sent&) { return true; });
+  const bool by_reset = api == Api::ibv_modify_qp_;
+  if (lost > 0) {
+    queue.send_cq->uncollected.fetch_sub(
+        static_cast<std::int64_t>(count_uncollected(queue, [](const Sent& s) { return s.counted; })),
+        relaxed);
+    tell(queue, api,
+         {.anomaly = Anomaly::sends_lost,
+          .other = queue.send_cq->id,
+          .stack = stack,
+          .value = lost,
+          .detail = by_reset});
+    queue.send_cq->has_lost_sends.store(true, relaxed);
+  }
+  if (by_reset) queue.lost_at_reset += lost;
+  queue.tail.store(queue.head.load(relaxed), relaxed);
+}
+
+void tell_if_in_flight(const Handle& handle, std::uint32_t stack) {
+  const Locked locked(lock);
+  for (Queue* queue = newest_queue; queue != nullptr; queue = queue->older) {
+    // The device has let go of a failed QP's work.
+    if (queue->in_error.load(relaxed) || queue->handle->process != handle.process) continue;
+    const std::uint64_t count = count_uncollected(
+        *queue, [&](const Sent& s) { return s.needs[0] == &handle || s.needs[1] == &handle; });
+    if (count > 0)
+      tell(*queue, Api{}, {.anomaly = Anomaly::released_in_flight, .stack = stack, .value = count}, &handle);
+  }
+}
+
+void after_modify(Queue& queue, const Invocation& call) {
+  rehook_builders(*as<ibv_qp_ex>(call.arguments[0]), queue);
+  if ((call.arguments[2] & IBV_QP_STATE) == 0) return;
+  const ibv_qp_state state = as<ibv_qp_attr>(call.arguments[1])->qp_state;
+  if (state == IBV_QPS_RESET) drop_sends(queue, call.api, 0);
+  if (state == IBV_QPS_RESET || state == IBV_QPS_ERR) queue.in_error.store(state == IBV_QPS_ERR, relaxed);
+}
+
+}  // namespace
+
+void after_birth(Handle& handle, const Invocation& call, Word address) {
+  if (!session()->all_checks) return;
+  if (call.api == Api::ibv_import_device_) has_unseen_work.store(true, relaxed);
+  if (handle.resource == Resource::mr) add_region(handle, call, *as<ibv_mr>(address));
+  if (handle.resource == Resource::cq) add_cq(handle, call, address);
+  if (handle.resource == Resource::qp || handle.resource == Resource::srq) add_queue(handle, call, address);
+}
+
+void after_use(const Invocation& call) {
+  if (detail_of<void>(call.subject) == nullptr) return;
+  if (call.api == Api::ibv_modify_qp_) after_modify(*detail_of<Queue>(call.subject), call);
+  if (call.api == Api::ibv_rereg_mr_) change_region(*call.subject, call);
+  if (call.api == Api::ibv_resize_cq_)
+    detail_of<Completions>(call.subject)->size = as<ibv_cq>(call.arguments[0])->cqe;
+}
+
+void before_death(Handle& handle, std::uint32_t stack) {
+  if (!session()->all_checks) return;
+  if (handle.resource == Resource::mr || handle.resource == Resource::ah) tell_if_in_flight(handle, stack);
+}
+
+void after_death(Handle& handle) {
+  if (detail_of<void>(&handle) == nullptr) return;
+  if (handle.resource == Resource::mr) retire_region(*detail_of<Region>(&handle));
+  if (handle.resource != Resource::qp) return;
+  Queue& queue = *detail_of<Queue>(&handle);
+  tell_counts(queue);
+  drop_sends(queue, Api::ibv_destroy_qp_, handle.destroyed_stack.load(relaxed));
+  queue.is_dead.store(true, relaxed);
+  const Locked locked(lock);
+  detach(queue.send_cq, queue.depth);
+  if (queue.receive_cq != queue.send_cq) detach(queue.receive_cq, 0);
+  if (queue.older != nullptr) queue.older->newer = queue.newer;
+  (queue.newer != nullptr ? queue.newer->older : newest_queue) = queue.older;
+}
+
+void drop_detail(Resource resource, void* detail) {
+  if (resource == Resource::mr) return drop_region(*static_cast<Region*>(detail));
+  const Locked locked(lock);
+  if (resource == Resource::cq) return cq_pool.give(static_cast<Completions*>(detail));
+  auto* queue = static_cast<Queue*>(detail);
+  if (resource == Resource::qp && !queue->is_dead.load(relaxed))
+    return;  // no hook saw it go, so it is still linked
+  if (queue->indexed) queues_by_number.erase(queue);
+  if (queue->sent != nullptr)
+    *as<void*>(word(queue->sent)) = std::exchange(spare_rings[std::countr_one(queue->mask)], queue->sent);
+  queue_pool.give(queue);
+}
+
+void tell_all_counts() {
+  // A signal handler may call exit while its own thread holds the lock.
+  if (!lock.try_lock()) return;
+  for (const Queue* queue = newest_queue; queue != nullptr; queue = queue->older) {
+    if (is_usable(queue->handle)) tell_counts(*queue);
+  }
+  lock.unlock();
+}
+
+void lock_queues_for_fork() { lock.lock(); }
+void unlock_queues_after_fork() { lock.unlock(); }
+
+}  // namespace rdmasan::shim

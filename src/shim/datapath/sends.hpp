@@ -1,0 +1,61 @@
+#pragma once
+
+#include "shim/datapath/anomalies.hpp"
+
+// The accounting that ibv_post_send and the ibv_wr_* family share. The caller holds the queue's `posting`
+// lock.
+namespace rdmasan::shim {
+
+inline bool is_counted_in_cq(const Queue& queue) {
+  return queue.send_cq != nullptr && queue.send_cq->can_overrun.load(relaxed) &&
+         !queue.is_blind.load(relaxed);
+}
+
+// The record of the next send. Once the ring has overflowed, it is only scratch.
+inline Sent& append_send(Queue& queue, std::uint64_t wr_id, unsigned opcode, unsigned flags) {
+  if (queue.next_head - queue.tail.load(std::memory_order_acquire) > queue.mask) [[unlikely]] {
+    // Pollers must be out of the ring before it is overwritten.
+    const Locked locked(queue.polling);
+    queue.is_blind.store(true, relaxed);
+    queue.tail.store(queue.next_head, relaxed);
+  }
+  const bool signaled = queue.signals_all || (flags & IBV_SEND_SIGNALED) != 0;
+  const bool counted = signaled && is_counted_in_cq(queue);
+  return queue.at(queue.next_head++) = {wr_id, {}, 0, static_cast<std::uint8_t>(opcode), signaled, counted};
+}
+
+inline void add_need(Sent& sent, const Handle* handle) {
+  if (handle != nullptr && handle != sent.needs[0]) sent.needs[sent.needs[0] == nullptr ? 0 : 1] = handle;
+}
+
+inline void add_sges(Queue& queue, Sent& sent, const ibv_sge* sges, std::size_t count, Api api) {
+  const bool is_written = sent.opcode == IBV_WR_RDMA_READ || sent.opcode == IBV_WR_ATOMIC_CMP_AND_SWP ||
+                          sent.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
+  for (std::size_t i = 0; i < count; ++i) {
+    add_need(sent, check_sge(queue, sges[i], is_written, api));
+    sent.length += sges[i].length;
+  }
+}
+
+void count_in_cq(Queue& queue, std::int64_t sends, Api api);
+void tell_if_full_of_unsignaled(Queue& queue, std::uint64_t outstanding, Api api);
+void finish_unusual_post(Queue& queue, std::uint64_t taken_until, std::uint64_t outstanding, int result,
+                         Api api);
+
+// Before the provider is called, since another thread may poll the completions before it returns. Returns how
+// many slots are then taken.
+inline std::uint64_t publish_sends(Queue& queue, Api api) {
+  std::int64_t counted = 0;
+  for (std::uint64_t i = queue.head.load(relaxed); i < queue.next_head; ++i) {
+    queue.signaled += queue.at(i).signaled ? 1 : 0;
+    counted += queue.at(i).counted ? 1 : 0;
+  }
+  if (counted > 0) count_in_cq(queue, counted, api);
+  queue.head.store(queue.next_head, std::memory_order_release);
+  const std::uint64_t outstanding = queue.next_head - queue.tail.load(relaxed);
+  if (outstanding > queue.depth) [[unlikely]]
+    tell_if_full_of_unsignaled(queue, outstanding, api);
+  return outstanding;
+}
+
+}  // namespace rdmasan::shim

@@ -1,0 +1,120 @@
+// The stack of a crash. The shim's handler stands only where the default action would, the program is told
+// that it is the default action, and the process still dies of the same signal in the same place.
+#include "shim/interpose/crash_hooks.hpp"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "shim/interpose/originals.hpp"
+#include "shim/runtime/channel.hpp"
+#include "shim/runtime/stacks.hpp"
+
+namespace rdmasan::shim {
+namespace {
+
+using Handler = void (*)(int);
+
+constexpr std::array crash_signals{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
+// A crash may leave a lock held that unwinding needs, and that must not turn it into a hang.
+constexpr int max_seconds_recording = 3;
+
+constinit Next<int(int, const struct sigaction*, struct sigaction*)> next_sigaction("sigaction");
+constinit std::atomic<pid_t> crashing_thread{};
+siginfo_t first_crash;
+
+void start_watchdog(int signal) {
+  sigevent event{.sigev_signo = signal, .sigev_notify = SIGEV_SIGNAL};
+  const itimerspec limit{.it_value = {.tv_sec = max_seconds_recording}};
+  int timer = 0;
+  if (::syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0)
+    ::syscall(SYS_timer_settime, timer, 0, &limit, nullptr);
+}
+
+// The signal arrives as the handler returns, so a core dump shows the crash and not the shim.
+void die_on_return(siginfo_t& info) {
+  const struct sigaction by_default {};
+  next_sigaction.get()(info.si_signo, &by_default, nullptr);
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, info.si_signo);
+  ::pthread_sigmask(SIG_BLOCK, &only, nullptr);
+  if (::syscall(SYS_rt_tgsigqueueinfo, ::getpid(), ::gettid(), info.si_signo, &info) != 0)
+    ::raise(info.si_signo);
+}
+
+void on_crash(int signal, siginfo_t* info, void* /*context*/) {
+  // A child may have inherited the handler, and what --abort-on-error stops has not crashed.
+  if (!is_introduced() || (info->si_code == SI_TKILL && info->si_pid == session()->reader))
+    return die_on_return(*info);
+  pid_t first = 0;
+  if (crashing_thread.compare_exchange_strong(first, ::gettid())) {
+    first_crash = *info;
+    start_watchdog(signal);
+    // The program's own handler may have raised this on a stack that is too small for unwinding.
+    stack_t spare{};
+    const bool has_room = ::sigaltstack(nullptr, &spare) != 0 || (spare.ss_flags & SS_ONSTACK) == 0;
+    send(CrashedRecord{.signal = signal, .stack = has_room ? current_stack(Api::crash_) : 0});
+  } else if (first != ::gettid() && info->si_code != SI_TIMER) {
+    ::sleep(max_seconds_recording);
+  }
+  die_on_return(first_crash);
+}
+
+bool is_ours(Handler handler) {
+  return reinterpret_cast<void*>(handler) == reinterpret_cast<void*>(on_crash);
+}
+
+void catch_if_default(int signal) {
+  if (std::find(crash_signals.begin(), crash_signals.end(), signal) == crash_signals.end() ||
+      !is_introduced())
+    return;
+  const KeepErrno keep;
+  struct sigaction before {
+  }, ours{};
+  if (next_sigaction.get()(signal, nullptr, &before) != 0 || before.sa_handler != SIG_DFL) return;
+  ours.sa_sigaction = on_crash;
+  ours.sa_flags = SA_SIGINFO | SA_NODEFER;
+  // Another thread may have set a handler in between.
+  if (next_sigaction.get()(signal, &ours, &before) == 0 && before.sa_handler != SIG_DFL)
+    next_sigaction.get()(signal, &before, nullptr);
+}
+
+Handler set_handler(const char* function, int signal, Handler handler) {
+  const Handler before = reinterpret_cast<Handler (*)(int, Handler)>(next_symbol(function))(signal, handler);
+  if (handler == SIG_DFL) catch_if_default(signal);
+  return is_ours(before) ? SIG_DFL : before;
+}
+
+}  // namespace
+
+void catch_crashes() {
+  for (const int signal : crash_signals) catch_if_default(signal);
+}
+
+// Open MPI and the Rust runtime, for two, install their handlers only over the default action.
+#pragma GCC visibility push(default)
+extern "C" {
+
+int sigaction(int signal, const struct sigaction* action, struct sigaction* before) noexcept {
+  const int result = next_sigaction.get()(signal, action, before);
+  if (result == 0 && before != nullptr && is_ours(before->sa_handler)) *before = {};
+  if (result == 0 && action != nullptr) catch_if_default(signal);
+  return result;
+}
+
+// `signal` under each of its names.
+#define RDMASAN_SIGNAL(name) \
+  Handler name(int number, Handler handler) noexcept { return set_handler(#name, number, handler); }
+RDMASAN_SIGNAL(signal)
+RDMASAN_SIGNAL(__sysv_signal)
+RDMASAN_SIGNAL(sysv_signal)
+RDMASAN_SIGNAL(bsd_signal)
+RDMASAN_SIGNAL(ssignal)
+RDMASAN_SIGNAL(sigset)
+}
+#pragma GCC visibility pop
+
+}  // namespace rdmasan::shim

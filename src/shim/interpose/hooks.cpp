@@ -1,0 +1,110 @@
+#include "shim/interpose/hooks.hpp"
+
+#include "shim/datapath/data_hooks.hpp"
+#include "shim/interpose/faults.hpp"
+#include "shim/interpose/originals.hpp"
+#include "shim/objects/contexts.hpp"
+#include "shim/objects/lifecycle.hpp"
+
+namespace rdmasan::shim {
+namespace {
+
+// The wrapped calls that this thread is in. They are kept here and not on its stack, because a longjmp or a
+// cancellation leaves a call without returning from it.
+struct Nesting {
+  std::array<Invocation, 8> calls;
+  std::array<Word, 8> frames;
+  std::size_t depth;
+};
+thread_local Nesting nesting;
+
+Handle* find_subject(const Invocation& call) {
+  const Resource resource = call.row().subject;
+  const Word address = call.arguments[0];
+  if (resource == Resource::unknown) return nullptr;
+  // librdmacm uses an id of its own making before the call that returns it is over.
+  if (resource == Resource::cm_id && call.outer != nullptr && address != 0) {
+    const Handle* known = find_handle(address, resource);
+    const bool is_new =
+        known == nullptr || (known->state.load(relaxed) == State::dead && known->quarantined == nullptr);
+    const bool makes_ids =
+        call.outer->row().made == Resource::cm_id || call.outer->api == Api::rdma_get_cm_event_;
+    if (is_new && makes_ids) return record_birth(call, resource, address);
+  }
+  return check_handle(address, resource, call.api);
+}
+
+Word act(const Invocation& call) {
+  switch (call.row().action) {
+    case Action::create:
+    case Action::borrow: return create(call);
+    case Action::destroy:
+    case Action::drop:
+    case Action::wait: return tear_down(call);
+    case Action::event: return pass_event(call);
+    case Action::direct:
+      has_unseen_work.store(true, relaxed);
+      tell_gap(Gap::direct_access);
+      break;
+    case Action::use:
+    case Action::data: break;
+  }
+  const Word result = call.forward();
+  if (static_cast<int>(result) == 0) after_use(call);
+  return result;
+}
+
+// Calls that a library makes inside another are recorded too: librdmacm makes CQs and QPs that way.
+Word intercept(Api api, const Arguments& arguments, const void* caller) {
+  const ApiRow& row = row_of(api);
+  Invocation call{api, row.version != nullptr ? exported_original(api) : slot_original(api, arguments[0]),
+                  arguments};
+  // Only a weak reference or a dlsym can reach a hook whose library is not there.
+  if (call.original == nullptr) return failure_of(row, ENOSYS);
+  if (session() == nullptr) return call.forward();
+
+  const Word frame = word(__builtin_frame_address(0));
+  std::size_t depth = nesting.depth;
+  while (depth > 0 && (nesting.frames[depth - 1] <= frame || depth == nesting.calls.size())) --depth;
+  if (depth > 0) call.outer = &nesting.calls[depth - 1];
+  call.subject = find_subject(call);
+  if (injects_faults && call.outer == nullptr && should_fail(api, caller)) return failure_of(row, ENOMEM);
+  nesting.calls[depth] = call;
+  nesting.frames[depth] = frame;
+  nesting.depth = depth + 1;
+  const Word result = act(call);
+  nesting.depth = depth;
+  return result;
+}
+
+template <Api api>
+Word hook(Word a, Word b, Word c, Word d, Word e, Word f) {
+  return intercept(api, {a, b, c, d, e, f}, __builtin_return_address(0));
+}
+
+}  // namespace
+
+AnyFunction hook_of(Api api) {
+  const auto any = [](auto* function) {
+    return reinterpret_cast<AnyFunction>(reinterpret_cast<void*>(function));
+  };
+  if (api == Api::ibv_post_send_) return any(post_send);
+  if (api == Api::ibv_post_recv_) return any(post_recv);
+  if (api == Api::ibv_post_srq_recv_) return any(post_srq_recv);
+  if (api == Api::ibv_bind_mw_) return any(bind_mw);
+  if (api == Api::ibv_poll_cq_) return any(poll_cq);
+#define RDMASAN_HOOK(name, ...) &hook<Api::name##_>,
+  static constexpr std::array hooks{RDMASAN_API(RDMASAN_HOOK, RDMASAN_HOOK)};
+  return hooks[static_cast<std::size_t>(api)];
+}
+
+#define RDMASAN_NOT_EXPORTED(...)
+#define RDMASAN_EXPORT(name, version, ...)                                                                 \
+  extern "C"                                                                                               \
+      [[gnu::visibility("default")]] Word rdmasan_##name(Word a, Word b, Word c, Word d, Word e, Word f) { \
+    return intercept(Api::name##_, {a, b, c, d, e, f}, __builtin_return_address(0));                       \
+  }                                                                                                        \
+  asm(".symver rdmasan_" #name ", " #name "@@@" version);
+RDMASAN_API(RDMASAN_EXPORT, RDMASAN_NOT_EXPORTED)
+
+}  // namespace rdmasan::shim

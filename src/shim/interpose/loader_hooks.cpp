@@ -1,0 +1,111 @@
+// Lookups by name. One on a library's own handle ignores preloads, and that is how NCCL, brpc and others bind
+// the verbs, so it is given our hook. One for a function that its caller means to patch never is.
+#include <dlfcn.h>
+
+#include <optional>
+
+#include "shim/interpose/hooks.hpp"
+#include "shim/interpose/originals.hpp"
+#include "shim/interpose/trampoline.hpp"
+#include "shim/runtime/channel.hpp"
+#include "shim/runtime/stacks.hpp"
+
+namespace rdmasan::shim {
+namespace {
+
+constinit Next<int(void*)> next_dlclose("dlclose");
+
+std::optional<Api> exported_api(const char* name) {
+  for (std::size_t i = 0; name != nullptr && i < api_rows.size(); ++i) {
+    if (api_rows[i].version != nullptr && name[0] == api_rows[i].name[0] &&
+        std::strcmp(name, api_rows[i].name) == 0) {
+      return static_cast<Api>(i);
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_in_shim(const void* address) { return address != nullptr && module_at(address) == shim_module(); }
+
+// UCX, libfabric and Open MPI look these up in order to overwrite their code, and so learn when registered
+// memory goes. It must be libc's code: its own calls, such as free's of munmap, never pass through the shim.
+bool is_patched_by_caches(const char* name) {
+  // Not strcmp: a sanitizer that is still looking its own functions up has none yet.
+  const std::string_view text = name != nullptr ? name : "";
+  return text == "munmap" || text == "madvise" || text == "mremap";
+}
+
+void* substitute(const char* name, const auto& look_up, void* handle) {
+  const Api api = exported_api(name).value_or(Api{});
+  const AnyFunction original = exported_original(api);
+  void* found = look_up(handle);
+  if (found == nullptr) return nullptr;
+  // A program that probes for a verb must not find it only because the shim has it.
+  if (is_in_shim(found)) return original != nullptr ? found : look_up(RTLD_NEXT);
+  // Any other address is a verb of the old ABI, which calls the new one through us.
+  const auto function = reinterpret_cast<AnyFunction>(found);
+  return function == offer_original(api, function) ? reinterpret_cast<void*>(hook_of(api)) : found;
+}
+
+// Stands in for dlsym, or with a version for dlvsym.
+template <class... Version>
+void* look_up_verb(void* handle, const char* name, Version... version) {
+  return substitute(
+      name, [&](void* in) { return real_look_up(in, name, version...); }, handle);
+}
+
+template <class... Version>
+void* look_past_shim(void* handle, const char* name, Version... version) {
+  void* found = real_look_up(handle, name, version...);
+  if (!is_in_shim(found)) return found;
+  tell_gap(Gap::unmap_looked_up);
+  return real_look_up(RTLD_NEXT, name, version...);
+}
+
+// RTLD_NEXT finds the shim for the program itself, and for the user's own preloads. One of those that defines
+// the function, as a sanitizer does, only wants to pass calls on.
+bool may_patch_next(const link_map* caller, const char* name) {
+  return is_in_shim(symbol_after(caller, name)) && symbol_in(*caller, name) == nullptr;
+}
+
+template <class... Version>
+void* choose_lookup(void* real, void* handle, const char* name, const void* caller) {
+  if (is_patched_by_caches(name) && (handle != RTLD_NEXT || may_patch_next(module_at(caller), name)))
+    return reinterpret_cast<void*>(look_past_shim<Version...>);
+  return handle != RTLD_NEXT && exported_api(name) ? reinterpret_cast<void*>(look_up_verb<Version...>) : real;
+}
+
+}  // namespace
+
+extern "C" [[gnu::used]] void* rdmasan_choose_dlsym(void* handle, const char* name, Word, Word, Word, Word,
+                                                    const void* caller) {
+  return choose_lookup<>(reinterpret_cast<void*>(next_dlsym.get()), handle, name, caller);
+}
+
+extern "C" [[gnu::used]] void* rdmasan_choose_dlvsym(void* handle, const char* name, Word, Word, Word, Word,
+                                                     const void* caller) {
+  return choose_lookup<const char*>(reinterpret_cast<void*>(next_dlvsym.get()), handle, name, caller);
+}
+
+extern "C" [[gnu::used]] void* rdmasan_choose_dlopen(const char* /*file*/, int flags) {
+  if ((flags & RTLD_DEEPBIND) != 0) tell_gap(Gap::deep_bind);
+  return reinterpret_cast<void*>(next_dlopen.get());
+}
+
+extern "C" [[gnu::used]] void* rdmasan_choose_dlmopen(Lmid_t name_space, const char* /*file*/, int flags) {
+  if (name_space != LM_ID_BASE || (flags & RTLD_DEEPBIND) != 0) tell_gap(Gap::deep_bind);
+  return next_symbol("dlmopen");
+}
+
+RDMASAN_TRAMPOLINE(dlsym, rdmasan_choose_dlsym);
+RDMASAN_TRAMPOLINE(dlvsym, rdmasan_choose_dlvsym);
+RDMASAN_TRAMPOLINE(dlopen, rdmasan_choose_dlopen);
+RDMASAN_TRAMPOLINE(dlmopen, rdmasan_choose_dlmopen);
+
+extern "C" [[gnu::visibility("default")]] int dlclose(void* handle) noexcept {
+  const int result = next_dlclose.get()(handle);
+  forget_stacks();
+  return result;
+}
+
+}  // namespace rdmasan::shim

@@ -1,0 +1,84 @@
+#include "shim/objects/checks.hpp"
+
+#include <algorithm>
+
+#include "shim/datapath/queues.hpp"
+#include "shim/objects/contexts.hpp"
+#include "shim/runtime/stacks.hpp"
+
+namespace rdmasan::shim {
+namespace {
+
+std::atomic<bool> has_unknown_handles;
+std::array<std::atomic<bool>, api_rows.size()> null_told;
+
+// These are only descriptors, and a forked child has copies of its own.
+bool is_descriptor(Resource resource) {
+  return resource == Resource::context || resource == Resource::comp_channel ||
+         resource == Resource::event_channel;
+}
+
+void tell(Misuse misuse, Handle* handle, Resource resource, Api api) {
+  std::atomic<bool>& told =
+      handle != nullptr ? handle->misuse_told : null_told[static_cast<std::size_t>(api)];
+  if (told.exchange(true, relaxed)) return;
+  MisusedRecord record{
+      .misuse = misuse, .stack = current_stack(api), .destroyed_stack = last_destroyed_stack(resource)};
+  record.head.resource = resource;
+  record.head.api = api;
+  if (handle != nullptr) {
+    record.object = handle->id;
+    record.created_stack = handle->created_stack;
+    record.destroyed_stack = handle->destroyed_stack.load(relaxed);
+  }
+  send(record);
+  pause_for_judgement(record.stack);
+}
+
+// A destroy waits for its object's events, so the thread that holds one may go on until it has acknowledged
+// it.
+bool may_overlap_its_destroy(const Handle& handle, Api api) {
+  const auto is_owed = [](const EventCount& count) { return count.unacked.load(relaxed) != 0; };
+  return handle.destroyer.load(relaxed) == ::pthread_self() || is_descriptor(handle.resource) ||
+         handle.resource == Resource::cm_id || row_of(api).action == Action::event ||
+         std::any_of(handle.events.begin(), handle.events.end(), is_owed);
+}
+
+// Where a destroyed object's memory was not held back, a call that the shim does not wrap may have made
+// another object there. That one begins with its context, where free() leaves a pointer of its own.
+bool may_be_another_object(const Handle& dead, Word address) {
+  if (dead.quarantined != nullptr) return false;
+  return has_unknown_handles.load(relaxed) ||
+         (!is_descriptor(dead.resource) && dead.resource != Resource::cm_id &&
+          find_handle(word(context_of(address, dead.resource)), Resource::context) != nullptr);
+}
+
+}  // namespace
+
+Handle* check_unusual_handle(Word address, Resource resource, Api api) {
+  if (address == 0) {
+    tell(Misuse::null, nullptr, resource, api);
+    return nullptr;
+  }
+  Handle* handle = find_handle(address, resource);
+  const State state = handle != nullptr ? handle->state.load(std::memory_order_acquire) : State::dead;
+  if (handle == nullptr || (state == State::dead && may_be_another_object(*handle, address))) {
+    if (!has_unknown_handles.load(relaxed)) has_unknown_handles.store(true, relaxed);
+    if (resource == Resource::mr || resource == Resource::pd) has_unseen_work.store(true, relaxed);
+    tell_gap(Gap::unknown_handle, resource);
+    return nullptr;
+  }
+  if (state == State::dead) {
+    tell(Misuse::destroyed, handle, resource, api);
+    return nullptr;
+  }
+  if (handle->process != process_id.load(relaxed)) {
+    if (!is_descriptor(resource)) tell(Misuse::inherited, handle, resource, api);
+    return nullptr;
+  }
+  if (state == State::live || may_overlap_its_destroy(*handle, api)) return handle;
+  tell(Misuse::being_destroyed, handle, resource, api);
+  return nullptr;
+}
+
+}  // namespace rdmasan::shim

@@ -1,0 +1,92 @@
+#include "shim/objects/contexts.hpp"
+
+#include <rdma/rdma_cma.h>
+
+#include <cstddef>
+
+#include "shim/interpose/faults.hpp"
+#include "shim/interpose/hooks.hpp"
+#include "shim/runtime/channel.hpp"
+#include "shim/runtime/index.hpp"
+
+namespace rdmasan::shim {
+namespace {
+
+struct Slot {
+  Api api;
+  std::ptrdiff_t offset;  // from the ibv_context, which lies at the end of the verbs_context
+};
+
+#define RDMASAN_NO_SLOT(...)
+#define RDMASAN_SLOT(name, field, ...) \
+  Slot{Api::name##_,                   \
+       std::ptrdiff_t{offsetof(verbs_context, field)} - std::ptrdiff_t{offsetof(verbs_context, context)}},
+constexpr std::array slots{RDMASAN_API(RDMASAN_NO_SLOT, RDMASAN_SLOT)};
+
+SpinLock lock;
+Pool<Context> pool;
+// Entries outlast their contexts, since an orphaned object may still call through one.
+Index<Context> contexts;
+const Context unhooked{};
+
+// The table grows at its front, so an older provider has only the later part.
+bool has_slot(ibv_context& context, const Slot& slot) {
+  if (slot.offset >= 0) return true;
+  const verbs_context* extended = verbs_get_ctx(&context);
+  return extended != nullptr && extended->sz >= sizeof context - slot.offset;
+}
+
+void put_hooks(ibv_context& context, Context& entry) {
+  for (const Slot& slot : slots) {
+    const bool is_wanted = row_of(slot.api).action != Action::data || session()->all_checks || injects_faults;
+    if (!is_wanted || !has_slot(context, slot)) continue;
+    std::atomic_ref<AnyFunction> pointer(*as<AnyFunction>(word(&context) + slot.offset));
+    const AnyFunction original = pointer.load(relaxed);
+    // The inline verbs take an empty slot to mean "not supported".
+    if (original == nullptr || original == hook_of(slot.api)) continue;
+    entry.originals[static_cast<std::size_t>(slot.api)] = original;
+    pointer.store(hook_of(slot.api), std::memory_order_release);
+  }
+}
+
+}  // namespace
+
+ibv_context* context_of(Word object, Resource resource) {
+  switch (resource) {
+    case Resource::context: return as<ibv_context>(object);
+    case Resource::event_channel: return nullptr;
+    case Resource::cm_id: return as<rdma_cm_id>(object)->verbs;
+    case Resource::flow: return as<ibv_flow>(object)->context;
+    default: return *as<ibv_context*>(object);  // every other object begins with it
+  }
+}
+
+const Context& take_up_context(ibv_context& context, bool just_opened) {
+  if (const Context* known = contexts.find(word(&context)); known != nullptr && !just_opened) return *known;
+  DeviceRecord record{.id = new_id()};
+  if (context.device != nullptr) copy_text(record.name, context.device->name);
+  send(record);
+
+  const Locked locked(lock);
+  Context* entry = contexts.find(word(&context));
+  if (entry == nullptr) {
+    entry = pool.take();
+    if (entry == nullptr) return unhooked;
+    entry->device = record.id;
+    if (!contexts.insert(entry, word(&context))) return unhooked;
+  } else if (just_opened) {
+    entry->device = record.id;
+  }
+  put_hooks(context, *entry);
+  return *entry;
+}
+
+AnyFunction slot_original(Api api, Word subject) {
+  const Context* entry = contexts.find(word(context_of(subject, row_of(api).subject)));
+  return entry != nullptr ? entry->originals[static_cast<std::size_t>(api)] : nullptr;
+}
+
+void lock_contexts_for_fork() { lock.lock(); }
+void unlock_contexts_after_fork() { lock.unlock(); }
+
+}  // namespace rdmasan::shim

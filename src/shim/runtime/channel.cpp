@@ -1,0 +1,189 @@
+#include "shim/runtime/channel.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <ctime>
+
+#include "shim/interpose/crash_hooks.hpp"
+#include "shim/interpose/faults.hpp"
+#include "shim/runtime/support.hpp"
+
+namespace rdmasan::shim {
+
+namespace {
+
+constexpr std::uint64_t second = 1'000'000'000;
+// Long enough for the reader to load a large program's debug information.
+constexpr std::uint64_t longest_wait = 5 * second;
+
+std::atomic<Shared*> shared;
+std::atomic<bool> attach_tried;
+std::array<char, 64> attached_path;
+pid_t introduced_pid = 0;
+SpinLock introduction;
+std::array<std::atomic<std::uint64_t>, 8> gaps_told;
+thread_local std::uint32_t thread_id = 0;
+
+std::uint64_t now() {
+  timespec time{};
+  ::clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * second + time.tv_nsec;
+}
+
+Shared* attach() {
+  const KeepErrno keep;
+  const char* path = std::getenv(session_variable);
+  const int fd = path != nullptr ? ::open(path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK) : -1;
+  if (fd < 0) return nullptr;
+  copy_text(attached_path, path);
+  struct stat status {};
+  const bool fits = ::fstat(fd, &status) == 0 && status.st_size == sizeof(Shared);
+  void* memory =
+      fits ? ::mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) : MAP_FAILED;
+  ::close(fd);
+  if (memory == MAP_FAILED) return nullptr;
+  ::madvise(memory, sizeof(Shared), MADV_DONTDUMP);
+  return static_cast<Shared*>(memory)->layout_size == sizeof(Shared) ? static_cast<Shared*>(memory) : nullptr;
+}
+
+bool lock_writers(Shared& ring) {
+  int result = ::pthread_mutex_trylock(&ring.writers);
+  if (result == EBUSY) {
+    // The holder may be a process that is stopped in a debugger.
+    timespec deadline{};
+    ::clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += 2 * longest_wait / second;
+    result = ::pthread_mutex_timedlock(&ring.writers, &deadline);
+  }
+  if (result == EOWNERDEAD) result = ::pthread_mutex_consistent(&ring.writers);
+  return result == 0;
+}
+
+bool wait_for_room(Shared& ring, std::uint64_t end) {
+  const std::uint64_t tail = ring.tail.load(std::memory_order_acquire);
+  if (end - tail <= ring_size) return true;
+  // A reader that has not moved since the last wait is not waited for again.
+  if (ring.stalled_at.load(relaxed) != tail && wait_for_reader(ring.tail, end - ring_size)) return true;
+  ring.stalled_at.store(tail, relaxed);
+  return false;
+}
+
+void count_drop(Shared& ring, std::uint32_t process) {
+  std::uint32_t listed = 0;
+  if (!ring.droppers[process % ring.droppers.size()].compare_exchange_strong(listed, process) &&
+      listed != process)
+    ring.has_unlisted_droppers.store(true);
+  ring.dropped.fetch_add(1);
+}
+
+std::uint64_t write(Head& head, std::size_t size) {
+  Shared& ring = *session();
+  // A vfork child shares this variable with its parent.
+  if (thread_id == 0 && head.process != 0) thread_id = ::gettid();
+  head.size = size;
+  head.thread = thread_id;
+  head.time = now();
+  std::uint64_t end = 0;
+  if (lock_writers(ring)) {
+    const std::uint64_t start = ring.head.load(relaxed);
+    if (wait_for_room(ring, start + size)) {
+      const std::size_t place = start % ring_size;
+      const std::size_t first = std::min(size, ring_size - place);
+      std::memcpy(&ring.ring[place], &head, first);
+      if (first < size)
+        std::memcpy(ring.ring.data(), reinterpret_cast<const char*>(&head) + first, size - first);
+      end = start + size;
+      ring.head.store(end, std::memory_order_release);
+      if (start / (ring_size / 8) != end / (ring_size / 8)) ::kill(ring.reader, wake_signal);
+    }
+    ::pthread_mutex_unlock(&ring.writers);
+  }
+  if (end == 0) count_drop(ring, head.process);
+  return end;
+}
+
+}  // namespace
+
+// The first call comes before the program has threads: from our constructor, or from another library's.
+Shared* session() {
+  if (!attach_tried.load(std::memory_order_acquire)) [[unlikely]] {
+    Shared* attached = attach();
+    injects_faults = attached != nullptr && (attached->lists_sites || attached->faults[0].ordinal != 0);
+    shared.store(attached, relaxed);
+    attach_tried.store(true, std::memory_order_release);
+  }
+  return shared.load(relaxed);
+}
+
+const char* session_path() { return attached_path.data(); }
+
+std::uint32_t this_process() {
+  if (const std::uint32_t id = process_id.load(std::memory_order_acquire)) [[likely]]
+    return id;
+  const Locked lock(introduction);
+  if (process_id.load(relaxed) == 0) {
+    ProcessRecord record{.pid = introduced_pid = ::getpid()};
+    record.head.process = new_id();
+    copy_text(record.program, program_invocation_short_name);
+    write(record.head, sizeof record);
+    process_id.store(record.head.process, std::memory_order_release);
+    catch_crashes();
+  }
+  return process_id.load(relaxed);
+}
+
+bool is_introduced() {
+  return process_id.load(std::memory_order_acquire) != 0 && introduced_pid == ::getpid();
+}
+
+bool has_met_rdma() { return introduced_pid != 0; }
+
+void forget_process_after_fork() {
+  process_id.store(0, relaxed);
+  thread_id = 0;
+  introduction.unlock();
+}
+
+std::uint64_t send_bytes(Head& head, std::size_t size) {
+  const KeepErrno keep;
+  head.process = this_process();
+  return write(head, size);
+}
+
+void send_anonymously(Head& head, std::size_t size) {
+  const KeepErrno keep;
+  write(head, size);
+}
+
+void pause_for_judgement(std::uint32_t stack) {
+  if (session()->aborts_on_error) wait_for_reader(session()->judged, send(PausedRecord{.stack = stack}));
+}
+
+void tell_gap(Gap gap, Resource resource) {
+  const std::uint64_t bit = std::uint64_t{1} << static_cast<unsigned>(resource);
+  std::atomic<std::uint64_t>& told = gaps_told[static_cast<std::size_t>(gap)];
+  if (session() == nullptr || (told.load(relaxed) & bit) != 0 || (told.fetch_or(bit, relaxed) & bit) != 0)
+    return;
+  GapRecord record{.gap = gap};
+  record.head.resource = resource;
+  send_anonymously(record.head, sizeof record);
+}
+
+bool wait_for_reader(const std::atomic<std::uint64_t>& progress, std::uint64_t wanted) {
+  const KeepErrno keep;
+  const NoCancel no_cancel;
+  const std::uint64_t deadline = now() + longest_wait;
+  ::kill(session()->reader, wake_signal);
+  while (progress.load(std::memory_order_acquire) < wanted) {
+    if (now() > deadline || (::kill(session()->reader, 0) != 0 && errno == ESRCH)) return false;
+    ::usleep(500);
+  }
+  return true;
+}
+
+}  // namespace rdmasan::shim

@@ -1,0 +1,21 @@
+#include "shim/runtime/support.hpp"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "shim/runtime/channel.hpp"
+
+namespace rdmasan::shim {
+
+void* map_memory(std::size_t size) {
+  const KeepErrno keep;
+  // Not through libc: a registration cache may have patched its mmap, and our callers hold locks.
+  void* memory =
+      as<void>(::syscall(SYS_mmap, 0L, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1L, 0L));
+  if (memory != MAP_FAILED) return memory;
+  tell_gap(Gap::out_of_memory);
+  return nullptr;
+}
+
+}  // namespace rdmasan::shim

@@ -1,2 +1,0 @@
-rdmasan_library(user rdmasan_kernel)
-add_dependencies(rdmasan_user rdmasan_preload rdmasan_lifecycle)

@@ -1,0 +1,127 @@
+#include "collect/kernel/translator.hpp"
+
+#include <gmock/gmock.h>
+
+#include <cstring>
+
+#include "story.hpp"
+
+namespace rdmasan::kernel {
+namespace {
+
+constexpr __u64 device_address = 0xd000;
+
+// For the races and the hardware that the lab cannot produce at will.
+struct Translation : testing::Test {
+  Translation() {
+    registry.adopt({7, "mlx5_0"}, {{Resource::pd, {{.number = 40, .module = "ulp"}}}});
+    device_record device{.head = {.device = device_address, .value = 7, .type = RECORD_DEVICE}};
+    std::strcpy(device.name, "mlx5_0");
+    translator.translate(device.head);
+  }
+
+  void create(object_ref subject, object_ref parent = {}) {
+    const created_record created{
+        .head = {.device = device_address, .subject = subject, .type = RECORD_CREATED}, .parents = {parent}};
+    translator.translate(created.head);
+  }
+  void send(record_type type, object_ref subject, __s64 value = 0, scope_kind scope = SCOPE_DESTROY) {
+    translator.translate({.device = device_address,
+                          .value = value,
+                          .subject = subject,
+                          .thread = 9,
+                          .type = static_cast<__u8>(type),
+                          .scope = static_cast<__u8>(scope)});
+  }
+  const Ledger& ledger() const { return story.analysis.ledger(); }
+  std::vector<ObjectId> alive() const {
+    std::vector<ObjectId> ids;
+    for (const auto& [id, object] : ledger().objects()) ids.push_back(id);
+    std::sort(ids.begin(), ids.end());
+    return ids;
+  }
+
+  const object_ref older_pd{0x100, 40, KIND_PD, 1};
+  const object_ref cq{0x200, 1, KIND_CQ, 1};
+  Story story;
+  KernelSymbols symbols{"none", {}};
+  Registry registry{story.out};
+  Translator translator{story.out, registry, symbols};
+};
+
+using testing::ElementsAre;
+
+TEST_F(Translation, AddressReusedBeforeTheDestroyReturnsIsAnotherObject) {
+  create(cq);
+  send(RECORD_ENTERED, cq);
+  create(cq);
+  send(RECORD_RETURNED, {});
+  EXPECT_THAT(alive(), ElementsAre(ObjectId{1}, ObjectId{3}));
+}
+
+TEST_F(Translation, RefusedObjectCanBeDestroyedLater) {
+  send(RECORD_ENTERED, older_pd);
+  send(RECORD_RETURNED, {}, -EIO);
+  EXPECT_EQ(ledger().refusals().at(ObjectId{1}).error, EIO);
+  send(RECORD_ENTERED, older_pd);
+  send(RECORD_RETURNED, {});
+  EXPECT_THAT(alive(), testing::IsEmpty());
+}
+
+TEST_F(Translation, FreeCqThatFreesNothingIsARefusal) {
+  create(cq);
+  send(RECORD_ENTERED, cq, 0, SCOPE_FREE_CQ);
+  send(RECORD_RETURNED, {}, 0, SCOPE_FREE_CQ);
+  EXPECT_TRUE(ledger().refusals().contains(ObjectId{2}));
+}
+
+TEST_F(Translation, BirthThatNetlinkSawTooCountsOnce) {
+  create(older_pd);
+  EXPECT_THAT(alive(), ElementsAre(ObjectId{1}));
+}
+
+TEST_F(Translation, WqFindsItsOlderParentAndUnknownDestroysPass) {
+  create({0x300, 0, KIND_WQ, 0}, older_pd);
+  send(RECORD_ENTERED, {0x400, 0, KIND_XRCD, 0});
+  send(RECORD_RETURNED, {});
+  EXPECT_EQ(ledger().parent(*ledger().find(ObjectId{2}), Resource::pd)->id, ObjectId{1});
+  EXPECT_EQ(ledger().observed().destroyed, 0U);
+}
+
+TEST_F(Translation, OnlyCallsThatLastAreTold) {
+  send(RECORD_ENTERED, older_pd);
+  EXPECT_TRUE(ledger().open_calls().empty());
+  translator.announce_open_calls();
+  EXPECT_EQ(ledger().open_calls().at(9).at(0).object, ObjectId{1});
+  send(RECORD_RETURNED, {});
+  EXPECT_TRUE(ledger().open_calls().empty());
+}
+
+TEST(PoolShares, PutMeansTheShareWhoseQpJustWent) {
+  PoolShares shares;
+  const PoolShares::Claim claim{ObjectId{1}, 64, 5, NameId{1}};
+  for (const std::uint64_t share : {10, 20, 30}) {
+    shares.taken(ObjectId{share}, claim);
+    EXPECT_EQ(shares.attach(ObjectId{share + 1}, claim.cq, claim.thread), ObjectId{share});
+  }
+  shares.qp_destroyed(ObjectId{11}, 5);  // its share leaks
+  shares.qp_destroyed(ObjectId{21}, 5);
+  EXPECT_EQ(shares.returned(claim), ObjectId{20});
+  EXPECT_EQ(shares.returned({claim.cq, 32, 5, claim.module}), ObjectId::none);
+}
+
+TEST(KernelFrames, TracingLeavesNoTrace) {
+  std::vector<std::string> names;
+  for (const KernelFrame& frame :
+       without_tracing({"bpf_prog_1f_births+0x2a/0x90", "0xffffffffc0001234",
+                        "rdma_restrack_add+0x5/0x130 [ib_core]", "rdma_create_qp+0x8e/0x120 [rdma_cm]",
+                        "bpf_trampoline_644+0x4b/0x1000", "rdma_create_qp+0x5/0x120 [rdma_cm]",
+                        "walk+0x10/0x20 [ulp]", "walk+0x18/0x20 [ulp]", "kthread+0xd7/0x100"})) {
+    names.push_back(fmt::format("{}+{:x} {}", frame.function, frame.offset, frame.module));
+  }
+  EXPECT_THAT(names,
+              ElementsAre("rdma_create_qp+8e rdma_cm", "walk+10 ulp", "walk+18 ulp", "kthread+d7 vmlinux"));
+}
+
+}  // namespace
+}  // namespace rdmasan::kernel

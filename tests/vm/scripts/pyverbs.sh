@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# rdma-core's own tests, which are in the folder `tests`, with and without `run`.
+# shellcheck source=tests/vm/scripts/cases.sh
+source "${0%/*}/cases.sh"
+
+export PYTHONPATH=.
+# Its output goes apart from rdmasan's.
+# shellcheck disable=SC2016 # the inner shell expands it
+suite=(sh -c 'exec /usr/bin/python3 tests/run_tests.py -v --dev rxe0 --gid 1 2>"$0.results"')
+record plain "${suite[@]}" plain
+record watched judged run -- "${suite[@]}" watched

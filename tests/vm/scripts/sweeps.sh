@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# sweeps.sh FOLDER own|real: error paths of our own program, or of Debian's with a peer.
+# shellcheck source=tests/vm/scripts/cases.sh
+source "${0%/*}/cases.sh"
+programs=$1
+
+swept() { rdmasan sweep --report "$case_name.json" "$@"; }
+
+if [[ $2 == own ]]; then
+  record planted swept -- "$programs/retries_connect"
+  record twin swept -- "$programs/retries_connect" fixed
+  record full_queue judged run --fail ibv_post_send:2 -- "$programs/drops_sends" fixed
+  record never_made judged run --fail ibv_create_srq -- "$programs/drops_sends" fixed
+  record lifecycle judged run --checks lifecycle -- "$programs/sge_out_of_range"
+else
+  record rping swept --run-timeout 8 --peer "rping -s -C 1" -- rping -c -C 1 -a 192.0.2.1
+  record pingpong swept --run-timeout 8 --peer "ibv_rc_pingpong -g 1 -n 2 -r 4 192.0.2.1" -- ibv_rc_pingpong -g 1 -n 2 -r 4
+fi

@@ -9,7 +9,7 @@
 
 #undef ibv_reg_mr
 
-enum { QPS = 64, MRS = 1000, MR_SIZE = 4096, FRAMES = 20, MOST_THREADS = 16 };
+enum { QPS = 64, MRS = 1000, MR_SIZE = 4096, FRAMES = 20, MAX_THREADS = 16 };
 
 static struct ibv_context* context;
 static struct ibv_pd* pd;
@@ -54,9 +54,9 @@ static void share_a_queue(void) {
   static int finished;
   pthread_mutex_lock(&making);
   if (!qp) {
-    struct ibv_cq* cq = ibv_create_cq(context, 2 * MOST_THREADS, NULL, NULL, 0);
+    struct ibv_cq* cq = ibv_create_cq(context, 2 * MAX_THREADS, NULL, NULL, 0);
     struct ibv_qp_init_attr attributes = {
-        .send_cq = cq, .recv_cq = cq, .cap.max_send_wr = MOST_THREADS, .qp_type = IBV_QPT_UC};
+        .send_cq = cq, .recv_cq = cq, .cap.max_send_wr = MAX_THREADS, .qp_type = IBV_QPT_UC};
     qp = ibv_create_qp(pd, &attributes);
   }
   struct ibv_cq* cq = qp->send_cq;
@@ -142,13 +142,13 @@ int main(int argc, char** argv) {
     if (strcmp(argv[1], works[i].name) == 0) work = works[i].work;
   }
   threads = argc > 3 ? atoi(argv[3]) : 1;
-  if (!work || threads < 1 || threads > MOST_THREADS) return 2;
+  if (!work || threads < 1 || threads > MAX_THREADS) return 2;
   count = atol(argv[2]);
 
   // Before any MR: a shim that is built with TSan cannot look at the frees of a thread that is starting.
   pthread_barrier_init(&ready, NULL, threads);
-  pthread_t ids[MOST_THREADS];
-  double nanoseconds[MOST_THREADS], slowest = 0;
+  pthread_t ids[MAX_THREADS];
+  double nanoseconds[MAX_THREADS], slowest = 0;
   for (int i = 1; i < threads; ++i) pthread_create(&ids[i], NULL, run, &nanoseconds[i]);
 
   context = ibv_open_device(ibv_get_device_list(NULL)[0]);

@@ -36,10 +36,10 @@ Report judge(const lab::Outcome& outcome, bool is_scenario) {
   if (!is_scenario && outcome.ending == lab::Ending::exited)
     report.command_end = CommandEnded{outcome.exit_code};
   // A kernel that survived may have been heard by the `watch` in the guest too.
-  const bool is_told = std::any_of(report.findings.begin(), report.findings.end(), [](const Finding& f) {
+  const bool is_reported = std::any_of(report.findings.begin(), report.findings.end(), [](const Finding& f) {
     return f.rule == "log-crash" && f.severity == Severity::error;
   });
-  if (outcome.ending == lab::Ending::crashed || (!outcome.crash.empty() && !is_told)) {
+  if (outcome.ending == lab::Ending::crashed || (!outcome.crash.empty() && !is_reported)) {
     merge(report, Report{.not_observed = "", .findings = {crash_finding(outcome.crash)}});
   }
   return report;

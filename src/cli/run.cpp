@@ -32,8 +32,8 @@ void give_way() {
 }
 
 const Finding* error_detected_in(const Stack& call, const Report& report) {
-  const auto is_that_call = [&](const Exhibit& exhibit) {
-    return exhibit.role == "detected" && std::ranges::equal(site_of(exhibit.stack, 1), site_of(call, 1));
+  const auto is_that_call = [&](const LabelledStack& labelled) {
+    return labelled.role == "detected" && std::ranges::equal(site_of(labelled.stack, 1), site_of(call, 1));
   };
   const auto found =
       std::find_if(report.findings.begin(), report.findings.end(), [&](const Finding& finding) {

@@ -49,7 +49,7 @@ class Watch {
     if (!early) early = settle();
     collector_.poll();
     if (!early) compare_with_netlink();
-    collector_.survey(true);
+    collector_.read_counters(true);
     kmsg_.poll();
     // Only now, so that the report shows what the command was stuck in.
     if (command_) command_->kill_and_abandon();
@@ -73,7 +73,7 @@ class Watch {
     collector_.poll();
     kmsg_.poll();
     if (session_.tick_is_due()) {
-      collector_.survey(false);
+      collector_.read_counters(false);
       forget_what_was_lost();
       sample_if_stuck();
       session_.tick();
@@ -87,9 +87,9 @@ class Watch {
   void forget_what_was_lost() {
     const std::uint64_t lost = ledger().observed().lost_events;
     // Not before the losses have stopped, because a dump would only add to the load.
-    if (std::exchange(lost_at_last_tick_, lost) != lost || std::exchange(lost_at_census_, lost) == lost)
+    if (std::exchange(lost_at_last_tick_, lost) != lost || std::exchange(lost_at_snapshot_, lost) == lost)
       return;
-    collector_.take_census();
+    collector_.take_snapshot();
     for (const ObjectId object : session_.analysis().coverage().vanished_objects())
       session_.emitter().emit(Released{object});
   }
@@ -132,15 +132,15 @@ class Watch {
   std::optional<SessionEnd> settle() {
     session_.emitter().emit(SettlingBegan{});
     const Time began = now();
-    bool told = false;
+    bool reported = false;
     while (now() - began < options_.settle) {
-      collector_.survey(false);
+      collector_.read_counters(false);
       const Wait wait = wait_needed(ledger());
       const Time quiet = now() - std::max(ledger().last_change(), wait == Wait::no_longer ? Time() : began);
       if (wait != Wait::as_long_as_allowed &&
           quiet >= (wait == Wait::no_longer ? shortest_quiet : quiet_period))
         break;
-      if (now() - began > quiet_period && !std::exchange(told, true)) {
+      if (now() - began > quiet_period && !std::exchange(reported, true)) {
         say(fmt::format("waiting up to {} for pending releases (--settle); Ctrl-C ends the wait",
                         duration_text(options_.settle)));
       }
@@ -153,10 +153,10 @@ class Watch {
   }
 
   void compare_with_netlink() {
-    collector_.take_census();
-    while (session_.analysis().coverage().wants_another_census()) {
+    collector_.take_snapshot();
+    while (session_.analysis().coverage().wants_another_snapshot()) {
       step();
-      collector_.take_census();
+      collector_.take_snapshot();
     }
   }
 
@@ -170,7 +170,7 @@ class Watch {
   std::optional<Time> deadline_;
   Time next_sample_{};
   std::uint64_t lost_at_last_tick_ = 0;
-  std::uint64_t lost_at_census_ = 0;
+  std::uint64_t lost_at_snapshot_ = 0;
 };
 
 }  // namespace

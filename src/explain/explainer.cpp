@@ -10,7 +10,7 @@ namespace {
 
 // More than the longest phrase or pair of frames, and the prefix that may yet be taken back.
 constexpr std::size_t lookahead_words = 40;
-constexpr std::size_t attention_span = 400;
+constexpr std::size_t bytes_to_tokenize = 400;
 
 void add_lines(std::vector<std::string>& lines,
                const std::map<std::string, std::vector<std::string>>& inputs) {
@@ -54,23 +54,23 @@ bool Explainer::read_message(std::string_view message) {
 void Explainer::read_line(std::string_view line) {
   if (may_begin_report(line)) {
     // A wrapped report may have begun on the line before.
-    if (attention_ == 0) words_.add_line(skipped_line_);
+    if (bytes_left_to_tokenize_ == 0) words_.add_line(skipped_line_);
     skipped_line_.clear();
-    attention_ = attention_span + line.size();
-  } else if (attention_ == 0 && words_.saw_kernel_prefix()) {
+    bytes_left_to_tokenize_ = bytes_to_tokenize + line.size();
+  } else if (bytes_left_to_tokenize_ == 0 && words_.saw_kernel_prefix()) {
     skipped_line_ = line;
     return;
   }
   words_.add_line(line);
   recognise(lookahead_words);
-  if (attention_ > line.size()) {
-    attention_ -= line.size();
+  if (bytes_left_to_tokenize_ > line.size()) {
+    bytes_left_to_tokenize_ -= line.size();
     return;
   }
   const bool must_go_on = recogniser_.is_inside_report() || !words_.saw_kernel_prefix();
   // What is left in the queue may open a report, but can be read only once nothing more will follow it.
   if (!must_go_on) recognise(0);
-  attention_ = must_go_on || recogniser_.is_inside_report() ? 1 : 0;
+  bytes_left_to_tokenize_ = must_go_on || recogniser_.is_inside_report() ? 1 : 0;
 }
 
 bool Explainer::recognise(std::size_t lookahead) {
@@ -89,7 +89,7 @@ void Explainer::end_log() {
   recognise(0);
   incidents_.end_incident();
   skipped_line_.clear();
-  attention_ = 0;
+  bytes_left_to_tokenize_ = 0;
 }
 
 Report Explainer::report() const {

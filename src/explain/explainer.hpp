@@ -37,7 +37,7 @@ class Explainer {
   Recogniser recogniser_;
   Incidents incidents_;
   std::string skipped_line_;
-  std::size_t attention_ = 0;  // bytes to read closely, although no report is open
+  std::size_t bytes_left_to_tokenize_ = 0;  // bytes to read closely, although no report is open
   bool has_records_ = false;
   bool saw_log_ = false;
   // The names of inputs, by what is wrong with them.

@@ -96,7 +96,7 @@ std::string headline(const Outcome& outcome, const Job& job) {
   return {};
 }
 
-void tell_ending(const Outcome& outcome, const Job& job, std::string_view since_start) {
+void print_ending(const Outcome& outcome, const Job& job, std::string_view since_start) {
   constexpr std::size_t shown = 20;
   std::string message = headline(outcome, job);
   if (!outcome.crash.empty()) {
@@ -147,7 +147,7 @@ Outcome run_guest(const Request& request, const Plan& plan, const Guest& guest, 
   std::sort(outcome.traces.begin(), outcome.traces.end());
   if (outcome.ending != Ending::exited || !outcome.crash.empty()) {
     outcome.console_log = console.keep();
-    tell_ending(outcome, plan.job, since_start);
+    print_ending(outcome, plan.job, since_start);
   }
   return outcome;
 }

@@ -43,7 +43,7 @@ struct Outcome {
   TemporaryFolder folder;  // holds the traces
 };
 
-// Has told the user about any ending but `exited`. Throws if a download, a build or the boot fails.
+// It prints any ending but `exited`. Throws if a download, a build or the boot fails.
 Outcome run(const Request& request);
 
 // The scenarios and bugs, as text for the user.

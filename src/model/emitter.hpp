@@ -16,7 +16,7 @@ class Emitter {
 
   void advance(Time time) { now_ = std::max(now_, time); }
   Time now() const { return now_; }
-  void emit(Happening what) { sink_.accept({now_, std::move(what)}); }
+  void emit(EventPayload what) { sink_.accept({now_, std::move(what)}); }
 
   ObjectId new_object() { return ObjectId{++objects_}; }
   DeviceId new_device() { return DeviceId{++devices_}; }

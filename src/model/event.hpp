@@ -13,7 +13,7 @@
 #include "model/stack.hpp"
 
 // What collectors can say. This file is also the trace format: a record holds the position of its type in
-// `Happening`, then its `fields`. So types, fields and enumerators are only ever added at the end.
+// `EventPayload`, then its `fields`. So types, fields and enumerators are only ever added at the end.
 namespace rdmasan {
 
 enum class Space : std::uint8_t { kernel, user };
@@ -167,7 +167,7 @@ struct DestroyRefused {
 
 enum class Call : std::uint8_t { destroy, disconnect, drain, remove_device, unload_module, wait_for_acks };
 
-// A thread is inside a teardown call. Calls that return at once are not told of. Those of one thread nest.
+// A thread is inside a teardown call. Calls that return at once are not emitted. Those of one thread nest.
 struct CallEntered {
   ThreadId thread = 0;
   Call call{};
@@ -205,16 +205,16 @@ struct WorkersSampled {
 };
 
 // All that RDMA netlink lists of one kind on one device, by number.
-struct Listing {
+struct KindSnapshot {
   DeviceId device{};
   Resource resource{};
   std::vector<std::uint32_t> numbers;
   static auto fields(auto& e) { return std::tie(e.device, e.resource, e.numbers); }
 };
 
-struct Census {
-  std::vector<Listing> listings;
-  static auto fields(auto& e) { return std::tie(e.listings); }
+struct NetlinkSnapshot {
+  std::vector<KindSnapshot> kinds;
+  static auto fields(auto& e) { return std::tie(e.kinds); }
 };
 
 struct Lost {
@@ -293,7 +293,7 @@ struct WorkCounts {
   static auto fields(auto& e) { return std::tie(e.posted, e.completed, e.flushed); }
 };
 
-// A QP's work so far. It is counted in place, and told on a change of state, at destroy and at the end.
+// A QP's work so far. It is counted in place, and emitted on a change of state, at destroy and at the end.
 struct QueueCounted {
   ObjectId qp{};
   WorkCounts sends;
@@ -354,7 +354,7 @@ struct SurvivingMemory {
 };
 
 // All the memory that was allocated inside the create calls of objects that are gone.
-struct MemorySurveyed {
+struct MemorySnapshot {
   std::vector<SurvivingMemory> sites;
   Time taken{};
   bool missed_frees = false;
@@ -395,16 +395,17 @@ struct KernelMessage {
   static auto fields(auto& e) { return std::tie(e.text); }
 };
 
-using Happening =
+using EventPayload =
     std::variant<Tick, SessionStarted, CommandEnded, Settled, SessionEnded, NameDefined, StackDefined,
                  DeviceDescribed, DeviceFreed, ModuleLoaded, ModuleUnloaded, Created, Bound, CmStateChanged,
-                 Released, DestroyRefused, CallEntered, CallReturned, WorkersSampled, Census, Lost, Unchecked,
-                 SettlingBegan, ProcessStarted, ProcessEnded, CreateFailed, HandleMisused, Bypassed,
-                 QueueCounted, Reinitialised, MemorySurveyed, AnomalySeen, FallibleCall, KernelMessage>;
+                 Released, DestroyRefused, CallEntered, CallReturned, WorkersSampled, NetlinkSnapshot, Lost,
+                 Unchecked, SettlingBegan, ProcessStarted, ProcessEnded, CreateFailed, HandleMisused,
+                 Bypassed, QueueCounted, Reinitialised, MemorySnapshot, AnomalySeen, FallibleCall,
+                 KernelMessage>;
 
 struct Event {
   Time time{};  // never less than that of the event before
-  Happening what;
+  EventPayload what;
 };
 
 class EventSink {

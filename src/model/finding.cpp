@@ -63,12 +63,12 @@ std::string fingerprint_with_variant(std::string_view fingerprint, std::string_v
 std::string site_key(const Finding& finding) {
   std::string key =
       fmt::format("{} {} {} {}", finding.rule, info(finding.resource).id, finding.owner, finding.variant);
-  for (const Exhibit& exhibit : finding.stacks) {
-    if (&exhibit != finding.stacks.data() && exhibit.role != "created") continue;
-    const bool has_owner = owner_frame(exhibit.stack, exhibit.owner).has_value();
+  for (const LabelledStack& labelled : finding.stacks) {
+    if (&labelled != finding.stacks.data() && labelled.role != "created") continue;
+    const bool has_owner = owner_frame(labelled.stack, labelled.owner).has_value();
     // A call that is wrong in itself is wrong from whichever caller.
-    const bool is_wrong_call = exhibit.role == "detected" || exhibit.role == "crashed";
-    for (const Frame& frame : site_of(exhibit.stack, is_wrong_call ? 1 : 2)) {
+    const bool is_wrong_call = labelled.role == "detected" || labelled.role == "crashed";
+    for (const Frame& frame : site_of(labelled.stack, is_wrong_call ? 1 : 2)) {
       // The ranks of a job may have different builds of rdma-core.
       if (!has_owner || !is_verbs_library(frame.module))
         key += fmt::format(" {}:{}", frame.function, frame.line != 0 ? frame.line : frame.offset);

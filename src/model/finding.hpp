@@ -15,15 +15,15 @@ enum class Severity : std::uint8_t { note, warning, error };
 
 std::string_view to_string(Severity severity);
 
-using Figure = std::variant<std::nullptr_t, std::int64_t, double, std::string>;
-using Figures = std::vector<std::pair<std::string, Figure>>;
+using Detail = std::variant<std::nullptr_t, std::int64_t, double, std::string>;
+using Details = std::vector<std::pair<std::string, Detail>>;
 
 struct Table {
   std::string name;
-  std::vector<Figures> rows;
+  std::vector<Details> rows;
 };
 
-struct Exhibit {
+struct LabelledStack {
   std::string role;     // its key in the JSON report
   std::string caption;  // its line in the text
   Stack stack;
@@ -49,18 +49,18 @@ struct Finding {
   std::string message;
   std::vector<std::string> explanation;
   std::string hint;
-  std::vector<Exhibit> stacks;  // the first one places the finding
+  std::vector<LabelledStack> stacks;  // the first one places the finding
   std::vector<CallPath> other_paths;
-  std::string variant;  // tells apart what one rule can find with the same frames
+  std::string variant;  // distinguishes what one rule can find with the same frames
   std::optional<Severity>
       severity_in_v1;  // its level in a baseline with only `v1` fingerprints, if that is lower
-  Figures figures;
+  Details details;
   std::vector<Table> tables;
   std::string fingerprint;
   std::optional<int> caused_by;
   bool suppressed = false;
   std::optional<Time> moment;     // where a chart marks it
-  bool is_urgent = false;         // worth telling in full while the session runs
+  bool is_urgent = false;         // worth printing in full while the session runs
   std::vector<ObjectId> objects;  // what it is about, until causes have been linked
   std::vector<ObjectId> queues;   // likewise, the QPs whose work requests it is about
 };

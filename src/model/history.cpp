@@ -15,7 +15,7 @@ void merge(History& history, const History& other) {
   const Time to =
       std::max(history.time_of(history.samples - 1), other.time_of(other.samples - 1)).time_since_epoch();
   History sum{.began = std::min(history.began, other.began), .step = std::max(history.step, other.step)};
-  while ((to - from) / sum.step + 2 >= std::int64_t{History::most_samples}) sum.step *= 2;
+  while ((to - from) / sum.step + 2 >= std::int64_t{History::max_samples}) sum.step *= 2;
   sum.first = from / sum.step;
   sum.samples = (to + sum.step - Time(1)) / sum.step - sum.first + 1;
   for (const History* part : {&std::as_const(history), &other}) {
@@ -26,7 +26,7 @@ void merge(History& history, const History& other) {
         if (at >= 0) total[i] += counts[std::min<std::size_t>(at, counts.size() - 1)];
       }
     }
-    const std::size_t marks = std::min(part->marks.size(), History::most_marks - sum.marks.size());
+    const std::size_t marks = std::min(part->marks.size(), History::max_marks - sum.marks.size());
     sum.marks.insert(sum.marks.end(), part->marks.begin(),
                      part->marks.begin() + static_cast<std::ptrdiff_t>(marks));
   }

@@ -15,8 +15,8 @@ using WallTime = std::chrono::sys_time<Time>;
 // How many objects were alive over time. Sample i is from the moment `(first + i) * step`, and `step` is a
 // power of two, so histories merge exactly.
 struct History {
-  static constexpr std::size_t most_samples = 1024;
-  static constexpr std::size_t most_marks = 200;
+  static constexpr std::size_t max_samples = 1024;
+  static constexpr std::size_t max_marks = 200;
 
   struct Mark {
     WallTime time;

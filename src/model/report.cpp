@@ -20,7 +20,7 @@ void add_missing(std::vector<T>& list, const std::vector<T>& more) {
 
 template <class Row>
 void add_rows(std::vector<Row>& rows, std::vector<Row>& more) {
-  more.resize(std::min(more.size(), most_rows - std::min(most_rows, rows.size())));
+  more.resize(std::min(more.size(), max_rows - std::min(max_rows, rows.size())));
   std::move(more.begin(), more.end(), std::back_inserter(rows));
 }
 

@@ -59,7 +59,7 @@ struct SuppressionUse {
 };
 
 // Of a table in a report.
-inline constexpr std::size_t most_rows = 10'000;
+inline constexpr std::size_t max_rows = 10'000;
 
 // The judgement on a session, ready for any format.
 struct Report {
@@ -74,7 +74,7 @@ struct Report {
   std::vector<Finding> findings;  // numbered from 1, each cause before what it caused
 
   std::vector<QueueLedger> queues;
-  std::vector<LiveObject> alive;  // a sample, if there are more than `most_rows`
+  std::vector<LiveObject> alive;  // a sample, if there are more than `max_rows`
   History history;
   std::optional<Job> job;
   std::vector<SuppressionUse> suppressions;

@@ -26,7 +26,7 @@ struct ListedObject {
   bool listening = false;
 };
 
-using Inventory = std::vector<std::pair<Resource, std::vector<ListedObject>>>;  // parents first
+using DeviceSnapshot = std::vector<std::pair<Resource, std::vector<ListedObject>>>;  // parents first
 
 // The kinds that netlink lists, parents first.
 std::span<const Resource> listed_kinds();

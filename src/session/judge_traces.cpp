@@ -14,7 +14,7 @@
 namespace rdmasan {
 namespace {
 
-constexpr int most_ranks = 1 << 22;
+constexpr int max_ranks = 1 << 22;
 
 // So that the same thing said of many ranks is said once.
 std::string without_pid(std::string text) {
@@ -90,10 +90,9 @@ Report judge_traces(const std::vector<fs::path>& traces, std::optional<Since> si
       report.incomplete_reasons.push_back(*damage);
     }
     const SessionStarted& start = analysis.ledger().session().start;
-    if (start.rank >= most_ranks || start.ranks > most_ranks) {
-      throw Failure(
-          fmt::format("the trace {} is of a job with more than {} ranks", path.string(), most_ranks),
-          "check the launcher's variables for rank and size");
+    if (start.rank >= max_ranks || start.ranks > max_ranks) {
+      throw Failure(fmt::format("the trace {} is of a job with more than {} ranks", path.string(), max_ranks),
+                    "check the launcher's variables for rank and size");
     }
     if (start.rank >= 0 && (start.ranks > 1 || traces.size() > 1)) {
       ranks.take(report, analysis.ledger());

@@ -7,7 +7,7 @@
 
 namespace rdmasan {
 
-// One report on all of them. Those of a cluster job are told by rank.
+// One report on all of them. Those of a cluster job are reported by rank.
 Report judge_traces(const std::vector<fs::path>& traces, std::optional<Since> since = {});
 
 }  // namespace rdmasan

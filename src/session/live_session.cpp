@@ -63,14 +63,14 @@ void LiveSession::tick() {
   if (began < next_judgement_) return;
   Report report = judge();
   if (endpoint_) endpoint_->publish(metrics_.measure(analysis_.ledger(), report));
-  tell_new_errors(report);
+  print_new_errors(report);
   next_judgement_ = began + (Clock::now() - began) * rest_per_judgement;
 }
 
 void LiveSession::flush_traces() {
   for (trace::Writer& trace : traces_) {
     trace.flush();
-    if (trace.failure() && told_.insert(*trace.failure()).second) {
+    if (trace.failure() && printed_.insert(*trace.failure()).second) {
       say(*trace.failure() + "; the trace ends here, so free some space and run it again");
       analysis_.accept({emitter_.now(), Unchecked{*trace.failure(), true}});
     }
@@ -88,11 +88,11 @@ void LiveSession::save_reports() {
   outputs_.update(report);
 }
 
-void LiveSession::tell_new_errors(Report& report) {
+void LiveSession::print_new_errors(Report& report) {
   bool any = false;
   for (const Finding& finding : report.findings) {
     if (finding.suppressed || (finding.severity != Severity::error && !finding.is_urgent) ||
-        !told_.insert(site_key(finding) + join(finding.devices, " ")).second)
+        !printed_.insert(site_key(finding) + join(finding.devices, " ")).second)
       continue;
     any = true;
     if (finding.is_urgent || !finding.caused_by)

@@ -13,8 +13,8 @@
 
 namespace rdmasan {
 
-// The pipeline behind a running collector: events go to the rules and to the trace, and errors are told and
-// saved as they appear, so that a machine that hangs later has lost nothing.
+// The pipeline behind a running collector: events go to the rules and to the trace, and errors are printed
+// and saved as they appear, so that a machine that hangs later has lost nothing.
 class LiveSession : private EventSink {
  public:
   using Clock = std::chrono::steady_clock;
@@ -38,7 +38,7 @@ class LiveSession : private EventSink {
  private:
   void accept(const Event& event) override;
   void flush_traces();
-  void tell_new_errors(Report& report);
+  void print_new_errors(Report& report);
 
   ReportOptions options_;
   Outputs outputs_;
@@ -50,7 +50,7 @@ class LiveSession : private EventSink {
   Clock::time_point origin_ = Clock::now();
   Clock::time_point next_tick_ = origin_;
   Clock::time_point next_judgement_ = origin_;
-  std::set<std::string> told_;
+  std::set<std::string> printed_;
 };
 
 }  // namespace rdmasan

@@ -23,7 +23,7 @@ class Outputs {
   Outputs(const ReportOptions& options, std::FILE* text_stream, NamedFiles files = {});
 
   // Both first mark the known findings in `report` as suppressed. `update` rewrites the reports that are
-  // ordinary files, and leaves a failure for `finish` to tell.
+  // ordinary files, and leaves a failure for `finish` to report.
   void update(Report& report);
   void finish(Report& report);
 

@@ -39,7 +39,7 @@ struct Replay : EventSink {
     const auto* call = std::get_if<FallibleCall>(&event.what);
     if (call == nullptr) return;
     if (call->was_failed) failed_in = call->process;
-    if (call->ordinal == shim::most_calls_listed && !call->was_failed) has_unlisted_calls = true;
+    if (call->ordinal == shim::max_calls_listed && !call->was_failed) has_unlisted_calls = true;
     const Stack& stack = ledger.names().stack(call->stack);
     if (seen.insert(call->stack).second && !stack.empty())
       trial.sites.push_back({fmt::format("{}:{}", stack.front().function, call->ordinal), stack});
@@ -150,7 +150,7 @@ std::optional<Trial> Runner::run(const std::string& fault, Time timeout) {
   trial.output.erase(0, trial.output.size() - std::min(trial.output.size(), max_output_kept));
   if (replay.has_unlisted_calls) {
     trial.report.observed.unchecked.push_back(
-        fmt::format("sites that are first reached after {} calls of their name", shim::most_calls_listed));
+        fmt::format("sites that are first reached after {} calls of their name", shim::max_calls_listed));
   }
   return std::move(trial);
 }

@@ -27,16 +27,16 @@ bool is_about_leftovers(const Finding& finding) {
          finding.rule == "undrained-qp" || finding.rule == "released-in-flight";
 }
 
-const Figure* figure(const Finding& finding, std::string_view name) {
-  const auto found = std::find_if(finding.figures.begin(), finding.figures.end(),
+const Detail* detail(const Finding& finding, std::string_view name) {
+  const auto found = std::find_if(finding.details.begin(), finding.details.end(),
                                   [&](const auto& f) { return f.first == name; });
-  return found == finding.figures.end() ? nullptr : &found->second;
+  return found == finding.details.end() ? nullptr : &found->second;
 }
 
 // A context and one PD are usual at exit, but not if the plain run released them.
 bool matters(const Finding& finding) {
-  const Figure* proof = figure(finding, "proof");
-  return finding.severity > Severity::note || (proof != nullptr && *proof == Figure("open-context"));
+  const Detail* proof = detail(finding, "proof");
+  return finding.severity > Severity::note || (proof != nullptr && *proof == Detail("open-context"));
 }
 
 // By site and not by fingerprint, which may be that of any path to the site.
@@ -118,7 +118,7 @@ std::optional<Finding> crash_in(const Trial& trial, const std::string& owner) {
   }
   // Another process may be the one that cannot cope, such as the parent of a worker.
   for (const Finding& finding : trial.report.findings) {
-    const Figure* signal = finding.rule == "crash" ? figure(finding, "signal") : nullptr;
+    const Detail* signal = finding.rule == "crash" ? detail(finding, "signal") : nullptr;
     const int number = signal != nullptr ? static_cast<int>(std::get<std::int64_t>(*signal)) : 0;
     if (is_fault(number)) return crash_finding(number, finding.stacks.front().stack, owner);
   }
@@ -191,10 +191,10 @@ std::vector<Finding> compare(const Trial& plain, const Trial& failed, const Site
   for (Finding& finding : findings) {
     finding.id = ++id;
     finding.caused_by = id == 1 ? std::nullopt : std::optional(1);
-    finding.figures.insert(finding.figures.end(), {{"fail", site.fault}, {"reproduce", reproduce}});
+    finding.details.insert(finding.details.end(), {{"fail", site.fault}, {"reproduce", reproduce}});
     finding.explanation.push_back("to reproduce: " + reproduce);
     // Baselines know a crash by the call that was failed.
-    const Exhibit injected{"injected", "after this call failed", site.stack, owner};
+    const LabelledStack injected{"injected", "after this call failed", site.stack, owner};
     finding.stacks.insert(finding.rule == "crash" ? finding.stacks.begin() : finding.stacks.end(), injected);
   }
   return findings;
@@ -215,7 +215,7 @@ void add_story(Report& sweep, std::vector<Finding> story) {
   const Finding& exit = story.front();
   if (same->tables.empty()) same->tables.push_back({"also_failed"});
   same->tables.front().rows.push_back(
-      {{"fail", *figure(exit, "fail")}, {"reproduce", *figure(exit, "reproduce")}});
+      {{"fail", *detail(exit, "fail")}, {"reproduce", *detail(exit, "reproduce")}});
   same->other_paths.push_back({exit.stacks.back().stack});
   set_fingerprints(*same);
   same->message = fmt::format("{} gives up at each of {} where {} fails", same->owner,

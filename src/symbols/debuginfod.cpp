@@ -64,7 +64,7 @@ void fetch_missing_symbols(Report& report) {
     }
   };
   for (Finding& finding : report.findings) {
-    for (Exhibit& exhibit : finding.stacks) complete(exhibit.stack);
+    for (LabelledStack& labelled : finding.stacks) complete(labelled.stack);
     for (CallPath& path : finding.other_paths) complete(path.stack);
   }
 }

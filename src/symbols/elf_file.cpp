@@ -147,7 +147,7 @@ bool ElfFile::has_lines() const {
 }
 
 std::optional<std::uint64_t> ElfFile::address_of(const std::string& function, std::uint64_t size) {
-  constexpr std::uint64_t most_padding = 64;
+  constexpr std::uint64_t max_padding = 64;
   if (functions_.empty()) {
     for (int i = 0, count = dwfl_module_getsymtab(module_); i < count; ++i) {
       GElf_Sym symbol;
@@ -159,7 +159,7 @@ std::optional<std::uint64_t> ElfFile::address_of(const std::string& function, st
       if (name == nullptr || GELF_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
       GElf_Shdr header{};
       gelf_getshdr(elf_getscn(elf, section), &header);
-      const bool is_last = address - bias + symbol.st_size + most_padding > header.sh_addr + header.sh_size;
+      const bool is_last = address - bias + symbol.st_size + max_padding > header.sh_addr + header.sh_size;
       functions_.emplace(name, Function{address, symbol.st_size, is_last});
     }
   }
@@ -168,7 +168,7 @@ std::optional<std::uint64_t> ElfFile::address_of(const std::string& function, st
     // The kernel's size runs to the next symbol, so it includes the padding. For the last function of a
     // module's section, as an __init function usually is, it runs to the end of the pages.
     const Function& candidate = entry->second;
-    if (candidate.size > size || (size - candidate.size > most_padding && !candidate.ends_section)) continue;
+    if (candidate.size > size || (size - candidate.size > max_padding && !candidate.ends_section)) continue;
     if (found) return std::nullopt;
     found = candidate.address;
   }

@@ -26,7 +26,7 @@ class ElfFile {
   // False once the file, or its debug file, has been written over. What was read from it since is not to be
   // trusted, and it must not be read again.
   bool is_intact() const;
-  // The size tells apart static functions of one name, and catches most files of another build.
+  // The size distinguishes static functions of one name, and catches most files of another build.
   std::optional<std::uint64_t> address_of(const std::string& function, std::uint64_t size);
 
   // `frame` with its file and line, after the frames that were inlined into it at `address`.

@@ -9,7 +9,7 @@
 
 namespace rdmasan {
 
-// Tells one build of a program or library from the next one at the same path. The shim fills it in.
+// Distinguishes one build of a program or library from the next one at the same path. The shim fills it in.
 struct FileIdentity {
   std::array<char, 64> build_id_bytes{};
   std::uint8_t build_id_size = 0;

@@ -120,7 +120,7 @@ struct Input {
 
 // A record from an older writer ends early, and the newer fields keep their defaults.
 template <std::size_t type>
-void read_record(Input& input, Happening& what) {
+void read_record(Input& input, EventPayload& what) {
   auto& value = what.emplace<type>();
   std::apply([&](auto&... field) { ((input.bytes.empty() ? void() : input.get(field)), ...); },
              value.fields(value));
@@ -129,7 +129,7 @@ void read_record(Input& input, Happening& what) {
 constexpr auto readers = []<std::size_t... types>(std::index_sequence<types...>) {
   return std::array{&read_record<types>...};
 }
-(std::make_index_sequence<std::variant_size_v<Happening>>());
+(std::make_index_sequence<std::variant_size_v<EventPayload>>());
 
 }  // namespace
 

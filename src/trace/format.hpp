@@ -13,7 +13,7 @@ inline constexpr std::string_view magic = "\x89rdmasan\r\n\x1a\n";
 // Format 2 only adds types of record, and fields at the end of records, so one reader serves both.
 inline constexpr std::uint32_t format_version = 2;
 
-// The complement tells a damaged size from a file that was cut short.
+// The complement distinguishes a damaged size from a file that was cut short.
 struct BlockHeader {
   std::uint32_t size;
   std::uint32_t size_complement;

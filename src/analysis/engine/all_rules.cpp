@@ -4,7 +4,7 @@
 
 namespace rdmasan {
 
-// Where two rules speak of one object, the earlier tells the story.
+// Where two rules speak of one object, the earlier one's finding leads.
 // clang-format off
 #define RDMASAN_RULES(RULE)                                                                                \
   RULE(leak) RULE(stuck_teardown) RULE(release_backlog) RULE(still_live) RULE(growth) RULE(gained)         \

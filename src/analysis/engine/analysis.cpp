@@ -23,10 +23,10 @@ void Analysis::accept(const Event& event) {
   for (Rule* rule : observers_[event.what.index()]) rule->observe(event, ledger_);
   coverage_.observe(event, ledger_);
   if (const auto* released = std::get_if<Released>(&event.what)) queues_.observe(*released, ledger_);
-  population_.observe(event, ledger_);
+  history_.observe(event, ledger_);
   const std::size_t alive = ledger_.objects().size();
   ledger_.apply(event);
-  if (ledger_.objects().size() > alive) population_.add(*ledger_.find(std::get<Created>(event.what).object));
+  if (ledger_.objects().size() > alive) history_.add(*ledger_.find(std::get<Created>(event.what).object));
 }
 
 Report Analysis::report() const {
@@ -37,7 +37,7 @@ Report Analysis::report() const {
                 .timed_out = session.end == SessionEnd::timed_out,
                 .observed = ledger_.observed(),
                 .alive = list_alive(ledger_),
-                .history = population_.history(ledger_)};
+                .history = history_.history(ledger_)};
   coverage_.conclude(ledger_, report);
   queues_.conclude(ledger_, report);
   for (const auto& rule : rules_) {

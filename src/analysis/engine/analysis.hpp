@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "analysis/engine/coverage.hpp"
-#include "analysis/engine/population.hpp"
+#include "analysis/engine/history_recorder.hpp"
 #include "analysis/engine/queue_history.hpp"
 #include "analysis/engine/rule.hpp"
 #include "analysis/rules/common/gained.hpp"
@@ -28,9 +28,9 @@ class Analysis : public EventSink {
   Ledger ledger_;
   Coverage coverage_;
   QueueHistory queues_;
-  Population population_;
+  HistoryRecorder history_;
   std::vector<std::unique_ptr<Rule>> rules_;
-  std::array<std::vector<Rule*>, std::variant_size_v<Happening>> observers_;
+  std::array<std::vector<Rule*>, std::variant_size_v<EventPayload>> observers_;
 };
 
 }  // namespace rdmasan

@@ -52,7 +52,7 @@ void link_causes(std::vector<Finding>& findings, const Ledger& ledger) {
     for (const ObjectId id : finding.objects) about.emplace_back(id, &finding);
   }
   std::sort(about.begin(), about.end());
-  // Two rules on the same objects, such as a leak and its growth, tell one story.
+  // Two rules on the same objects, such as a leak and its growth, are one story.
   for (auto first = about.begin(), entry = first; entry != about.end(); ++entry) {
     if (entry->first != first->first) first = entry;
     if (entry->second != first->second && first->second->severity >= entry->second->severity)

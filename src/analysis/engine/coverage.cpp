@@ -74,7 +74,7 @@ std::string unfinished_session(const Ledger& ledger) {
 }  // namespace
 
 void Coverage::observe(const Event& event, const Ledger& ledger) {
-  if (const auto* census = std::get_if<Census>(&event.what)) compare(*census, ledger);
+  if (const auto* snapshot = std::get_if<NetlinkSnapshot>(&event.what)) compare(*snapshot, ledger);
   if (const auto* bypass = std::get_if<Bypassed>(&event.what)) bypass_ = *bypass;
   if (const auto* lost = std::get_if<Lost>(&event.what)) losses_[lost->reason] += lost->count;
   if (const auto* unchecked = std::get_if<Unchecked>(&event.what)) {
@@ -90,7 +90,7 @@ std::string Coverage::text_of(const std::string& what, const Gap& gap) {
   return std::string(what).replace(place, 2, listed({gap.subjects.begin(), gap.subjects.end()}));
 }
 
-void Coverage::compare(const Census& census, const Ledger& ledger) {
+void Coverage::compare(const NetlinkSnapshot& snapshot, const Ledger& ledger) {
   std::set<std::pair<DeviceId, Resource>> listed_kinds;
   std::set<ObjectId> in_teardown;
   for (const auto& [thread, calls] : ledger.open_calls()) {
@@ -98,7 +98,7 @@ void Coverage::compare(const Census& census, const Ledger& ledger) {
   }
   std::set<Difference> found;
   vanished_.clear();
-  for (const Listing& listing : census.listings) {
+  for (const KindSnapshot& listing : snapshot.kinds) {
     listed_kinds.emplace(listing.device, listing.resource);
     for (const std::uint32_t number : listing.numbers)
       found.insert({listing.device, listing.resource, false, number});
@@ -130,7 +130,7 @@ std::vector<std::string> Coverage::blind_spots(const Ledger& ledger) const {
   if (bypass_) reasons.emplace_back("some RDMA calls were not observed");
 
   std::map<std::tuple<DeviceId, Resource, bool>, std::uint64_t> counts;
-  if (rounds_ >= census_rounds) {
+  if (rounds_ >= snapshot_rounds) {
     for (const Difference& d : differences_) ++counts[{d.device, d.resource, d.only_in_ledger}];
   }
   for (const auto& [key, count] : counts) {

@@ -10,7 +10,7 @@
 namespace rdmasan {
 
 // Dumps are not atomic, so only a difference that shows in this many in a row counts.
-inline constexpr int census_rounds = 3;
+inline constexpr int snapshot_rounds = 3;
 
 // Keeps the list of all that a session did not see. It is clean only if that list is empty.
 class Coverage {
@@ -20,11 +20,11 @@ class Coverage {
 
   // The part of that list that is about rdmasan's sight, and not about how the session or a process ended.
   std::vector<std::string> blind_spots(const Ledger& ledger) const;
-  // Those that the last census lacks, and whose release may be among lost events.
+  // Those that the last netlink snapshot lacks, and whose release may be among lost events.
   std::vector<ObjectId> vanished_objects() const { return vanished_; }
 
-  bool wants_another_census() const {
-    return rounds_ == 0 || (!differences_.empty() && rounds_ < census_rounds);
+  bool wants_another_snapshot() const {
+    return rounds_ == 0 || (!differences_.empty() && rounds_ < snapshot_rounds);
   }
 
  private:
@@ -42,7 +42,7 @@ class Coverage {
   };
 
   static std::string text_of(const std::string& what, const Gap& gap);
-  void compare(const Census& census, const Ledger& ledger);
+  void compare(const NetlinkSnapshot& snapshot, const Ledger& ledger);
 
   std::set<Difference> differences_;
   int rounds_ = 0;

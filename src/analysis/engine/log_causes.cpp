@@ -22,7 +22,7 @@ constexpr auto explanations = std::to_array<Explanation>({
 });
 
 std::string_view symptom_of(const Finding& finding) {
-  for (const auto& [name, value] : finding.figures) {
+  for (const auto& [name, value] : finding.details) {
     if (const auto* text = std::get_if<std::string>(&value); text != nullptr && name == "symptom")
       return *text;
   }
@@ -44,8 +44,8 @@ bool is_going(DeviceId device, const Ledger& ledger) {
 
 // The core and the drivers complain on behalf of anybody, and a protocol only of its own objects.
 bool speaks_for(const std::string& module, const Finding& cause, const Ledger& ledger) {
-  const auto is_in_stack = [&](const Exhibit& exhibit) {
-    return std::any_of(exhibit.stack.begin(), exhibit.stack.end(),
+  const auto is_in_stack = [&](const LabelledStack& labelled) {
+    return std::any_of(labelled.stack.begin(), labelled.stack.end(),
                        [&](const Frame& f) { return f.module == module; });
   };
   return module.empty() || module == cause.owner || is_core_module(module) ||

@@ -3,7 +3,7 @@
 namespace rdmasan {
 namespace {
 
-constexpr std::size_t most_kept = 1000;  // of each sort
+constexpr std::size_t max_kept = 1000;  // of each sort
 
 QueueLedger ledger_of(const QueueCounted& counts, bool destroyed, const Ledger& ledger) {
   const Object& qp = *ledger.find(counts.qp);
@@ -17,13 +17,13 @@ void QueueHistory::observe(const Released& event, const Ledger& ledger) {
   const QueueCounted* counts = ledger.queue(event.object);
   if (counts == nullptr) return;
   destroyed_.push_back(ledger_of(*counts, true, ledger));
-  if (destroyed_.size() > most_kept) destroyed_.pop_front();
+  if (destroyed_.size() > max_kept) destroyed_.pop_front();
 }
 
 void QueueHistory::conclude(const Ledger& ledger, Report& report) const {
   report.queues.assign(destroyed_.begin(), destroyed_.end());
   for (const auto& [id, counts] : ledger.queues()) {
-    if (report.queues.size() < destroyed_.size() + most_kept)
+    if (report.queues.size() < destroyed_.size() + max_kept)
       report.queues.push_back(ledger_of(counts, false, ledger));
   }
 }

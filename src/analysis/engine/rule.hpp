@@ -27,8 +27,8 @@ class Rule {
 
 template <class... Kinds>
 std::uint64_t events() {
-  static_assert(std::variant_size_v<Happening> <= 64);
-  return ((std::uint64_t{1} << Happening(Kinds{}).index()) | ...);
+  static_assert(std::variant_size_v<EventPayload> <= 64);
+  return ((std::uint64_t{1} << EventPayload(Kinds{}).index()) | ...);
 }
 
 struct RuleEntry {

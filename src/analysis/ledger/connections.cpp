@@ -6,7 +6,7 @@ namespace rdmasan {
 namespace {
 
 // A connection's teardown code is best found through its QP. MRs often go elsewhere.
-int telling(Resource resource) {
+int release_stack_priority(Resource resource) {
   switch (resource) {
     case Resource::qp: return 4;
     case Resource::cq:
@@ -92,7 +92,8 @@ void Connections::remove(Object& object, StackId stack, Time now) {
   connection.last_release = now;
   ++connection.released[static_cast<std::size_t>(object.resource)];
   if (object.id == object.connection) connection.cm_id_alive = false;
-  if (stack != StackId::none && telling(object.resource) > telling(connection.release_stack_of)) {
+  if (stack != StackId::none &&
+      release_stack_priority(object.resource) > release_stack_priority(connection.release_stack_of)) {
     connection.release_stack = stack;
     connection.release_stack_of = object.resource;
   }

@@ -17,7 +17,7 @@ struct Connection {
   std::optional<Time> disconnected;
   Time last_release{};
   Tally released{};
-  StackId release_stack{};  // of the most telling release so far
+  StackId release_stack{};  // of the release with the highest priority so far
   Resource release_stack_of{};
 };
 

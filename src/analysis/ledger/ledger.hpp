@@ -58,7 +58,7 @@ class Ledger {
 
   const std::map<ObjectId, QueueCounted>& queues() const { return queues_; }
   const QueueCounted* queue(ObjectId qp) const;
-  const MemorySurveyed& driver_memory() const { return driver_memory_; }
+  const MemorySnapshot& driver_memory() const { return driver_memory_; }
   bool has_used_rdma(NameId module) const;
   bool is_driver_of(std::string_view module, const std::vector<std::string>& device_names) const;
 
@@ -112,7 +112,7 @@ class Ledger {
   void on(const ProcessStarted& event) { processes_[event.process].label = names_.own(event.label); }
   void on(const ProcessEnded& event);
   void on(const QueueCounted& event);
-  void on(const MemorySurveyed& event) { driver_memory_ = event; }
+  void on(const MemorySnapshot& event) { driver_memory_ = event; }
   void on(const auto&) {}
 
   SiteHistory& note_release(SiteHistories& sites, const Object& object, StackId stack);
@@ -130,7 +130,7 @@ class Ledger {
   std::map<ObjectId, Refusal> refusals_;
   std::map<DeviceId, Device> devices_;
   std::map<ObjectId, QueueCounted> queues_;
-  MemorySurveyed driver_memory_;
+  MemorySnapshot driver_memory_;
   std::map<ProcessId, Process> processes_;
   std::unordered_map<ObjectId, std::uint64_t> context_sizes_;
   std::map<ObjectId, Closure> closures_;

@@ -13,7 +13,7 @@ namespace rdmasan {
 struct Teardown {
   std::uint64_t count = 0;
   ObjectId oldest{};
-  ObjectId made_before{};        // the owner's newest object, which tells one teardown from the next
+  ObjectId made_before{};        // the owner's newest object, which identifies this teardown
   ObjectId first_of_its_kind{};  // `made_before` of the first teardown that its oldest object's site was in
   ObjectId listener{};           // of a connection that it has released
   Tally released{};

@@ -45,7 +45,7 @@ Finding Anomalies::about_queue(std::string_view rule, Severity severity, const A
   if (!site.object) return finding;
   finding.devices = {ledger.names().text(ledger.device(site.object->device).name)};
   if (finding.resource == Resource::qp)
-    finding.figures.emplace_back("qp_num", std::int64_t{site.object->number});
+    finding.details.emplace_back("qp_num", std::int64_t{site.object->number});
   add_creation_stack(finding, *site.object, "created",
                      fmt::format("the {} was created", info(finding.resource).short_noun), ledger);
   return finding;
@@ -56,7 +56,7 @@ Finding Anomalies::about_other(std::string_view rule, Severity severity, const A
   Finding finding = about_queue(rule, severity, site, ledger, caption);
   if (site.first.other_created == StackId::none) return finding;
   finding.resource = site.first.other_resource;
-  finding.figures.emplace_back("object", static_cast<std::int64_t>(site.first.other));
+  finding.details.emplace_back("object", static_cast<std::int64_t>(site.first.other));
   finding.stacks.resize(1);
   add_stack(finding, "created", fmt::format("the {} was created in", info(finding.resource).short_noun),
             site.first.other_created, ledger);

@@ -104,7 +104,7 @@ Finding BlockedCalls::begin_finding(std::string_view rule, const Blocked& blocke
   finding.count = blocked.count;
   finding.moment = blocked.call.since;
   finding.is_urgent = !blocked.returned;
-  finding.figures.emplace_back("blocked_seconds", seconds(blocked.duration));
+  finding.details.emplace_back("blocked_seconds", seconds(blocked.duration));
   const std::string duration = duration_text(blocked.duration);
   finding.explanation.push_back(
       blocked.returned     ? "the call returned after all, in " + duration

@@ -38,7 +38,7 @@ class BlockedCalls : public Rule {
 
   std::map<Site, Blocked> returned_;
   std::map<Site, Blocked> before_loss_;
-  std::set<ThreadId> explained_;  // threads whose inner call has been told of
+  std::set<ThreadId> explained_;  // threads whose inner call has been reported
 };
 
 }  // namespace rdmasan

@@ -10,7 +10,7 @@
 namespace rdmasan {
 namespace {
 
-constexpr std::size_t most_holder_stacks = 3;
+constexpr std::size_t max_holder_stacks = 3;
 
 }  // namespace
 
@@ -47,8 +47,8 @@ Finding finding_about(std::string_view rule, Severity severity, const Group& gro
   }
   devices.erase("");
   finding.devices.assign(devices.begin(), devices.end());
-  finding.figures.emplace_back("first_object", static_cast<std::int64_t>(oldest.id));
-  finding.figures.emplace_back("age_seconds", seconds(ledger.now() - oldest.created));
+  finding.details.emplace_back("first_object", static_cast<std::int64_t>(oldest.id));
+  finding.details.emplace_back("age_seconds", seconds(ledger.now() - oldest.created));
   add_creation_stack(finding, oldest, "created", "created", ledger);
 
   // The core makes a passive cm_id with no frame of its owner on the stack, so show the owner's listener.
@@ -142,8 +142,8 @@ std::string add_holders(Finding& finding, const std::vector<const Object*>& hold
   for (const Group& group : groups) {
     const Object& oldest = *group.front();
     counts[static_cast<std::size_t>(oldest.resource)] += group.size();
-    Figure role = nullptr;
-    if (const std::size_t place = table.rows.size(); place < most_holder_stacks) {
+    Detail role = nullptr;
+    if (const std::size_t place = table.rows.size(); place < max_holder_stacks) {
       role = place == 0 ? "holder_created" : fmt::format("holder_{}_created", place + 1);
       add_creation_stack(
           finding, oldest, std::get<std::string>(role),

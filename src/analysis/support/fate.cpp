@@ -94,7 +94,7 @@ Fate fate_of(const Object& object, const Ledger& ledger) {
   if (ledger.session().start.space != Space::kernel || object.has(trait::of_process)) return Fate::not_judged;
   if (ledger.refusals().contains(object.id)) return Fate::not_judged;
   if (object.resource == Resource::rw_ctx) {
-    // It is told of only as its QP goes, so any earlier loss may have been its destroy.
+    // An rw context is emitted only as its QP goes, so any earlier loss may have been its destroy.
     return ledger.lost_events_between({}, object.created) || ledger.parent(object, Resource::qp) != nullptr
                ? Fate::not_judged
                : Fate::outlived_qp;

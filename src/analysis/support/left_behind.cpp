@@ -56,12 +56,12 @@ class LeftBehind {
     }
     // The objects of one stack are one finding, for the gravest of them. Another path to that site may be
     // another bug, and a suppression must not hide it.
-    std::set<StackId> told;
+    std::set<StackId> reported;
     for (auto& [reason, objects] : by_reason) {
-      std::erase_if(objects, [&](const Object* object) { return told.contains(object->stack); });
+      std::erase_if(objects, [&](const Object* object) { return reported.contains(object->stack); });
       for (const Group& group : group_by_site(objects, ledger_)) findings.push_back(describe(group, reason));
-      for (const Object* object : objects) told.insert(object->stack);
-      told.erase(StackId::none);
+      for (const Object* object : objects) reported.insert(object->stack);
+      reported.erase(StackId::none);
     }
   }
 
@@ -157,7 +157,7 @@ class LeftBehind {
             ? fmt::format("{} never closed {}", owner_text(finding), counted(group.size(), "rsocket"))
             : fmt::format("{} never freed {}", owner_text(finding), objects_text(finding));
     const auto prove = [&](std::string proof, std::string_view text) {
-      finding.figures.emplace_back("proof", std::move(proof));
+      finding.details.emplace_back("proof", std::move(proof));
       finding.explanation.push_back(
           fmt::format("{} still alive {}", group.size() == 1 ? "it was" : "they were", text));
     };

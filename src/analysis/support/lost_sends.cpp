@@ -43,13 +43,13 @@ void LostSends::on_release(const Released& event, const Ledger& ledger) {
 }
 
 void LostSends::conclude(const Ledger& ledger, std::vector<Finding>& findings) const {
-  const auto is_told = [&](StackId stack) {
+  const auto is_reported = [&](StackId stack) {
     const auto entry = lost_.find(stack);
     return entry != lost_.end() && entry->second.cq_lived_on &&
            entry->second.lost.count > entry->second.collected;
   };
   for (const auto& [stack, site] : lost_) {
-    if (!is_told(stack)) continue;
+    if (!is_reported(stack)) continue;
     const bool by_reset = site.lost.first.detail != 0;
     Finding finding = about_queue("undrained-qp", Severity::warning, site.lost, ledger,
                                   by_reset ? "reset in" : "destroyed in");
@@ -59,7 +59,7 @@ void LostSends::conclude(const Ledger& ledger, std::vector<Finding>& findings) c
     if (site.counts) {
       add_work_ledger(finding, *site.counts);
     } else {
-      finding.figures.emplace_back("outstanding", static_cast<std::int64_t>(site.lost.first.value));
+      finding.details.emplace_back("outstanding", static_cast<std::int64_t>(site.lost.first.value));
     }
     finding.hint =
         "their completions may never come; move the QP to the error state, and poll its flushes first";
@@ -69,12 +69,12 @@ void LostSends::conclude(const Ledger& ledger, std::vector<Finding>& findings) c
   Anomalies::conclude(ledger, late);
   for (Finding& finding : late) {
     const auto same_site = [&](const auto& entry) {
-      return is_told(entry.first) && ledger.names().stack(entry.first) == finding.stacks.at(1).stack;
+      return is_reported(entry.first) && ledger.names().stack(entry.first) == finding.stacks.at(1).stack;
     };
     if (std::none_of(lost_.begin(), lost_.end(), same_site)) findings.push_back(std::move(finding));
   }
   for (const auto& [stack, site] : unpolled_flushes_) {
-    if (is_told(stack)) continue;
+    if (is_reported(stack)) continue;
     Finding finding = about_queue("undrained-qp", Severity::note, site.lost, ledger, "destroyed in");
     finding.message =
         fmt::format("{} destroyed {} without polling its flushed work, which is usually harmless",

@@ -12,7 +12,7 @@ void add_work_ledger(Finding& finding, const QueueCounted& counts) {
   add("sends", counts.sends, counts.outstanding_sends());
   add("receives", counts.receives, counts.outstanding_receives());
   const auto figure = [&](const char* name, std::uint64_t value) {
-    finding.figures.emplace_back(name, static_cast<std::int64_t>(value));
+    finding.details.emplace_back(name, static_cast<std::int64_t>(value));
   };
   figure("posted", counts.sends.posted + counts.receives.posted);
   figure("completed", counts.sends.completed + counts.receives.completed);

@@ -52,19 +52,19 @@ void Collector::poll() {
   translator_.announce_open_calls();
 }
 
-void Collector::survey(bool is_last) {
+void Collector::read_counters(bool is_last) {
   note_losses(skipped_, probes_.skipped_calls(),
               "the kernel skipped a probe that was interrupted on the same CPU; run it again");
   if (probes_.drivers() == nullptr) return;
   note_losses(overflowed_, probes_.full_maps(),
               "there were too many QPs or rw contexts to follow; use --checks lifecycle");
-  survey_queues(is_last);
-  survey_memory();
+  snapshot_queues(is_last);
+  snapshot_memory();
 }
 
-void Collector::survey_queues(bool all) {
+void Collector::snapshot_queues(bool all) {
   const auto queues = probes_.queues();
-  const std::uint64_t blind_spot = probes_.last_blind_spot();
+  const std::uint64_t blind_spot = probes_.last_missed_kprobe_ns();
   std::unordered_map<ObjectId, std::uint64_t> failed;
   for (const auto& [address, counted] : queues) {
     const ObjectId qp = registry_.at(address);
@@ -75,20 +75,21 @@ void Collector::survey_queues(bool all) {
                               counted.receives.posted + counted.receives.completed +
                               counted.receives.flushed + counted.flags + 1;
     // While the counts stand still, they keep the certainty that they had.
-    if (failed_queues_[qp] != sum) translator_.tell_counts(qp, counted, blind_spot);
+    if (failed_queues_[qp] != sum) translator_.emit_counts(qp, counted, blind_spot);
     failed[qp] = sum;
   }
   failed_queues_ = std::move(failed);
 }
 
-void Collector::survey_memory() {
+void Collector::snapshot_memory() {
   DriverMemory& memory = translator_.driver_memory();
   if (!memory.has_dead_objects() && !had_survivors_) return;
-  MemorySurveyed survey{.taken = out_.now()};
-  survey.sites = memory.survivors(probes_.blocks(), out_.now(),
-                                  [&](std::uint64_t key) { return translator_.stack(key); });
-  survey.missed_frees = !survey.sites.empty() && probes_.may_have_missed_frees();
-  if (std::exchange(had_survivors_, !survey.sites.empty()) || had_survivors_) out_.emit(std::move(survey));
+  MemorySnapshot snapshot{.taken = out_.now()};
+  snapshot.sites = memory.survivors(probes_.blocks(), out_.now(),
+                                    [&](std::uint64_t key) { return translator_.stack(key); });
+  snapshot.missed_frees = !snapshot.sites.empty() && probes_.may_have_missed_frees();
+  if (std::exchange(had_survivors_, !snapshot.sites.empty()) || had_survivors_)
+    out_.emit(std::move(snapshot));
   if (probes_.has_untracked_blocks())
     out_.emit(Unchecked{"some of the drivers' memory, because there was too much to follow", true});
 }
@@ -120,12 +121,12 @@ void Collector::sample_tasks(Time blocked_for) {
   out_.emit(std::move(sampled));
 }
 
-Inventory Collector::list_objects(const ListedDevice& device, bool at_start) {
+DeviceSnapshot Collector::list_objects(const ListedDevice& device, bool at_start) {
   const auto check = [&] { return probes_.dangling_kinds([&] { netlink_.touch(device.index); }); };
   std::uint32_t dangling = check();
   if (dangling != 0) dangling &= check();  // an object that was freed under the check looks the same
 
-  Inventory inventory;
+  DeviceSnapshot device_snapshot;
   for (const Resource resource : listed_kinds()) {
     bool is_safe = true;
     for (int kind = 0; kind < KIND_COUNT; ++kind)
@@ -140,28 +141,29 @@ Inventory Collector::list_objects(const ListedDevice& device, bool at_start) {
     }
     try {
       if (auto objects = netlink_.objects(device.index, resource))
-        inventory.emplace_back(resource, std::move(*objects));
+        device_snapshot.emplace_back(resource, std::move(*objects));
     } catch (const Failure& failure) {
       out_.emit(Unchecked{fmt::format("{{}}: {}; {}", failure.what(), failure.remedy()), true,
                           fmt::format("{}s", info(resource).short_noun)});
     }
   }
-  return inventory;
+  return device_snapshot;
 }
 
-void Collector::take_census() {
-  std::vector<std::pair<std::uint32_t, Inventory>> inventories;
+void Collector::take_snapshot() {
+  std::vector<std::pair<std::uint32_t, DeviceSnapshot>> device_snapshots;
   for (const ListedDevice& device : netlink_.devices())
-    inventories.emplace_back(device.index, list_objects(device, false));
+    device_snapshots.emplace_back(device.index, list_objects(device, false));
   poll();
-  Census census;
-  for (const auto& [index, inventory] : inventories) {
-    for (const auto& [resource, objects] : inventory) {
-      Listing& listing = census.listings.emplace_back(Listing{registry_.device_by_index(index), resource});
+  NetlinkSnapshot snapshot;
+  for (const auto& [index, device_snapshot] : device_snapshots) {
+    for (const auto& [resource, objects] : device_snapshot) {
+      KindSnapshot& listing =
+          snapshot.kinds.emplace_back(KindSnapshot{registry_.device_by_index(index), resource});
       for (const ListedObject& object : objects) listing.numbers.push_back(object.number);
     }
   }
-  out_.emit(std::move(census));
+  out_.emit(std::move(snapshot));
 }
 
 }  // namespace rdmasan::kernel

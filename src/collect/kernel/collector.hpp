@@ -11,19 +11,19 @@ namespace rdmasan::kernel {
 // Everything that `watch` learns from the kernel, as events.
 class Collector {
  public:
-  // Attaches the probes, and tells of what is there already. Times count from `origin`.
+  // Attaches the probes, and emits the objects that are there already. Times count from `origin`.
   Collector(const CollectorOptions& options, std::chrono::steady_clock::time_point origin, Emitter& out);
 
   // Passes on all that has happened until now.
   void poll();
   int fd() const { return probes_.fd(); }
   // Reads what the kernel counts in place. This takes longer than a poll. Unless it is the last time, only
-  // QPs in error are told of.
-  void survey(bool is_last);
+  // QPs in error are emitted.
+  void read_counters(bool is_last);
   // The workers, and the threads that have been blocked in a teardown for this long.
   void sample_tasks(Time blocked_for);
   bool has_blocked_threads(Time blocked_for) const;
-  void take_census();
+  void take_snapshot();
 
  private:
   struct LossCounter {
@@ -32,9 +32,9 @@ class Collector {
   };
 
   void take(const record& next);
-  void survey_queues(bool all);
-  void survey_memory();
-  Inventory list_objects(const ListedDevice& device, bool at_start);
+  void snapshot_queues(bool all);
+  void snapshot_memory();
+  DeviceSnapshot list_objects(const ListedDevice& device, bool at_start);
   void note_losses(LossCounter& counter, std::uint64_t count, const std::string& reason);
 
   std::chrono::steady_clock::time_point origin_;
@@ -48,7 +48,7 @@ class Collector {
   LossCounter dropped_;
   LossCounter skipped_;
   LossCounter overflowed_;
-  std::unordered_map<ObjectId, std::uint64_t> failed_queues_;  // with a sum of their counts when last told
+  std::unordered_map<ObjectId, std::uint64_t> failed_queues_;  // with a sum of their counts when last emitted
   bool had_survivors_ = false;
 };
 

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t longest_record = 8192;
 // A kernel that prints without pause must not keep the ring buffer from being read.
-constexpr int most_records_at_once = 4096;
+constexpr int max_records_at_once = 4096;
 
 }  // namespace
 
@@ -29,7 +29,7 @@ Kmsg::Kmsg(Emitter& emitter)
 
 void Kmsg::poll() {
   std::array<char, longest_record> record{};
-  for (int i = 0; fd_ && i < most_records_at_once; ++i) {
+  for (int i = 0; fd_ && i < max_records_at_once; ++i) {
     const ssize_t size = ::read(fd_.get(), record.data(), record.size());
     if (size > 0) {
       take({record.data(), static_cast<std::size_t>(size)});

@@ -7,8 +7,8 @@
 
 namespace rdmasan::kernel {
 
-// A share of a pool CQ has no handle: ib_cq_pool_put names only the CQ and a size. This tells which share is
-// meant, by following the QP that each was taken for.
+// A share of a pool CQ has no handle: ib_cq_pool_put names only the CQ and a size. This works out which share
+// is meant, by following the QP that each was taken for.
 class PoolShares {
  public:
   struct Claim {

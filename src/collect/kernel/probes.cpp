@@ -36,10 +36,10 @@ int keep_warning(libbpf_print_level level, const char* format, va_list arguments
 }
 
 Failure libbpf_failure(const std::string& action) {
-  constexpr std::size_t most_shown = 1500;  // a verifier log says what is wrong at its end
+  constexpr std::size_t max_shown = 1500;  // a verifier log says what is wrong at its end
   const std::string cause = system_failure(action).what();
   const std::string_view log = trim(libbpf_warnings);
-  return {fmt::format("{}\n{}", cause, log.substr(log.size() - std::min(log.size(), most_shown))),
+  return {fmt::format("{}\n{}", cause, log.substr(log.size() - std::min(log.size(), max_shown))),
           tracing_remedy};
 }
 
@@ -130,7 +130,7 @@ Probes::Probes(std::size_t ring_bytes, bool all_checks, Reader reader)
     skeleton_->rodata->checks_data = skeleton_->rodata->checks_memory = all_checks;
     choose_programs(functions, all_checks);
     bpf_program__set_autoload(skeleton_->progs.data_blind_spots, watches_blind_spots);
-    if (!watches_blind_spots) skeleton_->bss->last_blind_spot = ~0ULL;
+    if (!watches_blind_spots) skeleton_->bss->last_missed_kprobe_ns = ~0ULL;
     return watch_bpf__load(skeleton_.get()) == 0;
   };
   // That one program reads per-CPU variables, which needs CONFIG_KALLSYMS_ALL.
@@ -235,7 +235,7 @@ std::uint64_t Probes::dropped_records() const {
   return __atomic_load_n(&skeleton_->bss->dropped_records, __ATOMIC_RELAXED);
 }
 
-std::uint64_t Probes::last_blind_spot() const { return skeleton_->bss->last_blind_spot; }
+std::uint64_t Probes::last_missed_kprobe_ns() const { return skeleton_->bss->last_missed_kprobe_ns; }
 std::uint64_t Probes::full_maps() const { return skeleton_->bss->full_maps; }
 bool Probes::has_untracked_blocks() const { return skeleton_->bss->untracked_blocks > 0; }
 

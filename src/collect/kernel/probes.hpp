@@ -36,7 +36,7 @@ class Probes {
   DriverProbes* drivers() { return drivers_ ? &*drivers_ : nullptr; }
   std::vector<std::pair<std::uint64_t, queue>> queues() const;
   std::vector<block> blocks() const;
-  std::uint64_t last_blind_spot() const;
+  std::uint64_t last_missed_kprobe_ns() const;
   std::uint64_t full_maps() const;
   bool has_untracked_blocks() const;
   bool may_have_missed_frees() const { return skipped_calls_of(true) > 0; }

@@ -2,7 +2,7 @@
 
 namespace rdmasan::kernel {
 
-QueueCounted counts_of(ObjectId qp, const queue& counted, std::uint64_t last_blind_spot,
+QueueCounted counts_of(ObjectId qp, const queue& counted, std::uint64_t last_missed_kprobe_ns,
                        std::chrono::nanoseconds origin) {
   const auto has = [&](queue_flag flag) { return (counted.flags & flag) != 0; };
   const auto copy = [](const work_counts& counts) {
@@ -17,9 +17,9 @@ QueueCounted counts_of(ObjectId qp, const queue& counted, std::uint64_t last_bli
                      .sends_drained = has(QUEUE_SENDS_DRAINED),
                      .receives_drained = has(QUEUE_RECEIVES_DRAINED),
                      // Polls in process context are never skipped.
-                     .sends_exact = last_blind_spot < counted.born || has(QUEUE_SENDS_POLLED_DIRECTLY),
-                     .receives_exact = last_blind_spot < counted.born,
-                     .flushes_exact = last_blind_spot < counted.failed,
+                     .sends_exact = last_missed_kprobe_ns < counted.born || has(QUEUE_SENDS_POLLED_DIRECTLY),
+                     .receives_exact = last_missed_kprobe_ns < counted.born,
+                     .flushes_exact = last_missed_kprobe_ns < counted.failed,
                      .in_error = counted.failed != 0};
   if (event.in_error)
     event.failed =

@@ -7,8 +7,8 @@
 
 namespace rdmasan::kernel {
 
-// `origin` and `last_blind_spot` are in the kernel's nanoseconds.
-QueueCounted counts_of(ObjectId qp, const queue& counted, std::uint64_t last_blind_spot,
+// `origin` and `last_missed_kprobe_ns` are in the kernel's nanoseconds.
+QueueCounted counts_of(ObjectId qp, const queue& counted, std::uint64_t last_missed_kprobe_ns,
                        std::chrono::nanoseconds origin);
 
 }  // namespace rdmasan::kernel

@@ -17,12 +17,12 @@ Resource resource_of(int object_kind) {
   return resources.at(object_kind);
 }
 
-void Registry::adopt(const ListedDevice& listed, const Inventory& inventory) {
+void Registry::adopt(const ListedDevice& listed, const DeviceSnapshot& device_snapshot) {
   const DeviceId device = out_.new_device();
   indexes_[listed.index] = {device, listed.name};
   out_.emit(DeviceDescribed{device, out_.name(listed.name)});
   std::map<std::uint32_t, ObjectId> cm_id_of_qp;
-  for (const auto& [resource, objects] : inventory) {
+  for (const auto& [resource, objects] : device_snapshot) {
     for (const ListedObject& object : objects) {
       Created created{.object = out_.new_object(),
                       .resource = resource,

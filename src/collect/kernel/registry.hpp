@@ -17,8 +17,8 @@ class Registry {
  public:
   explicit Registry(Emitter& out) : out_(out) {}
 
-  // Tells of a device that is there already, and of its objects.
-  void adopt(const ListedDevice& listed, const Inventory& inventory);
+  // Emits a device that is there already, and its objects.
+  void adopt(const ListedDevice& listed, const DeviceSnapshot& device_snapshot);
 
   void describe_device(const device_record& described);
   void forget_device(std::uint64_t address);

@@ -49,7 +49,7 @@ void Translator::translate(const record& next) {
     case RECORD_LISTENING: return change_state(next, CmState::listening);
     case RECORD_ESTABLISHED: return change_state(next, CmState::established);
     case RECORD_DISCONNECTED: return change_state(next, CmState::disconnected);
-    case RECORD_QUEUE: return tell_counts(dying_or_live(next), whole<queue_record>(next).queue, next.value);
+    case RECORD_QUEUE: return emit_counts(dying_or_live(next), whole<queue_record>(next).queue, next.value);
     case RECORD_RW_REINIT:
     case RECORD_RW_ORPHANED: return on_rw_context(whole<rw_record>(next));
   }
@@ -75,8 +75,9 @@ void Translator::on_stack(const stack_record& defined) {
                                  caller == frames.end() ? NameId::none : out_.name(caller->module)};
 }
 
-// True if the record is not news of an object.
-bool Translator::on_known_birth(const record& head) {
+// True if the object is tracked already: a cm_id that binds to its device, or one that the first netlink dump
+// listed.
+bool Translator::merge_with_existing(const record& head) {
   const ObjectId older = registry_.claim_older(head.subject, head.device);
   const ObjectId known = registry_.at(head.subject.address);
   if (head.subject.kind == KIND_CM_ID && head.subject.listed != 0 && known != ObjectId::none) {
@@ -93,7 +94,7 @@ bool Translator::on_known_birth(const record& head) {
 
 void Translator::on_created(const created_record& created) {
   const record& head = created.head;
-  if (on_known_birth(head)) return;
+  if (merge_with_existing(head)) return;
   Created event{.object = out_.new_object(),
                 .resource = resource_of(head.subject.kind),
                 .device = registry_.device(head.device),
@@ -206,10 +207,10 @@ ObjectId Translator::dying_or_live(const record& head) {
   return scope != nullptr && scope->address == head.subject.address ? scope->object : subject_of(head);
 }
 
-void Translator::tell_counts(ObjectId qp, const queue& counted, std::uint64_t last_blind_spot) {
+void Translator::emit_counts(ObjectId qp, const queue& counted, std::uint64_t last_missed_kprobe_ns) {
   if (qp == ObjectId::none) return;
   if ((counted.flags & QUEUE_COUNTED) != 0)
-    return out_.emit(counts_of(qp, counted, last_blind_spot, origin_));
+    return out_.emit(counts_of(qp, counted, last_missed_kprobe_ns, origin_));
   // The MAD layer's QPs come with the device, and are not judged anyway.
   if (counted.rw_contexts != 0 || (counted.flags & QUEUE_SIGNALS_ALL) == 0) {
     out_.emit(Unchecked{"the work requests of QPs that were made before their driver had its probes"});

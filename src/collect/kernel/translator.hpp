@@ -18,7 +18,7 @@ class Translator {
       : out_(out), registry_(registry), symbols_(symbols), origin_(origin) {}
 
   void translate(const record& next);
-  // Tells of the teardown calls that have not returned yet.
+  // Emits the teardown calls that have not returned yet.
   void announce_open_calls();
   // After a loss, entries and returns no longer pair up.
   void forget_open_calls() { scopes_.clear(); }
@@ -27,7 +27,7 @@ class Translator {
   std::vector<ThreadId> threads_blocked_since(Time before) const;
   StackId stack(std::uint64_t key) const;
   DriverMemory& driver_memory() { return driver_memory_; }
-  void tell_counts(ObjectId qp, const queue& counted, std::uint64_t last_blind_spot);
+  void emit_counts(ObjectId qp, const queue& counted, std::uint64_t last_missed_kprobe_ns);
 
  private:
   struct KnownStack {
@@ -49,7 +49,7 @@ class Translator {
 
   void on_stack(const stack_record& defined);
   void on_created(const created_record& created);
-  bool on_known_birth(const record& head);
+  bool merge_with_existing(const record& head);
   void on_unlisted(const record& head);
   void on_entered(const record& head);
   void on_returned(const record& head);

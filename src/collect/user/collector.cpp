@@ -15,10 +15,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int census_rounds = 3;
-constexpr int rest_per_census = 50;
-// Dumps would compete with a program that is starting, and a short one gets its census as it exits.
-constexpr auto min_census_gap = 2s;
+constexpr int snapshot_rounds = 3;
+constexpr int rest_per_snapshot = 50;
+// Dumps would compete with a program that is starting, and a short one gets its netlink snapshot as it exits.
+constexpr auto min_snapshot_gap = 2s;
 
 // The setting `name`, with `ours` and what the user has there.
 std::string extended(const char* name, const std::string& ours, bool ours_first) {
@@ -36,7 +36,7 @@ Collector::Collector(const CollectorOptions& options, Clock::time_point origin, 
       out_(out),
       ledger_(ledger),
       translator_(out, processes_, options.allowed_unwatched),
-      next_census_(origin + min_census_gap) {
+      next_snapshot_(origin + min_snapshot_gap) {
   shim::Shared& shared = ring_.shared();
   shared.all_checks = options.all_checks;
   shared.lists_sites = options.lists_sites;
@@ -78,8 +78,8 @@ void Collector::poll(const std::function<void()>& reap) {
   reap();
   drain();
   translator_.announce_open_calls();
-  processes_.tell_ends();
-  if (translator_.take_census_request() || Clock::now() >= next_census_) take_census();
+  processes_.emit_ends();
+  if (translator_.take_snapshot_request() || Clock::now() >= next_snapshot_) take_snapshot();
 }
 
 void Collector::drain() {
@@ -116,19 +116,19 @@ std::vector<ProcessId> Collector::take_droppers() {
 
 KernelCounts Collector::ask_kernel() {
   Unchecked gap{"calls that go round the shim, because RDMA netlink is not allowed here",
-                translator_.relies_on_census()};
+                translator_.relies_on_snapshot()};
   try {
     if (auto counts = count_descendants_objects()) return std::move(*counts);
   } catch (const Failure& failure) {
     gap = {fmt::format("calls that go round the shim: {}; {}", failure.what(), failure.remedy()), true};
   }
-  if (census_gaps_.emplace(gap.what, gap.spoils_verdict).second) out_.emit(gap);
+  if (snapshot_gaps_.emplace(gap.what, gap.spoils_verdict).second) out_.emit(gap);
   return {};
 }
 
 // The kernel holding more than the shim saw means a way round the shim. Dumps race with the program, so the
 // excess must persist.
-void Collector::take_census() {
+void Collector::take_snapshot() {
   const Clock::time_point began = Clock::now();
   const std::uint64_t position = ring_.shared().tail.load();
   const auto seen = [&](pid_t pid, Resource resource) -> std::uint64_t {
@@ -136,7 +136,7 @@ void Collector::take_census() {
     return process != nullptr ? process->live[static_cast<std::size_t>(resource)] : 0;
   };
   KernelCounts excess;
-  for (int round = 0; round < census_rounds && (round == 0 || !excess.empty()); ++round) {
+  for (int round = 0; round < snapshot_rounds && (round == 0 || !excess.empty()); ++round) {
     if (round > 0) std::this_thread::sleep_for(20ms);
     const std::uint64_t released_before = ledger_.observed().destroyed;
     KernelCounts counts = ask_kernel();
@@ -158,10 +158,10 @@ void Collector::take_census() {
     out_.emit(Bypassed{out_.name(process_label(program_of(pid), pid)), resource, entry->second,
                        seen(pid, resource)});
   }
-  ring_.shared().censused.store(position, std::memory_order_release);
+  ring_.shared().compared.store(position, std::memory_order_release);
   const Clock::time_point now = Clock::now();
-  next_census_ = now + std::clamp<Clock::duration>((now - origin_) / 4, min_census_gap, 5s) +
-                 (now - began) * rest_per_census;
+  next_snapshot_ = now + std::clamp<Clock::duration>((now - origin_) / 4, min_snapshot_gap, 5s) +
+                   (now - began) * rest_per_snapshot;
 }
 
 }  // namespace rdmasan::user

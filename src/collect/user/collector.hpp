@@ -4,9 +4,9 @@
 #include <set>
 
 #include "analysis/ledger/ledger.hpp"
-#include "collect/user/census.hpp"
 #include "collect/user/options.hpp"
 #include "collect/user/shared_ring.hpp"
+#include "collect/user/snapshot.hpp"
 #include "collect/user/translator.hpp"
 
 namespace rdmasan::user {
@@ -16,7 +16,7 @@ class Collector {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // `ledger` is where the events end up; the census compares it with the kernel's list.
+  // `ledger` is where the events end up; the netlink snapshot compares it with the kernel's list.
   Collector(const CollectorOptions& options, Clock::time_point origin, Emitter& out, const Ledger& ledger);
 
   // The variables that put a program under the shim.
@@ -24,7 +24,7 @@ class Collector {
   // Before the command starts. The shim looks at every later program itself.
   void check_command(const fs::path& program);
 
-  // Passes on all that has happened until now. `reap` must tell `reaped` of each child that has ended.
+  // Passes on all that has happened until now. `reap` must call `reaped` for each child that has ended.
   void poll(const std::function<void()>& reap);
   void reaped(pid_t pid, ExitStatus status) { processes_.reaped(pid, status); }
   bool has_running_processes() const { return processes_.any(); }
@@ -37,7 +37,7 @@ class Collector {
   void drain();
   std::vector<ProcessId> take_droppers();
   KernelCounts ask_kernel();
-  void take_census();
+  void take_snapshot();
 
   Clock::time_point origin_;
   Emitter& out_;
@@ -49,9 +49,9 @@ class Collector {
   Translator translator_;
   std::uint64_t dropped_ = 0;
   Time last_drain_{};
-  Clock::time_point next_census_;
+  Clock::time_point next_snapshot_;
   std::set<pid_t> bypassing_;
-  std::set<std::pair<std::string, bool>> census_gaps_;
+  std::set<std::pair<std::string, bool>> snapshot_gaps_;
 };
 
 }  // namespace rdmasan::user

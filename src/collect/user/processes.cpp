@@ -61,7 +61,7 @@ void Processes::notice_ends() {
   }
 }
 
-void Processes::tell_ends() {
+void Processes::emit_ends() {
   std::erase_if(running_, [&](const auto& entry) {
     const auto& [id, process] = entry;
     if (!process.gone) return false;

@@ -23,7 +23,7 @@ class Processes {
 
   // In two steps, with the ring drained in between: a process's last records precede its end.
   void notice_ends();
-  void tell_ends();
+  void emit_ends();
 
   bool any() const { return !running_.empty(); }
   std::optional<ProcessId> by_pid(pid_t pid) const;

@@ -45,7 +45,7 @@ void SharedRing::copy(std::uint64_t position, std::span<char> to) const {
 bool SharedRing::drain(const std::function<void(const Head&)>& reader) {
   constexpr std::uint64_t release_step = ring_size / 64;
   const std::uint64_t end = shared_->head.load(std::memory_order_acquire);
-  alignas(Head) std::array<char, shim::most_record_size> record{};
+  alignas(Head) std::array<char, shim::max_record_size> record{};
   const Head& head = *reinterpret_cast<const Head*>(record.data());
   bool intact = end - tail_ <= ring_size;
   for (std::uint64_t released = tail_; intact && tail_ < end;) {

@@ -35,7 +35,7 @@ void Translator::translate(const Head& head) {
                                 text_of(whole<ProcessRecord>(head).program));
     case RecordType::exiting: {
       const auto& exiting = whole<ExitingRecord>(head);
-      census_requested_ |= exiting.awaits_census;
+      snapshot_requested_ |= exiting.awaits_snapshot;
       return processes_.exiting(process, exiting.code >= 0 ? std::optional(exiting.code) : std::nullopt);
     }
     case RecordType::execing: return processes_.execing(process);
@@ -95,7 +95,7 @@ void Translator::on(const ModuleRecord& record) {
 
 void Translator::on(const StackRecord& record) {
   std::vector<ReturnAddress> addresses;
-  for (std::size_t i = 0; i < std::min<std::size_t>(record.depth, most_frames); ++i)
+  for (std::size_t i = 0; i < std::min<std::size_t>(record.depth, max_frames); ++i)
     addresses.push_back({&modules_[record.frames[i].module], record.frames[i].offset});
   const bool is_crash = record.head.api == Api::crash_;
   if (is_crash && addresses.size() > 1) {
@@ -206,7 +206,7 @@ void Translator::on(const GapRecord& record) {
           Unchecked{"memory that is unmapped through a pointer from dlsym; registration caches fetch "
                     "one only to patch it"});
     case Gap::deep_bind:
-      relies_on_census_ = true;
+      relies_on_snapshot_ = true;
       return out_.emit(Unchecked{"calls from a library that was opened with RTLD_DEEPBIND or dlmopen"});
     case Gap::no_unwinder:
       return out_.emit(Unchecked{"stacks, because libunwind.so.8 is not installed", true});

@@ -28,11 +28,11 @@ class Translator {
   void note_unwatched(const fs::path& program, shim::Obstacle obstacle);
 
   std::size_t faults_injected() const { return faults_injected_; }
-  // Whether a process has begun to wait for a census since this was last asked.
-  bool take_census_request() { return std::exchange(census_requested_, false); }
+  // Whether a process has begun to wait for a netlink snapshot since this was last asked.
+  bool take_snapshot_request() { return std::exchange(snapshot_requested_, false); }
   std::vector<PausedCall> take_paused_calls() { return std::exchange(paused_, {}); }
-  // Whether there are calls that only the census can show.
-  bool relies_on_census() const { return relies_on_census_; }
+  // Whether there are calls that only the netlink snapshot can show.
+  bool relies_on_snapshot() const { return relies_on_snapshot_; }
 
  private:
   struct OpenCall {
@@ -64,8 +64,8 @@ class Translator {
   std::vector<OpenCall> calls_;  // of all threads, oldest first
   std::vector<PausedCall> paused_;
   std::set<std::pair<fs::path, shim::Obstacle>> unwatched_;
-  bool census_requested_ = false;
-  bool relies_on_census_ = false;
+  bool snapshot_requested_ = false;
+  bool relies_on_snapshot_ = false;
   std::size_t faults_injected_ = 0;
 };
 

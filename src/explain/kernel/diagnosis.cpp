@@ -38,8 +38,8 @@ bool may_be_trouble(const Record& record, const Reading& reading) {
     return std::any_of(reading.stack.begin(), reading.stack.end(),
                        [test](const Frame& f) { return test(f.function); });
   };
-  if (!record.has_frames()) return record.site && (reading.telling || reading.has_stale_rdma);
-  if (!reading.telling || reading.stack.size() < 2 || passes(is_fault_injection)) return false;
+  if (!record.has_frames()) return record.site && (reading.rdma_frame || reading.has_stale_rdma);
+  if (!reading.rdma_frame || reading.stack.size() < 2 || passes(is_fault_injection)) return false;
   const bool is_asleep = record.is_from_proc || is_waiting(reading.stack.front().function);
   return !is_asleep || passes(is_blocking);
 }
@@ -62,9 +62,9 @@ std::string doubt_about(const Record& record, Kind kind, const Reading& reading)
 
 void add_figures(Finding& finding, const Record& record, const Reading& reading) {
   const auto add = [&](std::string_view name, std::string_view value) {
-    if (!value.empty()) finding.figures.emplace_back(name, std::string(value));
+    if (!value.empty()) finding.details.emplace_back(name, std::string(value));
   };
-  if (reading.telling) add("telling_frame", plain_function(reading.telling->function));
+  if (reading.rdma_frame) add("telling_frame", plain_function(reading.rdma_frame->function));
   if (reading.consumer && reading.consumer->module != finding.owner)
     add("made_for", reading.consumer->module);
   add("driver", reading.driver);
@@ -81,29 +81,29 @@ void add_stacks(Finding& finding, const Record& record, Kind kind, const Reading
                                    : kind == Kind::hung_task     ? "waiting in"
                                                                  : "reported from";
   const std::string pointed =
-      finding.owner.empty() && reading.telling ? reading.telling->module : finding.owner;
+      finding.owner.empty() && reading.rdma_frame ? reading.rdma_frame->module : finding.owner;
   finding.stacks.push_back(
       {is_creation ? "created" : "detected", std::string(caption), reading.stack, pointed});
   for (const Section& section : record.sections) {
     if (section.frames.empty() || (section.role != "created" && section.role != "destroyed")) continue;
-    Exhibit& exhibit = finding.stacks.emplace_back(Exhibit{
+    LabelledStack& labelled = finding.stacks.emplace_back(LabelledStack{
         section.role, section.role == "created" ? "allocated in" : "freed in", section.frames, pointed});
-    name_modules(exhibit.stack);
+    name_modules(labelled.stack);
   }
 }
 
 // Repeats share the owner's innermost function, whichever allocator or lock they went on to.
 std::string key_of(const Finding& finding, Kind kind, const Reading& reading) {
   std::string_view place;
-  if (reading.telling) {
+  if (reading.rdma_frame) {
     const auto owners = std::find_if(reading.stack.begin(), reading.stack.end(),
                                      [&](const Frame& f) { return f.module == finding.owner; });
-    place = owners == reading.stack.end() ? reading.telling->function : owners->function;
+    place = owners == reading.stack.end() ? reading.rdma_frame->function : owners->function;
   }
-  const bool tells_by_message = kind != Kind::kmemleak && kind != Kind::hung_task && kind != Kind::oom;
+  const bool differs_by_message = kind != Kind::kmemleak && kind != Kind::hung_task && kind != Kind::oom;
   return fmt::format("{} {} {} {} {} {}", static_cast<int>(kind), to_string(finding.severity),
                      info(finding.resource).id, finding.owner, plain_function(place),
-                     tells_by_message ? finding.message : "");
+                     differs_by_message ? finding.message : "");
 }
 
 }  // namespace
@@ -113,22 +113,22 @@ std::optional<Diagnosis> diagnose(const Record& record, Origin origin) {
   const Reading reading = read_stack(record, kind);
   if (kind != Kind::bare && !record.has_header && !record.has_frames() && record.objects.empty())
     return std::nullopt;
-  if (kind == Kind::warning && reading.telling &&
-      plain_function(reading.telling->function) == "rdma_restrack_clean")
+  if (kind == Kind::warning && reading.rdma_frame &&
+      plain_function(reading.rdma_frame->function) == "rdma_restrack_clean")
     kind = Kind::restrack;
   if (kind == Kind::bare && !may_be_trouble(record, reading)) return std::nullopt;
 
-  const bool is_about_rdma = reading.telling || names_rdma(record, kind);
+  const bool is_about_rdma = reading.rdma_frame || names_rdma(record, kind);
   Diagnosis diagnosis{.time = record.time};
   Finding& finding = diagnosis.finding;
   finding.rule = rule_of(kind);
   if (kind == Kind::kmemleak) finding.bytes = record.number;
   if (is_about_rdma && kind != Kind::bare) {
     finding.severity = kind == Kind::oom || kind == Kind::slow_destroy ? Severity::warning : Severity::error;
-    diagnosis.is_leftover = tell_rdma_story(finding, record, kind, reading);
+    diagnosis.is_leftover = describe_rdma_report(finding, record, kind, reading);
   } else {
     finding.severity = Severity::note;
-    tell_other_story(finding, record, kind, reading);
+    describe_other_report(finding, record, kind, reading);
     diagnosis.doubt = doubt_about(record, kind, reading);
   }
   if (origin == Origin::own_session) {
@@ -141,7 +141,7 @@ std::optional<Diagnosis> diagnose(const Record& record, Origin origin) {
     }
     finding.hint = finding.severity == Severity::note ? "" : "the kernel's log has the whole report";
   }
-  // The frames alone do not tell a NULL dereference from an underflow, or one check from the next.
+  // The frames alone do not distinguish a NULL dereference from an underflow, or one check from the next.
   if (kind == Kind::crash) finding.variant = without_numbers(record.title);
   if (kind == Kind::warning && !reading.stack.empty())
     finding.variant = plain_function(reading.stack.front().function);
@@ -154,7 +154,7 @@ std::optional<Diagnosis> diagnose(const Record& record, Origin origin) {
                                  : is_blocked                                      ? symptom::blocked
                                  : kind == Kind::warning && reading.is_in_teardown ? symptom::teardown
                                                                                    : "";
-  if (is_about_rdma && !shown.empty()) finding.figures.emplace_back("symptom", std::string(shown));
+  if (is_about_rdma && !shown.empty()) finding.details.emplace_back("symptom", std::string(shown));
   diagnosis.key = key_of(finding, kind, reading);
   if (kind == Kind::kmemleak) {
     diagnosis.identity = record.subject;

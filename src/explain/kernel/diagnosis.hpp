@@ -23,7 +23,7 @@ inline constexpr std::string_view blocked = "blocked";
 struct Diagnosis {
   Finding finding;       // of one record
   std::string key;       // equal for repeats
-  std::string identity;  // equal for one record that was pasted twice. Empty: there is no telling
+  std::string identity;  // equal for one record that was pasted twice. Empty if unknown
   std::optional<double> time;
   bool is_leftover = false;
   std::string doubt;  // why the log cannot be called clean, although this is only a note

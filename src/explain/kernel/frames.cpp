@@ -5,7 +5,7 @@
 namespace rdmasan::explain {
 namespace {
 
-constexpr std::size_t most_places = 12;
+constexpr std::size_t max_places = 12;
 
 bool is_symbol(std::string_view name) {
   return made_of(name, [](char c) { return is_name_character(c) || c == '.'; }) && !is_digit(name[0]) &&
@@ -70,7 +70,7 @@ std::optional<ReadFrame> read_frame(const Words& words, std::size_t start) {
   ++at;
 
   bool is_decoded = false;
-  for (std::size_t i = 0; i < most_places; ++i) {
+  for (std::size_t i = 0; i < max_places; ++i) {
     const bool is_from_crash_utility =
         words[at] == "at" && words[at + 1].size() == 16 && made_of(words[at + 1], is_hex);
     if (words[at] == "(discriminator" || is_from_crash_utility) {

@@ -12,10 +12,10 @@ namespace rdmasan::explain {
 namespace {
 
 constexpr double longest_pause = 60;  // seconds between two reports of one incident
-constexpr std::size_t most_in_incident = 64;
-constexpr std::size_t most_notes = 200;
-constexpr std::size_t most_groups = 500;
-constexpr std::size_t most_identities = 100'000;
+constexpr std::size_t max_in_incident = 64;
+constexpr std::size_t max_notes = 200;
+constexpr std::size_t max_groups = 500;
+constexpr std::size_t max_identities = 100'000;
 
 bool is_restrack(const Diagnosis& diagnosis) { return diagnosis.finding.rule == "log-restrack"; }
 
@@ -29,7 +29,7 @@ void Incidents::add(Diagnosis diagnosis) {
   if (!leftovers_.empty()) {
     const std::optional<double> before = leftovers_.back().time;
     const bool is_later = before && diagnosis.time && std::abs(*diagnosis.time - *before) > longest_pause;
-    if (is_later || leftovers_.size() == most_in_incident) end_incident();
+    if (is_later || leftovers_.size() == max_in_incident) end_incident();
   }
   leftovers_.push_back(std::move(diagnosis));
 }
@@ -61,7 +61,7 @@ void Incidents::end_incident() {
 std::optional<std::size_t> Incidents::group(Diagnosis diagnosis) {
   const std::size_t identity = std::hash<std::string>()(diagnosis.key + diagnosis.identity);
   const bool is_copy = !diagnosis.identity.empty() && identities_.contains(identity);
-  if (identities_.size() < most_identities) identities_.insert(identity);
+  if (identities_.size() < max_identities) identities_.insert(identity);
 
   if (const auto known = by_key_.find(diagnosis.key); known != by_key_.end()) {
     Group& group = groups_[known->second];
@@ -75,7 +75,7 @@ std::optional<std::size_t> Incidents::group(Diagnosis diagnosis) {
   }
   // A flood of one kind of report must not use up the room that another needs.
   std::size_t& alike = group_counts_[{diagnosis.finding.rule, diagnosis.finding.severity}];
-  if (alike >= (diagnosis.finding.severity == Severity::note ? most_notes : most_groups)) {
+  if (alike >= (diagnosis.finding.severity == Severity::note ? max_notes : max_groups)) {
     ++left_out_;
     return std::nullopt;
   }
@@ -107,7 +107,7 @@ void Incidents::conclude(Report& report) const {
     if (group.copies > 0) {
       finding.explanation.push_back(fmt::format("the text repeats itself: it has {}",
                                                 counted(finding.count - group.copies, "distinct report")));
-      finding.figures.emplace_back("distinct", static_cast<std::int64_t>(finding.count - group.copies));
+      finding.details.emplace_back("distinct", static_cast<std::int64_t>(finding.count - group.copies));
     }
     if (!group.doubt.empty() && std::find(reasons.begin(), reasons.end(), group.doubt) == reasons.end())
       reasons.push_back(group.doubt);

@@ -240,7 +240,7 @@ void name_modules(Stack& stack) {
   for (Frame& frame : stack) {
     if (frame.module.empty()) frame.module = built_in_module(frame);
   }
-  // Names too common to tell by, unless the core calls them.
+  // Names too common to go by, unless the core calls them.
   for (std::size_t i = stack.size(); i-- > 1;) {
     Frame& callee = stack[i - 1];
     if (callee.module == kernel_image && role_of(stack[i]) == Role::core &&

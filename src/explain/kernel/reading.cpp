@@ -79,8 +79,8 @@ Reading read_stack(const Record& record, Kind kind) {
     const Frame& frame = reading.stack[at];
     const Role role = role_in(reading.stack, at);
     if (!is_rdma(role)) continue;
-    if (!reading.telling) {
-      reading.telling = frame;
+    if (!reading.rdma_frame) {
+      reading.rdma_frame = frame;
       reading.role = role;
     }
     // rdmavt is a library, for the driver that calls it.

@@ -10,11 +10,11 @@ namespace rdmasan::explain {
 
 // Who is who in a record's stack.
 struct Reading {
-  Stack stack;                    // with modules named, and without the kernel's reporting machinery
-  std::optional<Frame> telling;   // the innermost frame of RDMA code. Nothing: it is not about RDMA
-  Role role = Role::unrelated;    // of that frame
-  std::optional<Frame> consumer;  // the protocol that the core or the driver was working for
-  std::optional<Frame> verb;      // the innermost frame that makes or releases an object
+  Stack stack;                      // with modules named, and without the kernel's reporting machinery
+  std::optional<Frame> rdma_frame;  // the innermost frame of RDMA code. Nothing: it is not about RDMA
+  Role role = Role::unrelated;      // of that frame
+  std::optional<Frame> consumer;    // the protocol that the core or the driver was working for
+  std::optional<Frame> verb;        // the innermost frame that makes or releases an object
   Resource resource = Resource::unknown;
   std::string driver;
   bool has_stale_rdma = false;  // grounds for doubt, never for blame

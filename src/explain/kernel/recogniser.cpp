@@ -7,16 +7,16 @@ namespace {
 
 constexpr std::size_t usual_patience = 300;
 constexpr std::size_t long_patience = 1500;  // for a list of modules, or lockdep's essay
-constexpr std::size_t most_frames = 96;
-constexpr std::size_t most_sections = 12;
-constexpr std::size_t most_objects = 256;
+constexpr std::size_t max_frames = 96;
+constexpr std::size_t max_sections = 12;
+constexpr std::size_t max_objects = 256;
 constexpr std::size_t longest_title = 12;
 
 constexpr std::string_view outermost_frames =
     "ret_from_fork* entry_SYSCALL* system_call_fastpath child_rip el0t_64_sync el0_sync "
     "ret_from_kernel_thread "
     "secondary_startup_64* common_startup_64";
-// Without an offset or an underscore, only these can be told from prose.
+// Without an offset or an underscore, only these can be distinguished from prose.
 constexpr std::string_view one_word_functions =
     "kthread schedule kmalloc kzalloc kcalloc kstrdup vmalloc vzalloc msleep panic nfsd";
 constexpr std::string_view stack_markers = "<TASK> <IRQ> <NMI> </NMI> 0x* from";
@@ -41,10 +41,10 @@ bool Recogniser::read(Words& words, std::size_t lookahead) {
     std::size_t length = match ? take_phrase(*match, words) : take_frame(words);
     belonged |= length > 0 || (open_ && phase_ != Phase::after_stack);
     if (length > 0) {
-      prose_ = 0;
+      unmatched_words_ = 0;
     } else if (open_) {
       if (open_->kernel.empty() && is_release(words)) open_->kernel = words[0];
-      if (!fits_any(words[0], stack_markers) && ++prose_ > patience_) close();
+      if (!fits_any(words[0], stack_markers) && ++unmatched_words_ > max_unmatched_words_) close();
     }
     words.drop(std::max<std::size_t>(length, 1));
   }
@@ -64,7 +64,7 @@ void Recogniser::close() {
 Record& Recogniser::open(Kind kind, const Word& word) {
   close();
   phase_ = Phase::heading;
-  patience_ = kind == Kind::crash ? long_patience : usual_patience;
+  max_unmatched_words_ = kind == Kind::crash ? long_patience : usual_patience;
   return open_.emplace(Record{.kind = kind, .time = word.time, .removal = removal_});
 }
 
@@ -90,7 +90,7 @@ Record& Recogniser::heading(Kind kind, const Word& word) {
 
 void Recogniser::begin_section(std::string_view role, bool was_announced) {
   if (!open_ || phase_ == Phase::ignoring_stack) return;
-  const bool has_room = open_->sections.size() < most_sections;
+  const bool has_room = open_->sections.size() < max_sections;
   if (has_room) open_->sections.push_back({std::string(role), {}, was_announced});
   phase_ = has_room ? Phase::stack : Phase::ignoring_stack;
 }
@@ -112,7 +112,7 @@ std::size_t Recogniser::take_phrase(const Match& match, const Words& words) {
     case Cue::stack: take_stack(phrase, first); break;
     case Cue::tracked_object: {
       Record& record = open_ && is_open(Kind::restrack) ? *open_ : open(Kind::restrack, first);
-      if (record.objects.size() < most_objects)
+      if (record.objects.size() < max_objects)
         record.objects.push_back({std::string(words[2]), match.subject, words[1] == "User"});
       break;
     }
@@ -137,7 +137,7 @@ std::size_t Recogniser::take_phrase(const Match& match, const Words& words) {
         record.task = stripped(words[1], "\",");
       break;
     case Cue::modules:
-      if (phase_ == Phase::heading) patience_ = long_patience;
+      if (phase_ == Phase::heading) max_unmatched_words_ = long_patience;
       break;
     case Cue::side_stack:
       if (!is_open(Kind::crash)) open(Kind::crash, first).title = "KASAN found a bad access";
@@ -158,7 +158,7 @@ std::size_t Recogniser::take_phrase(const Match& match, const Words& words) {
       // An oops in a system call, on an old kernel, shows user space's registers first.
       if (phase_ != Phase::heading || words[0] == "end") phase_ = Phase::after_stack;
       if (open_ && words[0] == "end") open_->has_end_marker = true;
-      patience_ = usual_patience;
+      max_unmatched_words_ = usual_patience;
       break;
     case Cue::boundary:
       if (open_ && (open_->has_frames() || !open_->objects.empty()) && !is_open(Kind::slab)) close();
@@ -274,7 +274,7 @@ void Recogniser::take_stack(const Phrase& phrase, const Word& word) {
   if (phrase.pattern == "backtrace:" && !is_open(Kind::kmemleak)) return;
   if (phrase.pattern == "leaked reference." && !is_open(Kind::refcount_wait)) return;
   if (phrase.kind != Kind::refcount_wait || !is_open(Kind::refcount_wait)) heading(phrase.kind, word);
-  if (phase_ != Phase::ignoring_stack) patience_ = usual_patience;
+  if (phase_ != Phase::ignoring_stack) max_unmatched_words_ = usual_patience;
   begin_section("detected", true);
 }
 
@@ -283,7 +283,7 @@ bool Recogniser::is_believable(const ReadFrame& read, const Words& words) const 
   const bool in_stack = open_ && (phase_ == Phase::stack || phase_ == Phase::ignoring_stack);
   const std::string& name = read.frame.function;
   if (!read.is_certain && !has(name, "_") && !fits_any(name, one_word_functions)) return false;
-  if (in_stack && prose_ == 0 && (read.is_certain || !words.at(0).starts_line)) return true;
+  if (in_stack && unmatched_words_ == 0 && (read.is_certain || !words.at(0).starts_line)) return true;
   const bool fills_line = words.at(0).starts_line && words.at(read.length).starts_line;
   const auto next = read_frame(words, read.length);
   if (read.is_certain) return fills_line || words.at(0).is_from_proc || (next && next->is_certain);
@@ -296,7 +296,7 @@ std::size_t Recogniser::take_frame(const Words& words) {
   if (!read || !is_believable(*read, words)) return 0;
   const bool is_outermost = !read->is_stale && fits_any(read->frame.function, outermost_frames);
   const bool trails_stack =
-      open_ && phase_ == Phase::after_stack && prose_ == 0 && (is_outermost || read->is_stale);
+      open_ && phase_ == Phase::after_stack && unmatched_words_ == 0 && (is_outermost || read->is_stale);
   if (trails_stack || (open_ && phase_ == Phase::ignoring_stack)) return read->length;
 
   const bool has_no_stacks =
@@ -307,7 +307,7 @@ std::size_t Recogniser::take_frame(const Words& words) {
   if (!open_ || phase_ != Phase::stack) return read->length;
 
   Stack& frames = read->is_stale ? open_->stale : open_->sections.back().frames;
-  if (frames.size() < most_frames) frames.push_back(read->frame);
+  if (frames.size() < max_frames) frames.push_back(read->frame);
   open_->is_from_proc |= words.at(0).is_from_proc;
   if (is_outermost) phase_ = Phase::after_stack;
   return read->length;

@@ -43,8 +43,8 @@ class Recogniser {
 
   std::optional<Record> open_;
   Phase phase_ = Phase::heading;
-  std::size_t prose_ = 0;     // words since the last that belonged
-  std::size_t patience_ = 0;  // how many of those end the record
+  std::size_t unmatched_words_ = 0;      // words since the last that belonged
+  std::size_t max_unmatched_words_ = 0;  // how many of those end the record
   std::optional<Removal> removal_;
   std::vector<Record> records_;
 };

@@ -27,9 +27,12 @@ std::string watch_hint(std::string_view unknown, std::string_view command) {
 class Story {
  public:
   Story(Finding& finding, const Record& record, const Reading& reading)
-      : finding_(finding), record_(record), reading_(reading), telling_(reading.telling.value_or(Frame{})) {
+      : finding_(finding),
+        record_(record),
+        reading_(reading),
+        rdma_frame_(reading.rdma_frame.value_or(Frame{})) {
     finding_.resource = reading_.resource;
-    finding_.owner = reading_.consumer ? reading_.consumer->module : telling_.module;
+    finding_.owner = reading_.consumer ? reading_.consumer->module : rdma_frame_.module;
   }
 
   void kmemleak() {
@@ -37,15 +40,15 @@ class Story {
     const bool is_object = finding_.resource != Resource::unknown;
     // The core allocates an object for its caller. Anything else belongs to whoever allocated it.
     if (!is_object || reading_.role == Role::driver || finding_.resource == Resource::gid)
-      finding_.owner = telling_.module;
+      finding_.owner = rdma_frame_.module;
     if (!is_object) finding_.resource = Resource::other;
     const bool is_for_another = reading_.consumer && reading_.consumer->module != finding_.owner;
     const std::string user = is_for_another && reading_.consumer ? reading_.consumer->module : "";
     finding_.message = is_object
                            ? fmt::format("{} leaked memory that belongs to its {}", finding_.owner, noun)
-                           : fmt::format("{} leaked memory in {}", finding_.owner, name(telling_));
+                           : fmt::format("{} leaked memory in {}", finding_.owner, name(rdma_frame_));
     if (is_for_another) finding_.message += ", made for " + user;
-    say("kmemleak found no pointer to what was allocated under {}", name(telling_));
+    say("kmemleak found no pointer to what was allocated under {}", name(rdma_frame_));
     if (!is_object) say("it is no verbs object, only memory that RDMA code asked for");
     say_path();
     if (is_object && reading_.role == Role::driver) {
@@ -93,7 +96,7 @@ class Story {
     if (meaning == nullptr) {
       const std::string site = name(reading_.stack.front());
       finding_.message = fmt::format("the kernel warned in {}{}", site,
-                                     site == name(telling_) ? "" : ", under " + name(telling_));
+                                     site == name(rdma_frame_) ? "" : ", under " + name(rdma_frame_));
       if (reading_.verb) say("a {} was being released", info(finding_.resource).noun);
       if (!record_.has_header) say("the report's first line is missing, so this may have been an oops");
       say_path();
@@ -147,18 +150,18 @@ class Story {
   }
 
   void hung_task() {
-    const Meaning* meaning = meaning_of_wait(telling_.function);
+    const Meaning* meaning = meaning_of_wait(rdma_frame_.function);
     if (meaning == nullptr && reading_.verb) meaning = meaning_of_wait(reading_.verb->function);
     const std::string task = record_.subject.empty() ? record_.task : record_.subject;
     finding_.message =
         fmt::format("{} is stuck {}", task.empty() ? "a task" : task,
-                    meaning != nullptr ? std::string(meaning->message) : "in " + name(telling_));
+                    meaning != nullptr ? std::string(meaning->message) : "in " + name(rdma_frame_));
     if (meaning != nullptr) {
       finding_.resource = meaning->resource;
       say("{}", meaning->explanation);
       if (!meaning->names_holder) say("the stack shows who waits, not who holds on");
     }
-    if (!reading_.consumer && telling_.module == "ib_core" && !reading_.driver.empty())
+    if (!reading_.consumer && rdma_frame_.module == "ib_core" && !reading_.driver.empty())
       finding_.owner = reading_.driver;
     if (reading_.is_removal && !reading_.driver.empty())
       say("a device of {} was being removed", reading_.driver);
@@ -184,8 +187,8 @@ class Story {
   }
 
   void oom() {
-    const std::string what =
-        reading_.verb ? fmt::format("made a {}", info(finding_.resource).noun) : "was in " + name(telling_);
+    const std::string what = reading_.verb ? fmt::format("made a {}", info(finding_.resource).noun)
+                                           : "was in " + name(rdma_frame_);
     finding_.message =
         fmt::format("{} while {} {}", record_.title.empty() ? "an allocation failed" : record_.title,
                     finding_.owner, what);
@@ -197,8 +200,8 @@ class Story {
   }
 
   void crash() {
-    finding_.owner = reading_.role == Role::core ? finding_.owner : telling_.module;
-    finding_.message = fmt::format("the kernel crashed or found a bug under {}: {}", name(telling_),
+    finding_.owner = reading_.role == Role::core ? finding_.owner : rdma_frame_.module;
+    finding_.message = fmt::format("the kernel crashed or found a bug under {}: {}", name(rdma_frame_),
                                    record_.title.empty() ? "its header is missing" : record_.title);
     say_path();
     finding_.hint = watch_hint("which objects were alive, or already destroyed", "WORKLOAD");
@@ -239,7 +242,7 @@ class Story {
   Finding& finding_;
   const Record& record_;
   const Reading& reading_;
-  Frame telling_;
+  Frame rdma_frame_;
 };
 
 std::string other_subject(const Record& record, Kind kind, const Reading& reading) {
@@ -258,7 +261,7 @@ std::string other_subject(const Record& record, Kind kind, const Reading& readin
 
 }  // namespace
 
-bool tell_rdma_story(Finding& finding, const Record& record, Kind kind, const Reading& reading) {
+bool describe_rdma_report(Finding& finding, const Record& record, Kind kind, const Reading& reading) {
   Story story(finding, record, reading);
   switch (kind) {
     case Kind::warning: return story.warning();
@@ -276,7 +279,7 @@ bool tell_rdma_story(Finding& finding, const Record& record, Kind kind, const Re
   return false;
 }
 
-void tell_other_story(Finding& finding, const Record& record, Kind kind, const Reading& reading) {
+void describe_other_report(Finding& finding, const Record& record, Kind kind, const Reading& reading) {
   if (kind == Kind::kmemleak_notice) {
     finding.message = "kmemleak announced suspected leaks without listing them";
     return;
@@ -284,7 +287,7 @@ void tell_other_story(Finding& finding, const Record& record, Kind kind, const R
   if (kind == Kind::bare) {
     finding.message =
         fmt::format("a stack {}, with no header to say why it was printed",
-                    reading.telling ? "through " + name(*reading.telling) : "that may be RDMA's");
+                    reading.rdma_frame ? "through " + name(*reading.rdma_frame) : "that may be RDMA's");
     return;
   }
   finding.resource = kind == Kind::oom || reading.stack.empty() ? Resource::unknown : Resource::other;

@@ -7,7 +7,7 @@
 namespace rdmasan::explain {
 
 // True if the report is of objects that were left when a device or module went.
-bool tell_rdma_story(Finding& finding, const Record& record, Kind kind, const Reading& reading);
-void tell_other_story(Finding& finding, const Record& record, Kind kind, const Reading& reading);
+bool describe_rdma_report(Finding& finding, const Record& record, Kind kind, const Reading& reading);
+void describe_other_report(Finding& finding, const Record& record, Kind kind, const Reading& reading);
 
 }  // namespace rdmasan::explain

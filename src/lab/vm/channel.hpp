@@ -40,7 +40,7 @@ class Channel {
   explicit Channel(UniqueFd fd) : fd_(std::move(fd)) {}
 
   int fd() const { return fd_.get(); }
-  // If the other end has gone, `receive` tells.
+  // If the other end has gone, the next `receive` shows that.
   void send(Message message, std::string_view payload = {}) const;
   // Reads once. False if the other end has gone.
   bool receive();

@@ -35,7 +35,7 @@ bool starts_crash(std::string_view message) {
 }  // namespace
 
 std::string first_crash(std::string_view log) {
-  constexpr std::size_t most_lines = 200;
+  constexpr std::size_t max_lines = 200;
   std::string crash;
   std::size_t count = 0;
   for (const std::string_view line : split(log, '\n')) {
@@ -43,7 +43,7 @@ std::string first_crash(std::string_view log) {
     if (count == 0 && !starts_crash(message)) continue;
     crash.append(line).push_back('\n');
     const bool last = message.starts_with("---[ end ") || (count > 1 && message.starts_with("=========="));
-    if (++count == most_lines || last) break;
+    if (++count == max_lines || last) break;
   }
   return crash;
 }

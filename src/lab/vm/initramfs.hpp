@@ -20,7 +20,7 @@ class Cpio {
   unsigned inode_ = 0;
 };
 
-// What share/lab/guest/init is told. Paths are the host's.
+// The settings for share/lab/guest/init.sh. Paths are the host's.
 struct GuestSettings {
   fs::path modules;
   fs::path shared_folder;                // empty: none is writable

@@ -18,7 +18,7 @@ using Clock = std::chrono::steady_clock;
 // After SIGTERM, for a `watch` in the guest to finish its trace.
 constexpr std::chrono::seconds grace(8);
 // With this much waiting for a slow reader, the guest waits too.
-constexpr std::size_t most_pending_chunks = 256;
+constexpr std::size_t max_pending_chunks = 256;
 
 struct Chunk {
   int fd;
@@ -41,7 +41,7 @@ class Session {
   JobEnd result() const { return end_.value_or(JobEnd{}); }
 
   void step() {
-    const bool listening = running_ && (stopping_ || pending_.size() < most_pending_chunks);
+    const bool listening = running_ && (stopping_ || pending_.size() < max_pending_chunks);
     const bool reading = running_ && input_wanted_ && may_read_input();
     std::array<pollfd, 4> watched = {{{signals_.fd(), POLLIN},
                                       {listening ? channel_.fd() : -1, POLLIN},

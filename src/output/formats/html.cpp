@@ -62,10 +62,10 @@ Json data_of(const Report& report) {
     json["moment"] = finding.moment ? Json(seconds(*finding.moment)) : Json();
     json["ranks_text"] = finding.ranks.empty() ? "" : ranks_text(finding.ranks);
     json["exhibits"] = Json::array();
-    for (const Exhibit& exhibit : finding.stacks) {
-      json["exhibits"].push_back({{"role", exhibit.role},
-                                  {"caption", exhibit.caption},
-                                  {"pointed", or_null(owner_frame(exhibit.stack, exhibit.owner))}});
+    for (const LabelledStack& labelled : finding.stacks) {
+      json["exhibits"].push_back({{"role", labelled.role},
+                                  {"caption", labelled.caption},
+                                  {"pointed", or_null(owner_frame(labelled.stack, labelled.owner))}});
     }
   }
   data["summary"] = summary_line(report);

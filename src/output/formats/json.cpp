@@ -15,10 +15,10 @@ constexpr int schema_version = 1;
 
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
-Json to_json(const Figures& figures) {
+Json to_json(const Details& details) {
   Json object = Json::object();
-  for (const auto& [name, figure] : figures)
-    object[name] = std::visit([](const auto& v) { return Json(v); }, figure);
+  for (const auto& [name, value] : details)
+    object[name] = std::visit([](const auto& v) { return Json(v); }, value);
   return object;
 }
 
@@ -36,13 +36,13 @@ Json to_json(const Stack& stack) {
 }
 
 Json to_json(const Finding& finding) {
-  Json details = to_json(finding.figures);
+  Json details = to_json(finding.details);
   for (const Table& table : finding.tables) {
     Json& rows = details[table.name] = Json::array();
-    for (const Figures& row : table.rows) rows.push_back(to_json(row));
+    for (const Details& row : table.rows) rows.push_back(to_json(row));
   }
   Json stacks = Json::object();
-  for (const Exhibit& exhibit : finding.stacks) stacks[exhibit.role] = to_json(exhibit.stack);
+  for (const LabelledStack& labelled : finding.stacks) stacks[labelled.role] = to_json(labelled.stack);
   std::set<std::string> fingerprints{fingerprint_with_variant(finding.fingerprint, finding.variant)};
   for (const CallPath& path : finding.other_paths)
     fingerprints.insert(fingerprint_with_variant(path.fingerprint, finding.variant));

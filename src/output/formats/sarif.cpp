@@ -69,12 +69,12 @@ Json result_of(const Finding& finding) {
                 {"owner", finding.owner},
                 {"count", finding.count},
                 {"ranks", finding.ranks}}}};
-  for (const Exhibit& exhibit : finding.stacks) {
-    if (exhibit.stack.empty()) continue;
-    Json place = location_of(exhibit.stack[owner_frame(exhibit.stack, exhibit.owner).value_or(0)]);
-    place["message"] = message(printable(exhibit.caption));
+  for (const LabelledStack& labelled : finding.stacks) {
+    if (labelled.stack.empty()) continue;
+    Json place = location_of(labelled.stack[owner_frame(labelled.stack, labelled.owner).value_or(0)]);
+    place["message"] = message(printable(labelled.caption));
     Json stack{{"message", place["message"]}};
-    for (const Frame& frame : exhibit.stack)
+    for (const Frame& frame : labelled.stack)
       stack["frames"].push_back({{"location", location_of(frame)}, {"module", frame.module}});
     // Both lists must be free of repeats.
     Json& stacks = result["stacks"];

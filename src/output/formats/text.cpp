@@ -45,9 +45,9 @@ std::string place_text(const Frame& frame) {
   return fmt::format("{}{}:{}", slash != file.npos ? "..." : "", printable(file), frame.line);
 }
 
-std::string frames_text(const Exhibit& exhibit, std::string_view indent, bool brief, bool colour) {
-  const Stack& stack = exhibit.stack;
-  const auto pointed = owner_frame(stack, exhibit.owner);
+std::string frames_text(const LabelledStack& labelled, std::string_view indent, bool brief, bool colour) {
+  const Stack& stack = labelled.stack;
+  const auto pointed = owner_frame(stack, labelled.owner);
   const std::size_t first = brief ? pointed.value_or(0) : 0;
   std::size_t end = std::min(stack.size(), pointed.value_or(brief ? 0 : frames_below_owner) +
                                                (brief ? frames_of_an_effect : 1 + frames_below_owner));
@@ -102,9 +102,9 @@ std::vector<std::string> stripped_owners(const Report& report) {
   std::set<std::string> modules;
   for (const Finding& finding : report.findings) {
     if (finding.suppressed || (finding.severity == Severity::note && finding.hint.empty())) continue;
-    for (const Exhibit& exhibit : finding.stacks) {
-      const auto frame = owner_frame(exhibit.stack, exhibit.owner);
-      if (frame && !exhibit.stack[*frame].build_id.empty()) modules.insert(exhibit.owner);
+    for (const LabelledStack& labelled : finding.stacks) {
+      const auto frame = owner_frame(labelled.stack, labelled.owner);
+      if (frame && !labelled.stack[*frame].build_id.empty()) modules.insert(labelled.owner);
     }
   }
   return {modules.begin(), modules.end()};
@@ -155,10 +155,10 @@ std::string headline(const Finding& finding, bool colour) {
 std::string story(const Finding& finding, bool colour) {
   std::string text = headline(finding, colour) + '\n';
   for (const std::string& line : finding.explanation) text += fmt::format("  {}\n", printable(line));
-  for (const Exhibit& exhibit : finding.stacks) {
-    text += fmt::format("  {}{}\n", printable(exhibit.caption), exhibit.stack.empty() ? "" : ":");
-    text += frames_text(exhibit, "  ", false, colour);
-    if (&exhibit == finding.stacks.data() && !finding.other_paths.empty())
+  for (const LabelledStack& labelled : finding.stacks) {
+    text += fmt::format("  {}{}\n", printable(labelled.caption), labelled.stack.empty() ? "" : ":");
+    text += frames_text(labelled, "  ", false, colour);
+    if (&labelled == finding.stacks.data() && !finding.other_paths.empty())
       text +=
           fmt::format("    and {} with other outer frames\n", counted(finding.other_paths.size(), "stack"));
   }

@@ -12,8 +12,8 @@
 namespace rdmasan {
 namespace {
 
-constexpr std::size_t most_suppression_mebibytes = 1;
-constexpr std::size_t most_baseline_mebibytes = 64;
+constexpr std::size_t max_suppression_mebibytes = 1;
+constexpr std::size_t max_baseline_mebibytes = 64;
 constexpr int deepest_json = 32;
 
 }  // namespace
@@ -22,7 +22,7 @@ KnownFindings::KnownFindings(const std::vector<fs::path>& suppression_files,
                              const std::vector<fs::path>& baselines) {
   for (const fs::path& path : suppression_files) {
     const auto more =
-        parse_suppressions(read_text_file(path, "the suppression file", most_suppression_mebibytes), path);
+        parse_suppressions(read_text_file(path, "the suppression file", max_suppression_mebibytes), path);
     suppressions_.insert(suppressions_.end(), more.begin(), more.end());
   }
   for (const fs::path& path : baselines) baselines_.push_back(read_baseline(path));
@@ -41,7 +41,7 @@ KnownFindings::Baseline KnownFindings::read_baseline(const fs::path& path) {
   };
   Baseline baseline{path};
   try {
-    const json report = json::parse(read_text_file(path, "the baseline", most_baseline_mebibytes), is_needed);
+    const json report = json::parse(read_text_file(path, "the baseline", max_baseline_mebibytes), is_needed);
     if (report.at("schema").get<double>() > 1)
       throw refuse("has a newer schema than 1", "read it with a newer rdmasan");
     for (const json& finding : report.at("findings").get_ref<const json::array_t&>()) {

@@ -93,8 +93,9 @@ bool Suppression::matches(const Finding& finding) const {
   return pattern == "*" || pattern == finding.fingerprint || is(finding.owner) ||
          (pattern.starts_with("v2:") &&
           pattern == fingerprint_with_variant(finding.fingerprint, finding.variant)) ||
-         std::any_of(finding.stacks.begin(), finding.stacks.end(),
-                     [&](const Exhibit& e) { return std::any_of(e.stack.begin(), e.stack.end(), is_frame); });
+         std::any_of(finding.stacks.begin(), finding.stacks.end(), [&](const LabelledStack& e) {
+           return std::any_of(e.stack.begin(), e.stack.end(), is_frame);
+         });
 }
 
 std::vector<Suppression> parse_suppressions(std::string_view text, const std::string& file) {

@@ -9,7 +9,7 @@
 
 namespace rdmasan {
 
-std::string read_text_file(const fs::path& path, std::string_view what, std::size_t most_mebibytes) {
+std::string read_text_file(const fs::path& path, std::string_view what, std::size_t max_mebibytes) {
   const std::string name = fmt::format("{} {}", what, path.string());
   const auto refuse = [&](std::string_view problem) {
     return Failure(fmt::format("{} {}", name, problem), "check that it is the right file", exit_code::usage);
@@ -28,8 +28,8 @@ std::string read_text_file(const fs::path& path, std::string_view what, std::siz
         return std::string_view(block.data(), *size);
       },
       [&](std::string_view more) {
-        if ((text += more).size() > most_mebibytes << 20)
-          throw refuse(fmt::format("is larger than {} MiB", most_mebibytes));
+        if ((text += more).size() > max_mebibytes << 20)
+          throw refuse(fmt::format("is larger than {} MiB", max_mebibytes));
       });
   if (!decoded.problem.empty()) throw refuse(decoded.problem);
   if (text.find('\0') != std::string::npos) throw refuse("is not text");

@@ -12,17 +12,17 @@
 #include "shim/abi/executable.hpp"
 #include "symbols/file_identity.hpp"
 
-// What the shim tells rdmasan. All processes of a run share one ring, in memory that outlasts them, so a
-// crash or SIGKILL loses nothing. Both ends come from one build.
+// The records that the shim sends to rdmasan. All processes of a run share one ring, in memory that outlasts
+// them, so a crash or SIGKILL loses nothing. Both ends come from one build.
 namespace rdmasan::shim {
 
 inline constexpr const char* session_variable = "RDMASAN_SESSION";  // the path of the shared memory
 inline constexpr int wake_signal = SIGURG;                          // harmless if it reaches a stranger
 inline constexpr std::size_t ring_size = 16 << 20;
-inline constexpr std::size_t most_frames = 48;
-inline constexpr std::size_t most_record_size = 8192;
+inline constexpr std::size_t max_frames = 48;
+inline constexpr std::size_t max_record_size = 8192;
 // A site that is first reached after more calls of its name is not swept.
-inline constexpr std::uint64_t most_calls_listed = 5000;
+inline constexpr std::uint64_t max_calls_listed = 5000;
 
 struct Fault {
   Api api{};
@@ -36,7 +36,8 @@ struct Shared {
   bool lists_sites = false;
   bool aborts_on_error = false;
   std::array<Fault, 16> faults{};
-  std::array<std::atomic<std::uint64_t>, api_rows.size()> calls{};  // counted only for those two
+  std::array<std::atomic<std::uint64_t>, api_rows.size()>
+      calls{};  // counted only under --fail or --list-sites
 
   // Robust, and `head` moves only after a whole record, so a writer may die at any point.
   alignas(64) pthread_mutex_t writers{};
@@ -51,7 +52,7 @@ struct Shared {
   std::atomic<std::uint32_t> last_id{};  // of processes, devices, modules and stacks
 
   alignas(64) std::atomic<std::uint64_t> tail{};
-  std::atomic<std::uint64_t> censused{};  // netlink has been compared with the records up to here
+  std::atomic<std::uint64_t> compared{};  // netlink has been compared with the records up to here
   std::atomic<std::uint64_t> judged{};    // --abort-on-error has been applied to the records up to here
 
   alignas(4096) std::array<char, ring_size> ring;
@@ -97,7 +98,7 @@ struct ProcessRecord {
 struct ExitingRecord {
   Head head{.type = RecordType::exiting};
   int code = 0;  // -1 takes back an earlier record: the process goes on after all
-  bool awaits_census = false;
+  bool awaits_snapshot = false;
 };
 
 struct ExecingRecord {
@@ -139,7 +140,7 @@ struct StackRecord {
   Head head{.type = RecordType::stack};
   std::uint32_t id = 0;
   std::uint32_t depth = 0;
-  std::array<Address, most_frames> frames{};
+  std::array<Address, max_frames> frames{};
 };
 
 struct DeviceRecord {

@@ -4,9 +4,9 @@
 
 namespace rdmasan::shim {
 
-void tell(Queue& queue, Api api, AnomalyRecord record, const Handle* other) {
+void emit_anomaly(Queue& queue, Api api, AnomalyRecord record, const Handle* other) {
   const std::uint32_t bit = 1U << static_cast<unsigned>(record.anomaly);
-  if ((queue.told.load(relaxed) & bit) != 0 || (queue.told.fetch_or(bit, relaxed) & bit) != 0) return;
+  if ((queue.emitted.load(relaxed) & bit) != 0 || (queue.emitted.fetch_or(bit, relaxed) & bit) != 0) return;
   record.object = queue.handle->id;
   if (record.stack == 0) record.stack = current_stack(api);
   if (other != nullptr) {
@@ -19,33 +19,34 @@ void tell(Queue& queue, Api api, AnomalyRecord record, const Handle* other) {
   pause_for_judgement(record.stack);
 }
 
-void tell_bad_sge(Queue& queue, const ibv_sge& sge, const Region* region, bool is_written, Api api) {
+void emit_bad_sge(Queue& queue, const ibv_sge& sge, const Region* region, bool is_written, Api api) {
   if (region == nullptr || region->health.load(relaxed) == Health::dead) {
     if (has_unseen_work.load(relaxed)) return;
-    return tell(queue, api, {.anomaly = region == nullptr ? Anomaly::unknown_key : Anomaly::dead_key},
-                region != nullptr ? region->mr : nullptr);
+    return emit_anomaly(queue, api, {.anomaly = region == nullptr ? Anomaly::unknown_key : Anomaly::dead_key},
+                        region != nullptr ? region->mr : nullptr);
   }
   const std::uint64_t offset = sge.addr - region->start;
   const Health health = region->health.load(std::memory_order_acquire);
   if (region->pd != queue.pd) {
-    tell(queue, api, {.anomaly = Anomaly::foreign_key}, region->mr);
+    emit_anomaly(queue, api, {.anomaly = Anomaly::foreign_key}, region->mr);
   } else if (sge.length > region->length || offset > region->length - sge.length) {
-    tell(queue, api,
-         {.anomaly = Anomaly::out_of_range, .value = offset, .limit = region->length, .detail = sge.length},
-         region->mr);
+    emit_anomaly(
+        queue, api,
+        {.anomaly = Anomaly::out_of_range, .value = offset, .limit = region->length, .detail = sge.length},
+        region->mr);
   } else if (is_written && !region->writable) {
-    tell(queue, api, {.anomaly = Anomaly::no_access}, region->mr);
+    emit_anomaly(queue, api, {.anomaly = Anomaly::no_access}, region->mr);
   } else if (health != Health::sound && offset < region->stale_to &&
              offset + sge.length > region->stale_from) {
-    tell(queue, api,
-         {.anomaly = Anomaly::stale_memory,
-          .other_ended = region->stale_stack,
-          .value = health == Health::freed},
-         region->mr);
+    emit_anomaly(queue, api,
+                 {.anomaly = Anomaly::stale_memory,
+                  .other_ended = region->stale_stack,
+                  .value = health == Health::freed},
+                 region->mr);
   }
 }
 
-void tell_if_cq_lives_on(Completions* cq) {
+void emit_if_cq_lives_on(Completions* cq) {
   if (cq != nullptr && cq->has_lost_sends.load(relaxed) && cq->has_lost_sends.exchange(false, relaxed)) {
     send(AnomalyRecord{.anomaly = Anomaly::cq_lived_on, .object = cq->id});
   }

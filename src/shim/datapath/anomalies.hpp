@@ -6,10 +6,10 @@
 namespace rdmasan::shim {
 
 // Once for each queue and kind of anomaly.
-void tell(Queue& queue, Api api, AnomalyRecord record, const Handle* other = nullptr);
+void emit_anomaly(Queue& queue, Api api, AnomalyRecord record, const Handle* other = nullptr);
 
-void tell_bad_sge(Queue& queue, const ibv_sge& sge, const Region* region, bool is_written, Api api);
-void tell_if_cq_lives_on(Completions* cq);
+void emit_bad_sge(Queue& queue, const ibv_sge& sge, const Region* region, bool is_written, Api api);
+void emit_if_cq_lives_on(Completions* cq);
 
 inline bool sends_are_followed(const Queue& queue) {
   return !queue.is_blind.load(relaxed) && !has_unseen_work.load(relaxed) &&
@@ -29,7 +29,7 @@ inline const Handle* check_sge(Queue& queue, const ibv_sge& sge, bool is_written
   const Region* region = regions.find(key_in(queue.device, sge.lkey));
   if (is_sound(region, queue, sge, is_written)) [[likely]]
     return region->mr;
-  tell_bad_sge(queue, sge, region, is_written, api);
+  emit_bad_sge(queue, sge, region, is_written, api);
   return nullptr;
 }
 

@@ -10,7 +10,7 @@ int post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused);
 int post_recv(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** refused);
 int post_srq_recv(ibv_srq* srq, ibv_recv_wr* first, ibv_recv_wr** refused);
 int bind_mw(ibv_qp* qp, ibv_mw* window, ibv_mw_bind* binding);
-int poll_cq(ibv_cq* cq, int most, ibv_wc* completions);
+int poll_cq(ibv_cq* cq, int max_count, ibv_wc* completions);
 
 // The extended API calls through pointers in each QP and CQ.
 void hook_builders(ibv_qp_ex& qp, Queue& queue, std::uint64_t operations);

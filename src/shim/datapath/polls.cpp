@@ -32,7 +32,7 @@ bool retire(Queue& queue, const Completion& completion, Sent& retired) {
 void account(Completions& cq, Queue& queue, const Completion& completion, Api api) {
   const bool succeeded = completion.status == IBV_WC_SUCCESS;
   if (queue.is_dead.load(relaxed)) [[unlikely]] {
-    if (succeeded) tell(queue, api, {.anomaly = Anomaly::dead_qp_completed}, queue.handle);
+    if (succeeded) emit_anomaly(queue, api, {.anomaly = Anomaly::dead_qp_completed}, queue.handle);
     return;
   }
   const Locked locked(queue.polling);
@@ -49,16 +49,16 @@ void account(Completions& cq, Queue& queue, const Completion& completion, Api ap
     return;
 
   if (is_send && !was_sent && queue.lost_at_reset > 0 && --queue.lost_at_reset == 0)
-    tell(queue, api, {.anomaly = Anomaly::lost_send_collected});
+    emit_anomaly(queue, api, {.anomaly = Anomaly::lost_send_collected});
   if (succeeded) return;
   queue.in_error.store(true, relaxed);
   if (completion.status == IBV_WC_WR_FLUSH_ERR) return;
-  tell(queue, api,
-       {.anomaly = Anomaly::first_error,
-        .value = completion.status,
-        .limit = is_send ? sent.opcode : ~std::uint64_t{0},
-        .detail = sent.length},
-       static_cast<const Handle*>(sent.needs[0]));
+  emit_anomaly(queue, api,
+               {.anomaly = Anomaly::first_error,
+                .value = completion.status,
+                .limit = is_send ? sent.opcode : ~std::uint64_t{0},
+                .detail = sent.length},
+               static_cast<const Handle*>(sent.needs[0]));
 }
 
 // Success of the oldest send, or of a receive, on the caller's own queue. False if `account` must see to it.
@@ -93,7 +93,7 @@ void account(Completions& cq, Queue& queue, const Completion& completion, Api ap
 
 [[gnu::noinline]] Completions* check_unusual_cq(ibv_cq* plain) {
   Completions* cq = detail_of<Completions>(check_handle(word(plain), Resource::cq, Api::ibv_poll_cq_));
-  tell_if_cq_lives_on(cq);
+  emit_if_cq_lives_on(cq);
   return cq;
 }
 
@@ -110,7 +110,7 @@ int start_poll(ibv_cq_ex* extended, ibv_poll_cq_attr* attributes) {
   const bool is_ours = check_handle(word(extended), Resource::cq, Api::ibv_start_poll_) != nullptr;
   // Even a dead or inherited CQ must find its provider's functions.
   Completions& cq = *detail_of<Completions>(handles.find(word(extended)));
-  if (is_ours) tell_if_cq_lives_on(&cq);
+  if (is_ours) emit_if_cq_lives_on(&cq);
   const int result = call_original(cq.start_poll, extended, attributes);
   if (result == 0 && is_ours) account_current(*extended, cq);
   return result;
@@ -131,14 +131,14 @@ AnyFunction replace(Function*& pointer, Function* hook) {
 
 }  // namespace
 
-int poll_cq(ibv_cq* plain, int most, ibv_wc* completions) {
+int poll_cq(ibv_cq* plain, int max_count, ibv_wc* completions) {
   Completions* cq = usual_detail<Completions>(plain, Resource::cq);
   if (cq == nullptr || cq->has_lost_sends.load(relaxed)) [[unlikely]] {
     cq = check_unusual_cq(plain);
     if (cq == nullptr)
-      return call_original(slot_original(Api::ibv_poll_cq_, word(plain)), plain, most, completions);
+      return call_original(slot_original(Api::ibv_poll_cq_, word(plain)), plain, max_count, completions);
   }
-  const int count = call_original(cq->poll, plain, most, completions);
+  const int count = call_original(cq->poll, plain, max_count, completions);
   for (int i = 0; i < count; ++i) {
     if (!account_usual(*cq, completions[i])) [[unlikely]]
       account_any(*cq, completions[i]);

@@ -66,7 +66,8 @@ int post_receives(Object* object, ibv_recv_wr* first, ibv_recv_wr** refused, con
 void count_in_cq(Queue& queue, std::int64_t sends, Api api) {
   Completions& cq = *queue.send_cq;
   const std::int64_t uncollected = cq.uncollected.fetch_add(sends, relaxed) + sends;
-  if (uncollected <= cq.size || !sends_are_followed(queue) || cq.overrun_told.exchange(true, relaxed)) return;
+  if (uncollected <= cq.size || !sends_are_followed(queue) || cq.overrun_emitted.exchange(true, relaxed))
+    return;
   send(AnomalyRecord{.anomaly = Anomaly::cq_overrun,
                      .object = cq.id,
                      .stack = current_stack(api),
@@ -74,13 +75,14 @@ void count_in_cq(Queue& queue, std::int64_t sends, Api api) {
                      .limit = cq.size});
 }
 
-void tell_if_full_of_unsignaled(Queue& queue, std::uint64_t outstanding, Api api) {
+void emit_if_full_of_unsignaled(Queue& queue, std::uint64_t outstanding, Api api) {
   if (!sends_are_followed(queue) || queue.in_error.load(relaxed)) return;
   const std::uint64_t tail = queue.next_head - outstanding;
   for (std::uint64_t i = tail; i < tail + queue.depth; ++i) {
     if (queue.at(i).signaled) return;
   }
-  tell(queue, api, {.anomaly = Anomaly::sq_full_of_unsignaled, .value = outstanding, .limit = queue.depth});
+  emit_anomaly(queue, api,
+               {.anomaly = Anomaly::sq_full_of_unsignaled, .value = outstanding, .limit = queue.depth});
 }
 
 void finish_unusual_post(Queue& queue, std::uint64_t taken_until, std::uint64_t outstanding, int result,
@@ -94,14 +96,14 @@ void finish_unusual_post(Queue& queue, std::uint64_t taken_until, std::uint64_t 
   queue.head.store(queue.next_head, std::memory_order_release);
 
   if (result == 0 && std::exchange(queue.was_refused, false))
-    tell(queue, api, {.anomaly = Anomaly::sq_retry_worked});
+    emit_anomaly(queue, api, {.anomaly = Anomaly::sq_retry_worked});
   if (outstanding <= queue.depth || !sends_are_followed(queue) || queue.in_error.load(relaxed)) return;
   queue.was_refused = result == ENOMEM || result == -ENOMEM;  // siw gives the latter
   if (result == 0 || queue.was_refused) {
-    tell(queue, api,
-         {.anomaly = result == 0 ? Anomaly::sq_overrun : Anomaly::sq_refused,
-          .value = outstanding,
-          .limit = queue.depth});
+    emit_anomaly(queue, api,
+                 {.anomaly = result == 0 ? Anomaly::sq_overrun : Anomaly::sq_refused,
+                  .value = outstanding,
+                  .limit = queue.depth});
   }
 }
 

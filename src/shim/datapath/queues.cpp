@@ -48,13 +48,13 @@ Node* take_zeroed(Pool<Node>& pool) {
 
 void attach(Completions* cq, Queue& queue, std::uint32_t depth) {
   if (cq == nullptr) return;
-  tell_if_cq_lives_on(cq);
+  emit_if_cq_lives_on(cq);
   cq->attached_depth += depth;
   cq->can_overrun.store(!cq->ignores_overrun && cq->attached_depth > cq->size, relaxed);
   cq->only_queue = ++cq->attached == 1 ? &queue : nullptr;
   if (cq->gives_qp_num || cq->only_queue != nullptr) return;
   cq->is_anonymous.store(true, relaxed);
-  tell_gap(Gap::anonymous_completions);
+  emit_gap(Gap::anonymous_completions);
 }
 
 void detach(Completions* cq, std::uint32_t depth) {
@@ -133,7 +133,7 @@ std::uint64_t count_uncollected(const Queue& queue, const auto& matters) {
   return count;
 }
 
-void tell_counts(const Queue& queue) {
+void emit_counts(const Queue& queue) {
   const std::uint64_t sends = queue.head.load(relaxed);
   if (sends + queue.receives_posted.load(relaxed) + queue.receives_completed == 0) return;
   send(CountsRecord{
@@ -155,19 +155,19 @@ void drop_sends(Queue& queue, Api api, std::uint32_t stack) {
     queue.send_cq->uncollected.fetch_sub(
         static_cast<std::int64_t>(count_uncollected(queue, [](const Sent& s) { return s.counted; })),
         relaxed);
-    tell(queue, api,
-         {.anomaly = Anomaly::sends_lost,
-          .other = queue.send_cq->id,
-          .stack = stack,
-          .value = lost,
-          .detail = by_reset});
+    emit_anomaly(queue, api,
+                 {.anomaly = Anomaly::sends_lost,
+                  .other = queue.send_cq->id,
+                  .stack = stack,
+                  .value = lost,
+                  .detail = by_reset});
     queue.send_cq->has_lost_sends.store(true, relaxed);
   }
   if (by_reset) queue.lost_at_reset += lost;
   queue.tail.store(queue.head.load(relaxed), relaxed);
 }
 
-void tell_if_in_flight(const Handle& handle, std::uint32_t stack) {
+void emit_if_in_flight(const Handle& handle, std::uint32_t stack) {
   const Locked locked(lock);
   for (Queue* queue = newest_queue; queue != nullptr; queue = queue->older) {
     // The device has let go of a failed QP's work.
@@ -175,7 +175,8 @@ void tell_if_in_flight(const Handle& handle, std::uint32_t stack) {
     const std::uint64_t count = count_uncollected(
         *queue, [&](const Sent& s) { return s.needs[0] == &handle || s.needs[1] == &handle; });
     if (count > 0)
-      tell(*queue, Api{}, {.anomaly = Anomaly::released_in_flight, .stack = stack, .value = count}, &handle);
+      emit_anomaly(*queue, Api{}, {.anomaly = Anomaly::released_in_flight, .stack = stack, .value = count},
+                   &handle);
   }
 }
 
@@ -207,7 +208,7 @@ void after_use(const Invocation& call) {
 
 void before_death(Handle& handle, std::uint32_t stack) {
   if (!session()->all_checks) return;
-  if (handle.resource == Resource::mr || handle.resource == Resource::ah) tell_if_in_flight(handle, stack);
+  if (handle.resource == Resource::mr || handle.resource == Resource::ah) emit_if_in_flight(handle, stack);
 }
 
 void after_death(Handle& handle) {
@@ -215,7 +216,7 @@ void after_death(Handle& handle) {
   if (handle.resource == Resource::mr) retire_region(*detail_of<Region>(&handle));
   if (handle.resource != Resource::qp) return;
   Queue& queue = *detail_of<Queue>(&handle);
-  tell_counts(queue);
+  emit_counts(queue);
   drop_sends(queue, Api::ibv_destroy_qp_, handle.destroyed_stack.load(relaxed));
   queue.is_dead.store(true, relaxed);
   const Locked locked(lock);
@@ -238,11 +239,11 @@ void drop_detail(Resource resource, void* detail) {
   queue_pool.give(queue);
 }
 
-void tell_all_counts() {
+void emit_all_counts() {
   // A signal handler may call exit while its own thread holds the lock.
   if (!lock.try_lock()) return;
   for (const Queue* queue = newest_queue; queue != nullptr; queue = queue->older) {
-    if (is_usable(queue->handle)) tell_counts(*queue);
+    if (is_usable(queue->handle)) emit_counts(*queue);
   }
   lock.unlock();
 }

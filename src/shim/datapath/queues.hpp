@@ -14,12 +14,12 @@ struct Completions {
   std::atomic<std::uint64_t> key;
   std::atomic<Completions*> next;
   AnyFunction poll;
-  std::atomic<bool> has_lost_sends;  // so its next use is worth telling
+  std::atomic<bool> has_lost_sends;  // so its next use is emitted
   std::atomic<bool> can_overrun;     // its send queues are deeper than it, so its sends are counted
   std::atomic<bool> is_anonymous;    // its completions do not say whose they are
   bool ignores_overrun;
   bool gives_qp_num;
-  std::atomic<bool> overrun_told;
+  std::atomic<bool> overrun_emitted;
   std::uint32_t device;
   std::uint32_t size;
   std::uint32_t attached;
@@ -71,7 +71,7 @@ struct alignas(64) Queue {
 
   std::uint64_t sends_flushed, receives_completed, receives_flushed;
   std::atomic<Queue*> next;
-  std::atomic<std::uint32_t> told;  // a bit for each Anomaly
+  std::atomic<std::uint32_t> emitted;  // a bit for each Anomaly
   bool has_srq;
   bool is_building;  // between ibv_wr_start and its end
   bool indexed;
@@ -102,13 +102,13 @@ template <class Detail>
   return is_usable(handle) && handle->resource == resource ? detail_of<Detail>(handle) : nullptr;
 }
 
-// What the control path tells the data path. All do nothing under --checks lifecycle.
+// The control path calls these to update the data path. All do nothing under --checks lifecycle.
 void after_birth(Handle& handle, const Invocation& call, Word address);
 void after_use(const Invocation& call);
 void before_death(Handle& handle, std::uint32_t stack);
 void after_death(Handle& handle);
 void drop_detail(Resource resource, void* detail);
-void tell_all_counts();
+void emit_all_counts();
 
 void lock_queues_for_fork();
 void unlock_queues_after_fork();

@@ -45,8 +45,8 @@ inline std::atomic<Region*>& regions_from(Word page) { return by_first_page[page
 
 // Cheap, and true for few addresses but those of a region.
 inline bool may_hold_region(Word from, Word to) {
-  constexpr Word most_pages_searched = 256;
-  if ((to - from) >> page_bits > most_pages_searched) return true;
+  constexpr Word max_pages_searched = 256;
+  if ((to - from) >> page_bits > max_pages_searched) return true;
   for (Word page = from >> page_bits; page <= to >> page_bits; ++page) {
     if (regions_from(page).load(relaxed) != nullptr) return true;
   }

@@ -38,7 +38,7 @@ inline void add_sges(Queue& queue, Sent& sent, const ibv_sge* sges, std::size_t 
 }
 
 void count_in_cq(Queue& queue, std::int64_t sends, Api api);
-void tell_if_full_of_unsignaled(Queue& queue, std::uint64_t outstanding, Api api);
+void emit_if_full_of_unsignaled(Queue& queue, std::uint64_t outstanding, Api api);
 void finish_unusual_post(Queue& queue, std::uint64_t taken_until, std::uint64_t outstanding, int result,
                          Api api);
 
@@ -54,7 +54,7 @@ inline std::uint64_t publish_sends(Queue& queue, Api api) {
   queue.head.store(queue.next_head, std::memory_order_release);
   const std::uint64_t outstanding = queue.next_head - queue.tail.load(relaxed);
   if (outstanding > queue.depth) [[unlikely]]
-    tell_if_full_of_unsignaled(queue, outstanding, api);
+    emit_if_full_of_unsignaled(queue, outstanding, api);
   return outstanding;
 }
 

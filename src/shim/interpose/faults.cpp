@@ -31,7 +31,7 @@ bool should_fail(Api api, const void* caller) {
   const std::uint64_t ordinal = shared.calls[static_cast<std::size_t>(family)].fetch_add(1, relaxed) + 1;
   const bool fails = std::any_of(shared.faults.begin(), shared.faults.end(),
                                  [&](const Fault& f) { return aims_here(f) && f.ordinal == ordinal; });
-  if (fails || (shared.lists_sites && ordinal <= most_calls_listed)) {
+  if (fails || (shared.lists_sites && ordinal <= max_calls_listed)) {
     send(FallibleRecord{.stack = current_stack(family), .ordinal = ordinal, .was_failed = fails});
   }
   return fails;

@@ -44,7 +44,7 @@ Word act(const Invocation& call) {
     case Action::event: return pass_event(call);
     case Action::direct:
       has_unseen_work.store(true, relaxed);
-      tell_gap(Gap::direct_access);
+      emit_gap(Gap::direct_access);
       break;
     case Action::use:
     case Action::data: break;

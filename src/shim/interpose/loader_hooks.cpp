@@ -58,7 +58,7 @@ template <class... Version>
 void* look_past_shim(void* handle, const char* name, Version... version) {
   void* found = real_look_up(handle, name, version...);
   if (!is_in_shim(found)) return found;
-  tell_gap(Gap::unmap_looked_up);
+  emit_gap(Gap::unmap_looked_up);
   return real_look_up(RTLD_NEXT, name, version...);
 }
 
@@ -88,12 +88,12 @@ extern "C" [[gnu::used]] void* rdmasan_choose_dlvsym(void* handle, const char* n
 }
 
 extern "C" [[gnu::used]] void* rdmasan_choose_dlopen(const char* /*file*/, int flags) {
-  if ((flags & RTLD_DEEPBIND) != 0) tell_gap(Gap::deep_bind);
+  if ((flags & RTLD_DEEPBIND) != 0) emit_gap(Gap::deep_bind);
   return reinterpret_cast<void*>(next_dlopen.get());
 }
 
 extern "C" [[gnu::used]] void* rdmasan_choose_dlmopen(Lmid_t name_space, const char* /*file*/, int flags) {
-  if (name_space != LM_ID_BASE || (flags & RTLD_DEEPBIND) != 0) tell_gap(Gap::deep_bind);
+  if (name_space != LM_ID_BASE || (flags & RTLD_DEEPBIND) != 0) emit_gap(Gap::deep_bind);
   return next_symbol("dlmopen");
 }
 

@@ -13,7 +13,7 @@ namespace rdmasan::shim {
 namespace {
 
 // Providers put their own fields before the public struct, but never this many.
-constexpr Word most_handle_offset = 1024;
+constexpr Word max_handle_offset = 1024;
 constexpr Word page_size = 4096;
 
 constinit Next<void*(std::size_t)> next_malloc("malloc"), next_valloc("valloc");
@@ -28,7 +28,7 @@ constinit Next<void*(void*, std::size_t, std::size_t, int, void*)> next_mremap("
 bool holds_back(void* block) {
   Quarantine::Watch& watch = Quarantine::watch;
   const Word offset = watch.address - word(block);
-  if (offset > most_handle_offset || (offset > 0 && offset >= ::malloc_usable_size(block))) return false;
+  if (offset > max_handle_offset || (offset > 0 && offset >= ::malloc_usable_size(block))) return false;
   watch = {0, block};
   return true;
 }

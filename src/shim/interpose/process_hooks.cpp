@@ -16,12 +16,12 @@
 namespace rdmasan::shim {
 namespace {
 
-void tell_exit(int code, bool awaits_census) {
+void emit_exit(int code, bool awaits_snapshot) {
   if (!is_introduced()) return;
-  if (awaits_census) tell_all_counts();
-  const std::uint64_t position = send(ExitingRecord{.code = code & 0xff, .awaits_census = awaits_census});
+  if (awaits_snapshot) emit_all_counts();
+  const std::uint64_t position = send(ExitingRecord{.code = code & 0xff, .awaits_snapshot = awaits_snapshot});
   // The kernel's list of this process's objects goes with the process.
-  if (awaits_census) wait_for_reader(session()->censused, position);
+  if (awaits_snapshot) wait_for_reader(session()->compared, position);
 }
 
 bool has_rdma_descriptor() {
@@ -42,7 +42,7 @@ void at_exit(int code, void* /*argument*/) {
   // A process with its own copy of libibverbs never calls the shim. However short its life, what it has left
   // is then compared with netlink.
   if (!has_met_rdma() && has_rdma_descriptor()) this_process();
-  tell_exit(code, true);
+  emit_exit(code, true);
 }
 
 void before_fork() {
@@ -78,7 +78,7 @@ void after_fork() {
 // NOLINTBEGIN(bugprone-macro-parentheses): it defines a function
 #define RDMASAN_EXIT(name)                                         \
   extern "C" [[gnu::used]] void* rdmasan_choose_##name(int code) { \
-    tell_exit(code, false);                                        \
+    emit_exit(code, false);                                        \
     return next_symbol(#name);                                     \
   }                                                                \
   RDMASAN_TRAMPOLINE(name, rdmasan_choose_##name)
@@ -90,7 +90,7 @@ RDMASAN_EXIT(quick_exit);
 
 // The parent leaves through libc's own _exit, which no hook sees.
 extern "C" [[gnu::visibility("default")]] int daemon(int keeps_folder, int keeps_streams) noexcept {
-  tell_exit(0, false);
+  emit_exit(0, false);
   const int result = reinterpret_cast<int (*)(int, int)>(next_symbol("daemon"))(keeps_folder, keeps_streams);
   if (is_introduced()) send(ExitingRecord{.code = -1});  // the fork failed
   return result;

@@ -140,7 +140,7 @@ Handle* record_birth(const Invocation& call, Resource resource, Word address, co
 
 Word create(const Invocation& call) {
   check_other_handles(call);
-  this_process();  // before the kernel lists the object, or the census would take this for a bypass
+  this_process();  // before the kernel lists the object, or the netlink snapshot would take this for a bypass
   const Resource resource = call.row().made;
   const std::uint64_t older = session()->last_object.load(relaxed);
   const Word result = call.forward();

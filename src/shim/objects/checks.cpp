@@ -10,7 +10,7 @@ namespace rdmasan::shim {
 namespace {
 
 std::atomic<bool> has_unknown_handles;
-std::array<std::atomic<bool>, api_rows.size()> null_told;
+std::array<std::atomic<bool>, api_rows.size()> null_emitted;
 
 // These are only descriptors, and a forked child has copies of its own.
 bool is_descriptor(Resource resource) {
@@ -18,10 +18,10 @@ bool is_descriptor(Resource resource) {
          resource == Resource::event_channel;
 }
 
-void tell(Misuse misuse, Handle* handle, Resource resource, Api api) {
-  std::atomic<bool>& told =
-      handle != nullptr ? handle->misuse_told : null_told[static_cast<std::size_t>(api)];
-  if (told.exchange(true, relaxed)) return;
+void emit_misuse(Misuse misuse, Handle* handle, Resource resource, Api api) {
+  std::atomic<bool>& emitted =
+      handle != nullptr ? handle->misuse_emitted : null_emitted[static_cast<std::size_t>(api)];
+  if (emitted.exchange(true, relaxed)) return;
   MisusedRecord record{
       .misuse = misuse, .stack = current_stack(api), .destroyed_stack = last_destroyed_stack(resource)};
   record.head.resource = resource;
@@ -57,7 +57,7 @@ bool may_be_another_object(const Handle& dead, Word address) {
 
 Handle* check_unusual_handle(Word address, Resource resource, Api api) {
   if (address == 0) {
-    tell(Misuse::null, nullptr, resource, api);
+    emit_misuse(Misuse::null, nullptr, resource, api);
     return nullptr;
   }
   Handle* handle = find_handle(address, resource);
@@ -65,19 +65,19 @@ Handle* check_unusual_handle(Word address, Resource resource, Api api) {
   if (handle == nullptr || (state == State::dead && may_be_another_object(*handle, address))) {
     if (!has_unknown_handles.load(relaxed)) has_unknown_handles.store(true, relaxed);
     if (resource == Resource::mr || resource == Resource::pd) has_unseen_work.store(true, relaxed);
-    tell_gap(Gap::unknown_handle, resource);
+    emit_gap(Gap::unknown_handle, resource);
     return nullptr;
   }
   if (state == State::dead) {
-    tell(Misuse::destroyed, handle, resource, api);
+    emit_misuse(Misuse::destroyed, handle, resource, api);
     return nullptr;
   }
   if (handle->process != process_id.load(relaxed)) {
-    if (!is_descriptor(resource)) tell(Misuse::inherited, handle, resource, api);
+    if (!is_descriptor(resource)) emit_misuse(Misuse::inherited, handle, resource, api);
     return nullptr;
   }
   if (state == State::live || may_overlap_its_destroy(*handle, api)) return handle;
-  tell(Misuse::being_destroyed, handle, resource, api);
+  emit_misuse(Misuse::being_destroyed, handle, resource, api);
   return nullptr;
 }
 

@@ -26,7 +26,7 @@ inline bool is_usable(const Handle* handle) {
 
 Handle* check_unusual_handle(Word address, Resource resource, Api api);
 
-// Tells of a null, dead or inherited handle, before the call can crash on it. Returns the handle if the call
+// Reports a null, dead or inherited handle, before the call can crash on it. Returns the handle if the call
 // should be accounted for.
 inline Handle* check_handle(Word address, Resource resource, Api api) {
   Handle* handle = find_handle(address, resource);

@@ -59,7 +59,7 @@ Word tear_down(const Invocation& call) {
   const int error = error_of(call, result);
   if (destroys && error == 0 && handle->id == id) after_death(*handle);
   send(ReturnedRecord{.error = error});
-  if (destroys && error == 0) bury(*handle, id, quarantine.block());
+  if (destroys && error == 0) quarantine_handle(*handle, id, quarantine.block());
   if (destroys && error != 0) handle->state.store(State::live, std::memory_order_release);
   // Closing a device orphans whatever is left on it.
   if (call.api == Api::ibv_close_device_) pause_for_judgement(entered.stack);

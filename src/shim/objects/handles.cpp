@@ -8,7 +8,7 @@ namespace rdmasan::shim {
 
 namespace {
 
-struct Grave {
+struct Quarantined {
   Handle* handle;
   std::uint64_t id;
   void* memory;  // here too, where LeakSanitizer looks
@@ -16,8 +16,8 @@ struct Grave {
 
 SpinLock lock;
 Pool<Handle> pool;
-std::array<Grave, 1024> graves;
-std::size_t next_grave = 0;
+std::array<Quarantined, 1024> quarantine_ring;
+std::size_t next_quarantined = 0;
 std::array<std::atomic<std::uint32_t>, resource_count> last_destroyed;
 
 }  // namespace
@@ -40,14 +40,14 @@ Handle* add_handle(Word address, const Birth& birth) {
   handle->created_stack = birth.stack;
   handle->quarantined = nullptr;
   handle->destroyed_stack.store(0, relaxed);
-  handle->misuse_told.store(false, relaxed);
+  handle->misuse_emitted.store(false, relaxed);
   for (EventCount& count : handle->events) count.unacked.store(0, relaxed);
   handle->state.store(State::live, std::memory_order_release);
   return known != nullptr || handles.insert(handle, address) ? handle : nullptr;
 }
 
-void bury(Handle& handle, std::uint64_t id, void* memory) {
-  Grave oldest{};
+void quarantine_handle(Handle& handle, std::uint64_t id, void* memory) {
+  Quarantined oldest{};
   Resource resource{};
   void* detail = nullptr;
   {
@@ -59,7 +59,8 @@ void bury(Handle& handle, std::uint64_t id, void* memory) {
       last_destroyed[static_cast<std::size_t>(handle.resource)].store(handle.destroyed_stack.load(relaxed),
                                                                       relaxed);
     }
-    oldest = std::exchange(graves[next_grave++ % graves.size()], Grave{&handle, id, memory});
+    oldest = std::exchange(quarantine_ring[next_quarantined++ % quarantine_ring.size()],
+                           Quarantined{&handle, id, memory});
     if (oldest.handle != nullptr && oldest.handle->id == oldest.id) {
       resource = oldest.handle->resource;
       detail = oldest.handle->detail.exchange(nullptr);

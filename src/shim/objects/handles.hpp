@@ -19,7 +19,7 @@ struct Handle {
   std::atomic<Handle*> next;
   std::atomic<State> state;
   Resource resource;
-  std::atomic<bool> misuse_told;
+  std::atomic<bool> misuse_emitted;
   std::uint32_t process;
   std::atomic<void*> detail;  // its Queue, Completions or Region
   std::uint64_t id;
@@ -53,7 +53,7 @@ Handle* add_handle(Word address, const Birth& birth);
 
 // Keeps it as a tombstone. `memory` is held back for as long, so that a late use finds the object's pointers
 // intact and reaches a hook, and so that nothing else gets its address.
-void bury(Handle& handle, std::uint64_t id, void* memory);
+void quarantine_handle(Handle& handle, std::uint64_t id, void* memory);
 
 // The destroy stack of the last object of that kind, which is the likely reason for a null handle.
 std::uint32_t last_destroyed_stack(Resource resource);

@@ -26,7 +26,7 @@ std::atomic<bool> attach_tried;
 std::array<char, 64> attached_path;
 pid_t introduced_pid = 0;
 SpinLock introduction;
-std::array<std::atomic<std::uint64_t>, 8> gaps_told;
+std::array<std::atomic<std::uint64_t>, 8> gaps_emitted;
 thread_local std::uint32_t thread_id = 0;
 
 std::uint64_t now() {
@@ -164,10 +164,11 @@ void pause_for_judgement(std::uint32_t stack) {
   if (session()->aborts_on_error) wait_for_reader(session()->judged, send(PausedRecord{.stack = stack}));
 }
 
-void tell_gap(Gap gap, Resource resource) {
+void emit_gap(Gap gap, Resource resource) {
   const std::uint64_t bit = std::uint64_t{1} << static_cast<unsigned>(resource);
-  std::atomic<std::uint64_t>& told = gaps_told[static_cast<std::size_t>(gap)];
-  if (session() == nullptr || (told.load(relaxed) & bit) != 0 || (told.fetch_or(bit, relaxed) & bit) != 0)
+  std::atomic<std::uint64_t>& emitted = gaps_emitted[static_cast<std::size_t>(gap)];
+  if (session() == nullptr || (emitted.load(relaxed) & bit) != 0 ||
+      (emitted.fetch_or(bit, relaxed) & bit) != 0)
     return;
   GapRecord record{.gap = gap};
   record.head.resource = resource;

@@ -28,7 +28,7 @@ std::uint64_t send_bytes(Head& head, std::size_t size);
 
 template <class Record>
 std::uint64_t send(Record&& record) {
-  static_assert(sizeof record <= most_record_size);
+  static_assert(sizeof record <= max_record_size);
   return send_bytes(record.head, sizeof record);
 }
 
@@ -39,7 +39,7 @@ void send_anonymously(Head& head, std::size_t size);
 void pause_for_judgement(std::uint32_t stack);
 
 // Once for each gap and kind.
-void tell_gap(Gap gap, Resource resource = Resource::unknown);
+void emit_gap(Gap gap, Resource resource = Resource::unknown);
 
 // Wakes the reader, and waits a bounded time for `progress` to reach `wanted`. False if the reader is gone or
 // too slow.

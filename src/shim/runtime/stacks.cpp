@@ -4,7 +4,7 @@
 #include "shim/runtime/channel.hpp"
 #include "shim/runtime/index.hpp"
 #include "shim/runtime/modules.hpp"
-#include "shim/runtime/shortcuts.hpp"
+#include "shim/runtime/unwind_cache.hpp"
 #include "shim/runtime/unwinder.hpp"
 
 namespace rdmasan::shim {
@@ -58,7 +58,7 @@ std::uint32_t module_id(const link_map& module, Word address) {
 }
 
 std::uint32_t unwind(Api api) {
-  std::array<void*, most_frames> addresses;
+  std::array<void*, max_frames> addresses;
   const int depth = static_cast<int>(read_return_addresses(addresses));
   std::uint64_t key = epoch.load(relaxed) << 16 | static_cast<std::uint64_t>(api);
   for (int i = 0; i < depth; ++i) key = scatter((key << 23 | key >> 41) ^ word(addresses[i]));
@@ -69,15 +69,15 @@ std::uint32_t unwind(Api api) {
 }  // namespace
 
 std::uint32_t current_stack(Api api) {
-  Shortcut* shortcut = Shortcut::enter(word(__builtin_frame_address(0)),
-                                       epoch.load(relaxed) << 16 | static_cast<std::uint64_t>(api));
-  std::uint32_t stack = shortcut != nullptr ? shortcut->recognise() : 0;
+  UnwindCache* cache = UnwindCache::enter(word(__builtin_frame_address(0)),
+                                          epoch.load(relaxed) << 16 | static_cast<std::uint64_t>(api));
+  std::uint32_t stack = cache != nullptr ? cache->recognise() : 0;
   if (stack == 0) {
     const KeepErrno keep;
     stack = unwind(api);
-    if (shortcut != nullptr) shortcut->note(stack);
+    if (cache != nullptr) cache->note(stack);
   }
-  if (shortcut != nullptr) shortcut->leave();
+  if (cache != nullptr) cache->leave();
   return stack;
 }
 

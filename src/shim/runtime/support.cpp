@@ -14,7 +14,7 @@ void* map_memory(std::size_t size) {
   void* memory =
       as<void>(::syscall(SYS_mmap, 0L, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1L, 0L));
   if (memory != MAP_FAILED) return memory;
-  tell_gap(Gap::out_of_memory);
+  emit_gap(Gap::out_of_memory);
   return nullptr;
 }
 

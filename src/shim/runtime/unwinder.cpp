@@ -30,7 +30,7 @@ bool is_loaded() {
         !bind(return_address_of, library, "_Unwind_GetIP") ||
         !bind(stack_pointer_of, library, "_Unwind_GetCFA") || !bind(backtrace, library, "unw_backtrace")) {
       ::dlerror();
-      tell_gap(Gap::no_unwinder);
+      emit_gap(Gap::no_unwinder);
     }
     tried.store(true, std::memory_order_release);
   }

@@ -9,7 +9,7 @@ using testing::ElementsAre;
 
 struct Coverages : testing::Test {
   void list(std::vector<std::uint32_t> pds) {
-    story.out.emit(Census{{{story.device, Resource::pd, std::move(pds)}}});
+    story.out.emit(NetlinkSnapshot{{{story.device, Resource::pd, std::move(pds)}}});
   }
 
   Story story;
@@ -18,10 +18,10 @@ struct Coverages : testing::Test {
 
 TEST_F(Coverages, MismatchInThreeDumpsIsIncomplete) {
   for (int i = 0; i < 3; ++i) {
-    EXPECT_TRUE(story.analysis.coverage().wants_another_census());
+    EXPECT_TRUE(story.analysis.coverage().wants_another_snapshot());
     list({77});
   }
-  EXPECT_FALSE(story.analysis.coverage().wants_another_census());
+  EXPECT_FALSE(story.analysis.coverage().wants_another_snapshot());
   EXPECT_THAT(story.finish().incomplete_reasons,
               ElementsAre("RDMA netlink lists 1 PD on rxe0 that rdmasan never saw",
                           "rdmasan counts 1 PD on rxe0 that RDMA netlink does not list"));
@@ -32,7 +32,7 @@ TEST_F(Coverages, PassingMismatchesAndUnlistedKindsAreFine) {
   story.make(Resource::srq, "ib_core", {}, trait::listed);
   list({pd, 77});
   list({pd, 78});
-  EXPECT_FALSE(story.analysis.coverage().wants_another_census());
+  EXPECT_FALSE(story.analysis.coverage().wants_another_snapshot());
   EXPECT_EQ(story.finish().verdict(), Verdict::clean);
 }
 

@@ -22,7 +22,7 @@ TEST(History, KeepsItsShapeInBoundedSpace) {
   story.release(made);
   story.remove_device();
   const History history = story.finish(1h).history;
-  EXPECT_LE(history.samples, History::most_samples);
+  EXPECT_LE(history.samples, History::max_samples);
   for (const int hour : {0, 37, 99}) EXPECT_EQ(alive_at(history, 1h * hour + 30min), hour + 1);
   EXPECT_EQ(history.series.begin()->second.back(), 0);
   EXPECT_EQ(history.marks.at(0).text, "rxe0 removed");
@@ -42,10 +42,10 @@ TEST(History, SessionsAddUpByTheClock) {
 
 TEST(Alive, ALargeSiteDoesNotCrowdOutASmallOne) {
   Story story;
-  for (std::size_t i = 0; i <= most_rows; ++i) story.make(Resource::mr, "ulp");
+  for (std::size_t i = 0; i <= max_rows; ++i) story.make(Resource::mr, "ulp");
   story.make(Resource::pd, "ulp");
   const Report report = story.analysis.report();
-  EXPECT_EQ(report.alive.size(), most_rows);
+  EXPECT_EQ(report.alive.size(), max_rows);
   EXPECT_EQ(report.alive.back().site, "make_pd");
 }
 

@@ -107,7 +107,7 @@ std::vector<std::string> after_ten_destroys(std::uint64_t blocks, Time age, cons
   for (int i = 0; i < 10; ++i) story.release({story.make(Resource::cq, "ulp")});
   const SurvivingMemory memory{
       story.out.stack(allocation), Resource::cq, story.site("ulp", "make_cq"), story.device, blocks, 64};
-  story.out.emit(MemorySurveyed{{memory}, age});
+  story.out.emit(MemorySnapshot{{memory}, age});
   return now_found(story);
 }
 

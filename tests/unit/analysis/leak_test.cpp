@@ -29,7 +29,7 @@ TEST(Leak, DeviceRemovalIsProofAtOnceAndShowsWhereTheRestWent) {
   story.remove_device();
   const Report report = story.analysis.report();
   ASSERT_THAT(summary(report), ElementsAre("error leak 1 pd ulp"));
-  const Exhibit& siblings = report.findings[0].stacks.at(1);
+  const LabelledStack& siblings = report.findings[0].stacks.at(1);
   EXPECT_EQ(siblings.role, "siblings_released");
   EXPECT_EQ(siblings.stack.at(1).function, "tear_down");
   EXPECT_THAT(siblings.caption, testing::HasSubstr("1 CQ, 1 QP and 1 cm_id"));

@@ -78,12 +78,12 @@ TEST_F(Scope, CallThatWasStuckBeforeALossStaysAndAYoungOneGoes) {
   EXPECT_THAT(finish(), ElementsAre("error stuck-teardown 1 qp old"));
 }
 
-TEST_F(Scope, CensusAfterALossNamesWhatIsGone) {
+TEST_F(Scope, SnapshotAfterALossNamesWhatIsGone) {
   const ObjectId gone = story.make(Resource::pd, "ulp", {}, trait::listed);
   const ObjectId kept = story.make(Resource::pd, "ulp", {}, trait::listed);
   lose_events();
   story.make(Resource::pd, "ulp", {}, trait::listed);
-  story.out.emit(Census{{{story.device, Resource::pd, {static_cast<std::uint32_t>(kept)}}}});
+  story.out.emit(NetlinkSnapshot{{{story.device, Resource::pd, {static_cast<std::uint32_t>(kept)}}}});
   EXPECT_THAT(story.analysis.coverage().vanished_objects(), ElementsAre(gone));
 }
 

@@ -27,7 +27,7 @@ Finding usual_pd() {
           .severity = Severity::note,
           .resource = Resource::pd,
           .owner = "app",
-          .figures = {{"proof", "open-context"}}};
+          .details = {{"proof", "open-context"}}};
 }
 
 std::vector<Finding> story_of(const Trial& failed, const std::string& call = "ibv_create_qp") {

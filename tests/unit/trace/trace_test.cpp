@@ -52,7 +52,7 @@ TEST_F(Traces, ReplayGivesTheSameFindings) {
   Analysis replay;
   trace::read(path, replay);
   EXPECT_EQ(summary(replay.report()), summary(story.analysis.report()));
-  EXPECT_EQ(replay.report().findings.at(0).figures, story.analysis.report().findings.at(0).figures);
+  EXPECT_EQ(replay.report().findings.at(0).details, story.analysis.report().findings.at(0).details);
 }
 
 TEST_F(Traces, CutAtAnyByteGivesEveryWholeBlock) {
@@ -117,7 +117,7 @@ TEST(Codec, AnyValuesComeBack) {
 }
 
 TEST(Codec, FieldsThatAnOlderWriterLackedKeepTheirDefaults) {
-  const auto type = static_cast<char>(Happening(Released{}).index());
+  const auto type = static_cast<char>(EventPayload(Released{}).index());
   Recorder back;
   ASSERT_TRUE(trace::Decoder().decode(std::string{type, 0, 1, 7}, back));
   EXPECT_EQ(std::get<Released>(back.events.at(0).what).object, ObjectId{3});

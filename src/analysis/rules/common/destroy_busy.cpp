@@ -52,7 +52,7 @@ class DestroyBusy : public Rule {
     Finding finding = finding_about("destroy-busy", Severity::error, group, ledger);
     finding.message = fmt::format("{} could not destroy {}", owner_text(finding), objects_text(finding));
     finding.moment = refusal.time;
-    finding.figures.emplace_back("errno", std::int64_t{refusal.error});
+    finding.details.emplace_back("errno", std::int64_t{refusal.error});
     finding.explanation.push_back(fmt::format("the destroy was refused ({}) and never succeeded afterwards",
                                               std::strerror(refusal.error)));
     add_stack(finding, "detected", "refused in", refusal.stack, ledger);

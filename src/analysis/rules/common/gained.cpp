@@ -78,7 +78,7 @@ class Gained : public Rule {
     finding.message =
         fmt::format("{} gained {} in {}", owner_text(finding), objects_text(finding), span_text(ledger));
     finding.explanation.push_back(fmt::format("this site went from {} to {}", before, alive));
-    finding.figures.insert(finding.figures.end(), {{"alive_before", before}, {"alive_now", alive}});
+    finding.details.insert(finding.details.end(), {{"alive_before", before}, {"alive_now", alive}});
     finding.hint = fmt::format("if the load has not risen as much, look for a path that misses {}",
                                release_call(finding.resource, ledger));
     return finding;

@@ -159,8 +159,8 @@ class Growth : public Rule {
   static void add_rise(Finding& finding, const Trend::Rise& rise) {
     finding.explanation.push_back(fmt::format("its floor rose from {} to {} in {}, and had not levelled off",
                                               rise.from, rise.to, duration_text(rise.over)));
-    finding.figures.insert(
-        finding.figures.end(),
+    finding.details.insert(
+        finding.details.end(),
         {{"floor_from", static_cast<std::int64_t>(rise.from)},
          {"floor_to", static_cast<std::int64_t>(rise.to)},
          {"rate_per_second", static_cast<double>(rise.to - rise.from) / seconds(rise.over)}});

@@ -44,7 +44,7 @@ class Leak : public Rule {
       return fmt::format(", {} after it was made", duration_text(time - object.created));
     };
     const auto prove = [&](std::string_view proof, std::string text) {
-      finding.figures.emplace_back("proof", std::string(proof));
+      finding.details.emplace_back("proof", std::string(proof));
       finding.explanation.push_back(std::move(text));
     };
     const Fate fate = fate_of(object, ledger);

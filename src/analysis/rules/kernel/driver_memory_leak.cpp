@@ -21,18 +21,18 @@ class DriverMemoryLeak : public Rule {
   }
 
   void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
-    const MemorySurveyed& survey = ledger.driver_memory();
+    const MemorySnapshot& snapshot = ledger.driver_memory();
     std::map<std::pair<StackId, StackId>, std::vector<const SurvivingMemory*>> sites;
-    for (const SurvivingMemory& memory : survey.sites) {
-      if (survey.taken - memory.last_release < deferred_free_grace) continue;
+    for (const SurvivingMemory& memory : snapshot.sites) {
+      if (snapshot.taken - memory.last_release < deferred_free_grace) continue;
       if (allocating_driver(ledger.names().stack(memory.stack)) != nullptr)
         sites[{memory.stack, memory.created}].push_back(&memory);
     }
-    for (const auto& [stacks, on_devices] : sites) findings.push_back(describe(on_devices, survey, ledger));
+    for (const auto& [stacks, on_devices] : sites) findings.push_back(describe(on_devices, snapshot, ledger));
   }
 
  private:
-  Finding describe(const std::vector<const SurvivingMemory*>& on_devices, const MemorySurveyed& survey,
+  Finding describe(const std::vector<const SurvivingMemory*>& on_devices, const MemorySnapshot& snapshot,
                    const Ledger& ledger) const {
     const SurvivingMemory& first = *on_devices.front();
     Finding finding{.rule = "driver-memory-leak",
@@ -52,16 +52,16 @@ class DriverMemoryLeak : public Rule {
     const auto entry = destroyed_.find(first.created);
     const std::uint64_t destroyed = entry == destroyed_.end() ? 0 : entry->second;
     const bool goes_with_destroys = finding.count * 2 > destroyed;
-    finding.severity = goes_with_destroys && finding.count > 1      ? Severity::error
-                       : goes_with_destroys && !survey.missed_frees ? Severity::warning
-                                                                    : Severity::note;
+    finding.severity = goes_with_destroys && finding.count > 1        ? Severity::error
+                       : goes_with_destroys && !snapshot.missed_frees ? Severity::warning
+                                                                      : Severity::note;
     const ResourceInfo& kind = info(first.resource);
     finding.message = fmt::format("{} never freed {} that it allocated for {}s on {}", finding.owner,
                                   size_text(*finding.bytes), kind.noun, join(finding.devices, ", "));
     finding.explanation.push_back(fmt::format(
         "{} outlived the {} destroyed from that site, by {} or more", counted(finding.count, "block"),
-        counted(destroyed, kind.short_noun), duration_text(survey.taken - first.last_release)));
-    finding.figures.emplace_back("objects_destroyed", static_cast<std::int64_t>(destroyed));
+        counted(destroyed, kind.short_noun), duration_text(snapshot.taken - first.last_release)));
+    finding.details.emplace_back("objects_destroyed", static_cast<std::int64_t>(destroyed));
     add_stack(finding, "allocated", "allocated in", first.stack, ledger);
     add_stack(finding, "created", fmt::format("for {} created in", one(first.resource)), first.created,
               ledger);

@@ -42,7 +42,7 @@ struct Episode {
   }
 };
 
-struct Tenant {
+struct OwnerBacklog {
   std::set<ObjectId> waiting;
   bool disconnected_since_connect = false;
   Episode current;
@@ -62,22 +62,22 @@ class ReleaseBacklog : public Rule {
     if (id == nullptr || id->resource != Resource::cm_id || id->process != ProcessId::none ||
         id->has(trait::of_process))
       return;
-    Tenant& tenant = tenants_[id->owner];
+    OwnerBacklog& backlog = backlogs_[id->owner];
     if (released != nullptr) {
-      on_release(tenant, *id, released->stack, event.time, ledger);
+      on_release(backlog, *id, released->stack, event.time, ledger);
     } else if (changed == nullptr) {
-      on_connect(tenant);
+      on_connect(backlog);
     } else if (changed->state == CmState::disconnected && id->cm_state != CmState::listening) {
-      on_disconnect(tenant, *id, event.time, ledger);
+      on_disconnect(backlog, *id, event.time, ledger);
     }
   }
 
   void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
-    for (const auto& [owner, tenant] : tenants_) {
-      const Episode& episode = is_worse(tenant.current, tenant.worst) ? tenant.current : tenant.worst;
+    for (const auto& [owner, backlog] : backlogs_) {
+      const Episode& episode = is_worse(backlog.current, backlog.worst) ? backlog.current : backlog.worst;
       if (episode.is_backlog() && !ledger.lost_events_between(episode.began, episode.peak.time) &&
           !leaks(owner, ledger)) {
-        findings.push_back(describe(episode, tenant, ledger));
+        findings.push_back(describe(episode, backlog, ledger));
       }
     }
   }
@@ -93,36 +93,37 @@ class ReleaseBacklog : public Rule {
     });
   }
 
-  static void on_connect(Tenant& tenant) {
-    if (tenant.waiting.empty()) return;
-    Episode& episode = tenant.current;
+  static void on_connect(OwnerBacklog& backlog) {
+    if (backlog.waiting.empty()) return;
+    Episode& episode = backlog.current;
     ++episode.created;
-    if (!std::exchange(tenant.disconnected_since_connect, false) ||
-        tenant.waiting.size() <= episode.highest_at_connect)
+    if (!std::exchange(backlog.disconnected_since_connect, false) ||
+        backlog.waiting.size() <= episode.highest_at_connect)
       return;
-    episode.highest_at_connect = tenant.waiting.size();
+    episode.highest_at_connect = backlog.waiting.size();
     ++episode.rising_cycles;
   }
 
-  static void on_disconnect(Tenant& tenant, const Object& id, Time now, const Ledger& ledger) {
-    if (tenant.waiting.empty()) tenant.current = {.began = now};
-    if (!tenant.waiting.insert(id.id).second) return;
-    tenant.disconnected_since_connect = true;
-    Episode& episode = tenant.current;
-    if (tenant.waiting.size() <= episode.peak.waiting) return;
+  static void on_disconnect(OwnerBacklog& backlog, const Object& id, Time now, const Ledger& ledger) {
+    if (backlog.waiting.empty()) backlog.current = {.began = now};
+    if (!backlog.waiting.insert(id.id).second) return;
+    backlog.disconnected_since_connect = true;
+    Episode& episode = backlog.current;
+    if (backlog.waiting.size() <= episode.peak.waiting) return;
     episode.sample = id;
-    episode.peak = {tenant.waiting.size(), now, episode.created, episode.released};
+    episode.peak = {backlog.waiting.size(), now, episode.created, episode.released};
     if (episode.rising_cycles < least_rising_cycles - 1) return;
-    for (const ObjectId waiting : tenant.waiting) {
+    for (const ObjectId waiting : backlog.waiting) {
       const Connection* connection = ledger.connections().of(*ledger.find(waiting));
       for (std::size_t kind = 0; connection != nullptr && kind < resource_count; ++kind)
         episode.peak.held[kind] += connection->live[kind];
     }
   }
 
-  static void on_release(Tenant& tenant, const Object& id, StackId stack, Time now, const Ledger& ledger) {
-    if (tenant.waiting.erase(id.id) == 0) return;
-    Episode& episode = tenant.current;
+  static void on_release(OwnerBacklog& backlog, const Object& id, StackId stack, Time now,
+                         const Ledger& ledger) {
+    if (backlog.waiting.erase(id.id) == 0) return;
+    Episode& episode = backlog.current;
     const Connection* connection = ledger.connections().of(id);
     const Time latency = now - (connection != nullptr ? connection->disconnected.value_or(now) : now);
     ++episode.released;
@@ -131,14 +132,14 @@ class ReleaseBacklog : public Rule {
       episode.longest_latency = latency;
       episode.release_stack = stack;
     }
-    if (tenant.waiting.empty() && is_worse(episode, tenant.worst)) tenant.worst = episode;
+    if (backlog.waiting.empty() && is_worse(episode, backlog.worst)) backlog.worst = episode;
   }
 
-  static Finding describe(const Episode& episode, const Tenant& tenant, const Ledger& ledger) {
+  static Finding describe(const Episode& episode, const OwnerBacklog& backlog, const Ledger& ledger) {
     const Episode::Peak& peak = episode.peak;
     Finding finding = finding_about("release-backlog", Severity::warning, {&*episode.sample}, ledger);
     finding.count = peak.waiting;
-    finding.objects.assign(tenant.waiting.begin(), tenant.waiting.end());
+    finding.objects.assign(backlog.waiting.begin(), backlog.waiting.end());
     finding.is_urgent = true;
     finding.moment = peak.time;
     const double span = std::max(seconds(peak.time - episode.began), 0.001);
@@ -155,16 +156,16 @@ class ReleaseBacklog : public Rule {
                                        counted(peak.waiting, "dead connection"), tally_text(peak.held)),
                            fmt::format("from disconnect to release took {} on average, and at most {}",
                                        duration_text(mean_latency), duration_text(episode.longest_latency)),
-                           tenant.waiting.empty() ? "all were released in the end"
-                                                  : fmt::format("{} still wait", tenant.waiting.size())};
-    finding.figures.insert(finding.figures.end(),
+                           backlog.waiting.empty() ? "all were released in the end"
+                                                   : fmt::format("{} still wait", backlog.waiting.size())};
+    finding.details.insert(finding.details.end(),
                            {{"create_rate", create_rate},
                             {"release_rate", release_rate},
                             {"peak_waiting", static_cast<std::int64_t>(peak.waiting)},
-                            {"still_waiting", static_cast<std::int64_t>(tenant.waiting.size())},
+                            {"still_waiting", static_cast<std::int64_t>(backlog.waiting.size())},
                             {"mean_latency_seconds", seconds(mean_latency)},
                             {"max_latency_seconds", seconds(episode.longest_latency)},
-                            {"work_function", work.empty() ? Figure() : work}});
+                            {"work_function", work.empty() ? Detail() : work}});
     Table& held = finding.tables.emplace_back(Table{"held_at_peak"});
     for (std::size_t kind = 0; kind < resource_count; ++kind) {
       if (peak.held[kind] == 0) continue;
@@ -180,7 +181,7 @@ class ReleaseBacklog : public Rule {
     return finding;
   }
 
-  std::map<NameId, Tenant> tenants_;
+  std::map<NameId, OwnerBacklog> backlogs_;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// What the kernel itself printed. One Rule serves all of these ids, because `explain` tells them apart.
+// What the kernel itself printed. One Rule serves all of these ids, because `explain` distinguishes them.
 #include "analysis/engine/rule.hpp"
 #include "explain/explainer.hpp"
 

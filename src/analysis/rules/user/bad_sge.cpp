@@ -19,7 +19,7 @@ class BadSge : public Anomalies {
     Finding finding = about_other("bad-sge", Severity::error, site, ledger);
     const auto say = [&](std::string reason, std::string_view fault, std::string hint) {
       finding.variant = reason;
-      finding.figures.emplace_back("reason", std::move(reason));
+      finding.details.emplace_back("reason", std::move(reason));
       finding.message = fmt::format("{} posted {}", owner_text(finding), fault);
       finding.hint = std::move(hint);
     };
@@ -42,7 +42,7 @@ class BadSge : public Anomalies {
           fmt::format("{} at offset {} of an MR of {}", counted(seen.detail, "byte"), offset,
                       counted(seen.limit, "byte")),
           "check the SGE's address and length, and that the key is this buffer's");
-      finding.figures.insert(finding.figures.end(), {{"offset", offset},
+      finding.details.insert(finding.details.end(), {{"offset", offset},
                                                      {"length", static_cast<std::int64_t>(seen.detail)},
                                                      {"mr_length", static_cast<std::int64_t>(seen.limit)}});
     }

@@ -17,14 +17,14 @@ class CqOverrun : public Anomalies {
     if (!is_proven && site_has(site, Anomaly::cq_error)) return std::nullopt;
     Finding finding = about_queue("cq-overrun", is_proven ? Severity::error : Severity::warning, site, ledger,
                                   is_proven ? "the event was taken in" : "posted in");
-    finding.figures.emplace_back("size", static_cast<std::int64_t>(seen.limit));
+    finding.details.emplace_back("size", static_cast<std::int64_t>(seen.limit));
     if (is_proven) {
       finding.message = fmt::format("{} overran a completion queue: the device raised IBV_EVENT_CQ_ERR",
                                     owner_text(finding));
     } else {
       finding.message = fmt::format("{} had {} signaled sends uncollected on a completion queue of {}",
                                     owner_text(finding), seen.value, seen.limit);
-      finding.figures.emplace_back("uncollected", static_cast<std::int64_t>(seen.value));
+      finding.details.emplace_back("uncollected", static_cast<std::int64_t>(seen.value));
     }
     finding.explanation.emplace_back(
         "an overrun loses completions, so whoever polls for them waits for ever");

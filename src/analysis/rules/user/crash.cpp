@@ -42,7 +42,7 @@ Finding describe_crash(int signal, const Stack& stack) {
                   .owner = own != stack.end() ? own->module : "",
                   .hint = "gdb, or a core dump, shows the values there",
                   .variant = std::to_string(signal),
-                  .figures = {{"signal", std::int64_t{signal}}}};
+                  .details = {{"signal", std::int64_t{signal}}}};
   finding.message = fmt::format("{} died of {}", finding.owner.empty() ? "the program" : finding.owner,
                                 signal_text(signal));
   if (!stack.empty()) finding.stacks.push_back({"crashed", "it crashed in", stack, finding.owner});

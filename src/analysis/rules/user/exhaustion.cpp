@@ -49,7 +49,7 @@ class Exhaustion : public Rule {
                     .is_urgent = true};
     finding.message = fmt::format("{} could not make {}: {}", owner_text(finding), one(failed.resource),
                                   std::strerror(failed.error));
-    finding.figures.emplace_back("errno", std::int64_t{failed.error});
+    finding.details.emplace_back("errno", std::int64_t{failed.error});
     add_stack(finding, "detected", "it failed in", failed.stack, ledger);
     finding.explanation.push_back("the process held " + add_holders(finding, held, "it held", ledger));
     if (failed.resource == Resource::mr && failed.error == ENOMEM)

@@ -62,7 +62,7 @@ class FailedCompletion : public Anomalies {
     Finding finding = about_queue("failed-completion", Severity::note, site, ledger, "polled in");
     finding.message = fmt::format("a QP of {} first failed with IBV_WC_{}, on {}", owner_text(finding),
                                   status.name, request);
-    finding.figures.insert(finding.figures.end(),
+    finding.details.insert(finding.details.end(),
                            {{"status", fmt::format("IBV_WC_{}", status.name)}, {"request", request}});
     finding.variant = status.name;
     finding.hint = status.likely_cause;

@@ -17,7 +17,7 @@ class ReleasedInFlight : public Anomalies {
     Finding finding = about_other("released-in-flight", Severity::warning, site, ledger, "released in");
     finding.message = fmt::format("{} released {} while {} needed it", owner_text(finding),
                                   one(finding.resource), counted(seen.value, "uncollected send"));
-    finding.figures.emplace_back("outstanding", static_cast<std::int64_t>(seen.value));
+    finding.details.emplace_back("outstanding", static_cast<std::int64_t>(seen.value));
     finding.hint =
         "poll the send's completion first; if the connection is being closed, move its QP to the error "
         "state before this";

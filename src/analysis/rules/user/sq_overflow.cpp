@@ -17,13 +17,13 @@ class SqOverflow : public Anomalies {
     const AnomalySeen& seen = site.first;
     const bool is_wedged = seen.anomaly == Anomaly::sq_full_of_unsignaled;
     // A program that retries a refused post uses ENOMEM as back-pressure, and would do so on any adapter.
-    const bool is_told_otherwise =
+    const bool is_reported_otherwise =
         site_has(site, Anomaly::sq_retry_worked) || site_has(site, Anomaly::sq_full_of_unsignaled) ||
         (seen.anomaly == Anomaly::sq_overrun && site_has(site, Anomaly::sq_refused));
-    if (!is_wedged && is_told_otherwise) return std::nullopt;
+    if (!is_wedged && is_reported_otherwise) return std::nullopt;
     Finding finding =
         about_queue("sq-overflow", is_wedged ? Severity::error : Severity::warning, site, ledger);
-    finding.figures.insert(finding.figures.end(), {{"outstanding", static_cast<std::int64_t>(seen.value)},
+    finding.details.insert(finding.details.end(), {{"outstanding", static_cast<std::int64_t>(seen.value)},
                                                    {"depth", static_cast<std::int64_t>(seen.limit)}});
     if (is_wedged) {
       finding.message =

@@ -23,7 +23,7 @@ class UnackedEvent : public BlockedCalls {
                                                : "ibv_ack_async_event";
 
     Finding finding = begin_finding("unacked-event", blocked, ledger);
-    finding.figures.emplace_back("unacked", std::int64_t{call.unacked});
+    finding.details.emplace_back("unacked", std::int64_t{call.unacked});
     const std::string subject =
         fmt::format("{} {} on a {}", owner_text(finding), blocked.returned ? "waited" : "hangs",
                     info(finding.resource).noun);

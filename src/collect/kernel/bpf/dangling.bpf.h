@@ -4,7 +4,7 @@
 
 #include "objects.bpf.h"
 
-enum { XARRAY_SLOTS = 64, XARRAY_LEVELS = 8, MOST_STEPS = 1 << 23 };
+enum { XARRAY_SLOTS = 64, XARRAY_LEVELS = 8, MAX_STEPS = 1 << 23 };
 
 __u32 dangling_check_wanted;
 __u32 dangling_kinds;  // a bit for each object_kind
@@ -48,7 +48,7 @@ static long walk_kind(__u32 type, const __u64* roots) {
   walk.depth = 0;
   visit(POINTER(rdma_restrack_root, *roots + (__u64)type * bpf_core_type_size(struct rdma_restrack_root),
                 xa.xa_head));
-  bpf_loop(MOST_STEPS, step, 0, 0);
+  bpf_loop(MAX_STEPS, step, 0, 0);
   return 0;
 }
 

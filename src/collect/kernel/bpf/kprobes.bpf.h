@@ -12,10 +12,9 @@ enum { PENDING_SLOTS = 4096 };
 
 struct pending pending_calls[PENDING_SLOTS];
 
-// When a kprobe last may have been skipped. The kernel skips those that nest in another, and does not count
-// them.
-// Where that cannot be watched, the loader sets it to the end of time.
-__u64 last_blind_spot;
+// When a nested kprobe may last have been dropped, which the kernel does not count. It is UINT64_MAX where
+// drops cannot be detected, so that all counts are inexact.
+__u64 last_missed_kprobe_ns;
 
 extern const int bpf_prog_active __ksym __weak;
 struct kprobe {};
@@ -26,11 +25,11 @@ int data_blind_spots(void* ctx __attribute__((unused))) {
   const __u64* running = bpf_this_cpu_ptr(&current_kprobe);
   __u64 kprobe = 0;
   bpf_probe_read_kernel(&kprobe, sizeof kprobe, running);
-  if (kprobe || *(const int*)bpf_this_cpu_ptr(&bpf_prog_active)) last_blind_spot = bpf_ktime_get_ns();
+  if (kprobe || *(const int*)bpf_this_cpu_ptr(&bpf_prog_active)) last_missed_kprobe_ns = bpf_ktime_get_ns();
   return 0;
 }
 
-// The stack pointer tells calls apart on any task or interrupt stack.
+// The stack pointer identifies a call on any task or interrupt stack.
 static __always_inline struct pending* slot_for(__u64 stack_pointer) {
   return &pending_calls[(stack_pointer * 0x9e3779b97f4a7c15) >> 52];
 }
@@ -44,7 +43,7 @@ static __always_inline int take_from_entry(struct pt_regs* ctx, struct pending* 
   struct pending* slot = slot_for(PT_REGS_SP(ctx));
   *kept = *slot;
   if (kept->stack_pointer != PT_REGS_SP(ctx)) {
-    if (last_blind_spot != ~0ULL) last_blind_spot = bpf_ktime_get_ns();
+    if (last_missed_kprobe_ns != ~0ULL) last_missed_kprobe_ns = bpf_ktime_get_ns();
     return 0;
   }
   slot->stack_pointer = 0;

@@ -6,7 +6,7 @@
 #include "kprobes.bpf.h"
 #include "objects.bpf.h"
 
-enum { MOST_CHAINED = 1 << 16 };
+enum { MAX_CHAINED = 1 << 16 };
 
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
@@ -91,7 +91,7 @@ static long follow_receive(__u64 index __attribute__((unused)), struct chain* ch
 
 static __always_inline void count_sends(struct queue* queue, __u64 first, __s64 sign) {
   struct chain chain = {.request = first};
-  bpf_loop(MOST_CHAINED, follow_send, &chain, 0);
+  bpf_loop(MAX_CHAINED, follow_send, &chain, 0);
   __sync_fetch_and_add(&queue->sends.posted, sign * chain.length);
   __sync_fetch_and_add(&queue->signaled,
                        sign * (queue->flags & QUEUE_SIGNALS_ALL ? chain.length : chain.signaled));
@@ -99,7 +99,7 @@ static __always_inline void count_sends(struct queue* queue, __u64 first, __s64 
 
 static __always_inline __u64 count_receives(struct queue* queue, __u64 first, __s64 sign) {
   struct chain chain = {.request = first};
-  bpf_loop(MOST_CHAINED, follow_receive, &chain, 0);
+  bpf_loop(MAX_CHAINED, follow_receive, &chain, 0);
   __sync_fetch_and_add(&queue->receives.posted, sign * chain.length);
   return chain.last;
 }
@@ -188,7 +188,7 @@ static __noinline int send_final_counts(__u64 qp) {
   struct queue_record* record = begin_record(RECORD_QUEUE, sizeof *record);
   if (record) {
     record->head.subject.address = qp;
-    record->head.value = (__s64)last_blind_spot;
+    record->head.value = (__s64)last_missed_kprobe_ns;
     record->queue = *queue;
     send_record(record);
   }

@@ -30,7 +30,7 @@ __u64 untracked_blocks;
 // Counts loads and unloads, after which an address may mean another function.
 __u64 module_epoch;
 
-// A program's name tells the loader what to do where a kernel lacks its function: "optional" ones are
+// A program's name decides what the loader does where a kernel lacks its function: "optional" ones are
 // reported as unchecked, as are "unloads" if it has modules, "alternative" ones have a stand-in, and the rest
 // are needed. "births" are attached last, so that no birth is seen whose death could be missed. "data" and
 // "memory" ones are left out by

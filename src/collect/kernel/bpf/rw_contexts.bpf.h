@@ -30,7 +30,7 @@ static __always_inline __u64 bytes_of(__u64 context, __u32 segments) {
 
 static __always_inline void send_rw_context(enum record_type type, const struct rw_context* context,
                                             __u64 second_stack) {
-  if (last_blind_spot > context->doubted_after) return;
+  if (last_missed_kprobe_ns > context->doubted_after) return;
   struct rw_record* record = begin_record(type, sizeof *record);
   if (!record) return;
   record->head.stack = context->stack;

@@ -28,9 +28,9 @@ function addStack(parent, frames, {caption, pointed}) {
   if (frames.length === 0) return add(parent, "p", "", caption);
   const details = add(parent, "details", "stack");
   const summary = add(details, "summary", "", caption.endsWith(" in") ? caption + " " : caption + ": ");
-  const telling = frames[pointed ?? 0];
-  add(summary, "code", "", functionOf(telling));
-  add(summary, "span", "faint", " " + placeOf(telling));
+  const pointed_frame = frames[pointed ?? 0];
+  add(summary, "code", "", functionOf(pointed_frame));
+  add(summary, "span", "faint", " " + placeOf(pointed_frame));
   const table = add(add(details, "div", "scroll"), "table", "frames");
   frames.forEach((frame, i) => {
     addRow(table, [functionOf(frame), frame.module, placeOf(frame)]).className = i === pointed ? "pointed" : "";

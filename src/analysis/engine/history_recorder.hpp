@@ -7,7 +7,7 @@
 namespace rdmasan {
 
 // How many objects of each kind and owner were alive over time, and which are now.
-class Population {
+class HistoryRecorder {
  public:
   // Before the ledger has applied the event.
   void observe(const Event& event, const Ledger& ledger);

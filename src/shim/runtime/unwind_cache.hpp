@@ -7,12 +7,12 @@
 
 namespace rdmasan::shim {
 
-// Knows a hot stack again without unwinding it, by where its return addresses lie. They are compared from the
-// innermost out, so each place that is read is inside a frame that has just been confirmed.
-class Shortcut {
+// A cache of stack ids, which hits if the return addresses are still in the same stack slots. They are
+// compared from the innermost out, so each place that is read is inside a frame that has just been confirmed.
+class UnwindCache {
  public:
   // The one for a call at this place on a stack, or null if another thread has it. Give it back with `leave`.
-  static Shortcut* enter(Word frame, std::uint64_t context);
+  static UnwindCache* enter(Word frame, std::uint64_t context);
   void leave() { busy_.unlock(); }
 
   // 0 unless the thread's stack is the one that was learnt.
@@ -40,7 +40,7 @@ class Shortcut {
   std::uint32_t depth_ = 0;
   Word frame_ = 0;
   std::uint64_t context_ = 0;
-  std::array<Place, most_frames> places_{};
+  std::array<Place, max_frames> places_{};
 };
 
 }  // namespace rdmasan::shim

@@ -1,4 +1,4 @@
-#include "collect/user/census.hpp"
+#include "collect/user/snapshot.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "analysis/engine/population.hpp"
+#include "analysis/engine/history_recorder.hpp"
 
 #include <algorithm>
 
@@ -24,7 +24,7 @@ LiveObject describe(const Object& object, const Ledger& ledger) {
 
 }  // namespace
 
-void Population::observe(const Event& event, const Ledger& ledger) {
+void HistoryRecorder::observe(const Event& event, const Ledger& ledger) {
   if (const auto* started = std::get_if<SessionStarted>(&event.what);
       started != nullptr && frame_.samples == 0) {
     frame_.began = WallTime(Time(std::clamp<std::int64_t>(started->wall_clock, 0, std::int64_t{1} << 56)));
@@ -46,20 +46,20 @@ void Population::observe(const Event& event, const Ledger& ledger) {
   }
 }
 
-void Population::add(const Object& object) { ++series_of(object.resource, object.owner).live; }
+void HistoryRecorder::add(const Object& object) { ++series_of(object.resource, object.owner).live; }
 
-Population::Series& Population::series_of(Resource resource, NameId owner) {
+HistoryRecorder::Series& HistoryRecorder::series_of(Resource resource, NameId owner) {
   const auto [entry, is_new] = places_.try_emplace(owner, series_.size());
   if (is_new) series_.emplace_back();
   return series_[entry->second][static_cast<std::size_t>(resource)];
 }
 
-void Population::mark(Time time, std::string text) {
-  if (frame_.marks.size() < History::most_marks)
+void HistoryRecorder::mark(Time time, std::string text) {
+  if (frame_.marks.size() < History::max_marks)
     frame_.marks.push_back({frame_.began + time, std::move(text)});
 }
 
-void Population::sample_until(Time now) {
+void HistoryRecorder::sample_until(Time now) {
   const auto for_each_series = [&](const auto& visit) {
     for (auto& of_owner : series_) {
       for (Series& series : of_owner) {
@@ -73,7 +73,7 @@ void Population::sample_until(Time now) {
       series.samples.resize(frame_.samples);
       series.samples.back() = series.live;
     });
-    if (frame_.samples < History::most_samples - 1) continue;
+    if (frame_.samples < History::max_samples - 1) continue;
     // Twice the step. An odd first sample gives way to one before the session, when nothing was known.
     const std::size_t odd = frame_.first % 2;
     frame_.samples = (frame_.samples + odd + 1) / 2;
@@ -86,7 +86,7 @@ void Population::sample_until(Time now) {
   }
 }
 
-History Population::history(const Ledger& ledger) const {
+History HistoryRecorder::history(const Ledger& ledger) const {
   History history = frame_;
   ++history.samples;
   for (const auto& [owner, place] : places_) {
@@ -112,7 +112,7 @@ std::vector<LiveObject> list_alive(const Ledger& ledger) {
                    [](const Group& a, const Group& b) { return a.size() < b.size(); });
   std::vector<LiveObject> rows;
   for (std::size_t i = 0; i < sites.size(); ++i) {
-    const std::size_t share = std::min(sites[i].size(), (most_rows - rows.size()) / (sites.size() - i));
+    const std::size_t share = std::min(sites[i].size(), (max_rows - rows.size()) / (sites.size() - i));
     for (std::size_t k = 0; k < share; ++k) rows.push_back(describe(*sites[i][k], ledger));
   }
   std::sort(rows.begin(), rows.end(), [](const LiveObject& a, const LiveObject& b) { return a.id < b.id; });

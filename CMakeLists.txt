@@ -9,6 +9,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 option(RDMASAN_WERROR "Treat compiler warnings as errors" OFF)
 option(RDMASAN_TESTS "Build the tests and benchmarks" ON)
+option(RDMASAN_UNITY "Compile each library's sources together, so that the standard headers are parsed less often" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 14)
 
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${RDMASAN_WERROR}>:-Werror>)
@@ -24,6 +26,7 @@ function(rdmasan_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp ${given_FOLDERS})
   add_library(rdmasan_${name} STATIC ${sources})
   target_include_directories(rdmasan_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  set_target_properties(rdmasan_${name} PROPERTIES UNITY_BUILD ${RDMASAN_UNITY})
   target_link_libraries(rdmasan_${name} PUBLIC ${given_UNPARSED_ARGUMENTS})
 endfunction()
 

@@ -9,7 +9,8 @@ function(rdmasan_unit_tests folder)
   cmake_path(GET folder FILENAME name)
   file(GLOB sources CONFIGURE_DEPENDS unit/${folder}/*.cpp)
   add_executable(${name}_tests ${sources})
-  set_target_properties(${name}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  set_target_properties(${name}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests
+                                                 UNITY_BUILD ${RDMASAN_UNITY})
   target_include_directories(${name}_tests PRIVATE unit)
   # Optimising test bodies would only lengthen the build.
   target_compile_options(${name}_tests PRIVATE -O0)

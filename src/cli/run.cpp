@@ -19,7 +19,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // The shim wakes us sooner when it has to.
-constexpr auto poll_period = 100ms;
+constexpr auto max_poll_wait = 100ms;
 
 // Reading debug information, just as the program connects, must not take the CPU that the program needs for
 // that. A program that waits for us leaves its own CPU free. Call this only once it has started, or it would
@@ -102,7 +102,7 @@ class Run {
 
   void step() {
     pollfd signalled{signals_.fd(), POLLIN, 0};
-    ::poll(&signalled, 1, poll_period.count());
+    ::poll(&signalled, 1, max_poll_wait.count());
     bool asked_to_stop = false;
     while (const auto signal = signals_.take()) {
       if (signal->number == SIGCHLD || signal->number == shim::wake_signal) continue;

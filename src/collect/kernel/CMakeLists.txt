@@ -21,3 +21,5 @@ add_custom_command(
 rdmasan_library(kernel rdmasan_explain rdmasan_symbols rdmasan_rdma PkgConfig::libbpf)
 target_sources(rdmasan_kernel PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/watch.skel.h)
 target_include_directories(rdmasan_kernel SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+add_custom_target(skeleton DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/watch.skel.h)  # all that clang-tidy needs built
+add_dependencies(rdmasan_kernel skeleton)

@@ -122,8 +122,9 @@ def test_metrics_are_served_on_loopback():
             connection.close()
         finish_program(process)
     assert b'rdmasan_pinned_bytes{device="fake0",owner="verbs_load"} 4096000\n' in page
-    check = subprocess.run([PROMETHEUS / "promtool", "check", "metrics"], input=page, capture_output=True)
-    assert b"rdmasan_" not in check.stderr, check.stderr
+    # The server's library adds metrics of its own, whose style is not ours to mend.
+    ours = b"".join(line for line in page.splitlines(keepends=True) if b"exposer_" not in line)
+    subprocess.run([PROMETHEUS / "promtool", "check", "metrics"], input=ours, check=True)
 
 
 def test_the_metrics_server_leaves_no_mark_on_the_program():

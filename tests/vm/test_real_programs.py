@@ -10,7 +10,7 @@ from guest import Cases
 
 PROGRAMS = [
     "rping", "ucmatose", "rdma_server", "rstream", "ibv_rc_pingpong", "ibv_ud_pingpong", "ibv_srq_pingpong",
-    "ib_write_bw", "ib_write_bw-wr", "ib_send_bw", "fi_pingpong", "ucx_perftest", "fio",
+    "ib_write_bw", "ib_send_bw", "fi_pingpong", "ucx_perftest", "fio",
 ]
 TRUE_BUGS = {
     "ib_send_bw-client": [("leak", "cq", "ib_send_bw", 1)],

@@ -128,7 +128,8 @@ def test_metrics_forget_what_was_released_unseen(limits):
 def test_never_clean_without_evidence(limits, case, status, words):
     result = limits[case]
     assert result.status == status and words in result.text, result.text
-    assert result.report.get("verdict") in (None, "incomplete", "not-observed")
+    if status != 125:  # those cases ask for no report
+        assert result.report["verdict"] == ("not-observed" if case == "idle" else "incomplete")
 
 
 def test_lifecycle_checks_leave_io_and_the_allocator_alone(limits):

@@ -64,7 +64,10 @@ struct Program : testing::Test {
   ObjectId context{}, pd{};
 };
 
-TEST_F(Program, OpenContextWithOnePdIsOnlyANote) { EXPECT_THAT(end(ProcessEnd::exited), IsEmpty()); }
+TEST_F(Program, OpenContextWithOnePdIsOnlyANote) {
+  end(ProcessEnd::exited);
+  EXPECT_THAT(summary(story.analysis.report()), ElementsAre("note leak 1 pd app", "note leak 1 context app"));
+}
 
 TEST_F(Program, ClosingTheDeviceOrphansEvenItsOnePd) {
   story.release({context});
@@ -75,7 +78,7 @@ TEST_F(Program, TemporaryMrIsNoAttemptAtTeardown) {
   make(Resource::cq);
   make(Resource::qp);
   story.release({make(Resource::mr)});
-  EXPECT_THAT(end(ProcessEnd::exited), testing::Each(testing::StartsWith("warning leak")));
+  EXPECT_THAT(end(ProcessEnd::exited), ElementsAre("warning leak 1 cq app", "warning leak 1 qp app"));
 }
 
 TEST_F(Program, SiblingsReleasedMakeItAnError) {

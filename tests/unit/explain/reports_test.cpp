@@ -20,6 +20,14 @@ TEST(Reports, OneRemovalIsOneIncident) {
   EXPECT_THAT(report.findings[0].hint, HasSubstr("look at rpcrdma"));
 }
 
+// The counts are those of the log's own WARNING lines. The tests of damage take this result as their
+// reference.
+TEST(Reports, ALeakedQpSetsOffFourKindsOfReport) {
+  EXPECT_THAT(told(fixture("nvmet-qp-leak.txt")),
+              ElementsAre("error log-restrack unknown - 3", "error log-warning cq - 1",
+                          "error log-warning unknown rdma_rxe 4", "error log-warning gid - 1"));
+}
+
 TEST(Reports, SaysWhyThereIsNoLog) {
   const auto reason = [](std::string_view bytes) { return explained(bytes).not_observed.value_or(""); };
   EXPECT_THAT(reason(""), HasSubstr("is empty"));

@@ -16,6 +16,13 @@ struct Recorder : EventSink {
   std::vector<Event> events;
 };
 
+std::string encoded(const std::vector<Event>& events) {
+  trace::Encoder encoder;
+  std::string block;
+  for (const Event& event : events) encoder.append(event, block);
+  return block;
+}
+
 struct Traces : testing::Test {
   Traces() {
     trace::Writer writer(path);
@@ -67,7 +74,7 @@ TEST_F(Traces, DamageIsRefusedOrHarmless) {
     std::string damaged = bytes;
     damaged[at] ^= 0x24;
     try {
-      ASSERT_EQ(read(damaged).size(), story.events.size()) << at;
+      ASSERT_EQ(encoded(read(damaged)), encoded(story.events)) << at;
     } catch (const Failure& failure) {
       EXPECT_FALSE(failure.remedy().empty());
     }

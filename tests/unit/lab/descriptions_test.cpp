@@ -75,7 +75,7 @@ TEST(Edit, AppliesOnceAndThenIsStale) {
 }
 
 TEST(ShippedFiles, AreValidAndEachBugHasItsScenario) {
-  const fs::path lab = fs::path(RDMASAN_SOURCE_DIR) / "lab";
+  const fs::path lab = fs::path(RDMASAN_SOURCE_DIR) / "share/lab";
   for (const fs::directory_entry& file : fs::directory_iterator(lab / "scenarios")) {
     EXPECT_GT(find_scenario(file.path()).timeout.count(), 0) << file;
   }

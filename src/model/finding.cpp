@@ -44,6 +44,12 @@ std::string_view to_string(Severity severity) {
   return severity == Severity::error ? "error" : severity == Severity::warning ? "warning" : "note";
 }
 
+const Detail* find_detail(const Finding& finding, std::string_view name) {
+  const auto found = std::find_if(finding.details.begin(), finding.details.end(),
+                                  [&](const auto& f) { return f.first == name; });
+  return found == finding.details.end() ? nullptr : &found->second;
+}
+
 std::string fingerprint_of(const Finding& finding) {
   return fingerprint_at(finding, finding.stacks.empty() ? Stack() : finding.stacks.front().stack);
 }

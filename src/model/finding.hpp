@@ -65,6 +65,9 @@ struct Finding {
   std::vector<ObjectId> queues;   // likewise, the QPs whose work requests it is about
 };
 
+// Null if it has none of that name.
+const Detail* find_detail(const Finding& finding, std::string_view name);
+
 // Survives a rebuild: it ignores addresses, lines, inlined frames and compilers' suffixes.
 // Stored baselines hold these, so their definition must never change.
 std::string fingerprint_of(const Finding& finding);

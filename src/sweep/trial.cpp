@@ -27,15 +27,9 @@ bool is_about_leftovers(const Finding& finding) {
          finding.rule == "undrained-qp" || finding.rule == "released-in-flight";
 }
 
-const Detail* detail(const Finding& finding, std::string_view name) {
-  const auto found = std::find_if(finding.details.begin(), finding.details.end(),
-                                  [&](const auto& f) { return f.first == name; });
-  return found == finding.details.end() ? nullptr : &found->second;
-}
-
 // A context and one PD are usual at exit, but not if the plain run released them.
 bool matters(const Finding& finding) {
-  const Detail* proof = detail(finding, "proof");
+  const Detail* proof = find_detail(finding, "proof");
   return finding.severity > Severity::note || (proof != nullptr && *proof == Detail("open-context"));
 }
 
@@ -118,7 +112,7 @@ std::optional<Finding> crash_in(const Trial& trial, const std::string& owner) {
   }
   // Another process may be the one that cannot cope, such as the parent of a worker.
   for (const Finding& finding : trial.report.findings) {
-    const Detail* signal = finding.rule == "crash" ? detail(finding, "signal") : nullptr;
+    const Detail* signal = finding.rule == "crash" ? find_detail(finding, "signal") : nullptr;
     const int number = signal != nullptr ? static_cast<int>(std::get<std::int64_t>(*signal)) : 0;
     if (is_fault(number)) return crash_finding(number, finding.stacks.front().stack, owner);
   }
@@ -215,7 +209,7 @@ void add_story(Report& sweep, std::vector<Finding> story) {
   const Finding& exit = story.front();
   if (same->tables.empty()) same->tables.push_back({"also_failed"});
   same->tables.front().rows.push_back(
-      {{"fail", *detail(exit, "fail")}, {"reproduce", *detail(exit, "reproduce")}});
+      {{"fail", *find_detail(exit, "fail")}, {"reproduce", *find_detail(exit, "reproduce")}});
   same->other_paths.push_back({exit.stacks.back().stack});
   set_fingerprints(*same);
   same->message = fmt::format("{} gives up at each of {} where {} fails", same->owner,

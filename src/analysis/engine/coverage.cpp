@@ -172,8 +172,7 @@ void Coverage::conclude(const Ledger& ledger, Report& report) const {
                           : ledger.session().start.space == Space::kernel
                               ? "no RDMA resource was created or released; check that the workload uses RDMA"
                               : "the program made no RDMA resource through libibverbs or librdmacm; check "
-                                "that it did not fall back "
-                                "to TCP";
+                                "that it did not fall back to TCP";
   }
 }
 

@@ -22,11 +22,8 @@ constexpr auto explanations = std::to_array<Explanation>({
 });
 
 std::string_view symptom_of(const Finding& finding) {
-  for (const auto& [name, value] : finding.details) {
-    if (const auto* text = std::get_if<std::string>(&value); text != nullptr && name == "symptom")
-      return *text;
-  }
-  return {};
+  const auto* text = std::get_if<std::string>(find_detail(finding, "symptom"));
+  return text != nullptr ? *text : std::string_view();
 }
 
 bool holds(const auto& items, const auto& item) {
@@ -34,12 +31,9 @@ bool holds(const auto& items, const auto& item) {
 }
 
 bool is_going(DeviceId device, const Ledger& ledger) {
-  return ledger.device(device).freed ||
-         std::any_of(ledger.open_calls().begin(), ledger.open_calls().end(), [&](const auto& of_thread) {
-           return std::any_of(of_thread.second.begin(), of_thread.second.end(), [&](const CallEntered& call) {
-             return call.call == Call::remove_device && call.device == device;
-           });
-         });
+  return ledger.device(device).freed || ledger.has_open_call([&](const CallEntered& call) {
+    return call.call == Call::remove_device && call.device == device;
+  });
 }
 
 // The core and the drivers complain on behalf of anybody, and a protocol only of its own objects.

@@ -67,7 +67,7 @@ std::optional<Time> Ledger::owner_unloaded(const Object& object) const {
 
 Time Ledger::last_chance(const Object& object) const {
   if (const Closure* closed = closure(object.context)) return closed->time;
-  if (const Process* owner = process(object.process)) return owner->end ? owner->ended : now_;
+  if (process(object.process) != nullptr) return ran_until(object.process);
   const auto freed = device(object.device).freed;
   const auto unloaded = owner_unloaded(object);
   return freed || unloaded ? std::min(freed.value_or(now_), unloaded.value_or(now_))

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <unordered_map>
@@ -54,6 +55,12 @@ class Ledger {
   std::vector<const Object*> children(ObjectId id) const;  // oldest first; looks at every object
   const std::map<ObjectId, Refusal>& refusals() const { return refusals_; }
   const std::unordered_map<ThreadId, std::vector<CallEntered>>& open_calls() const { return open_calls_; }
+  // Outer calls count too.
+  bool has_open_call(const auto& matches) const {
+    return std::any_of(open_calls_.begin(), open_calls_.end(), [&](const auto& of_thread) {
+      return std::any_of(of_thread.second.begin(), of_thread.second.end(), matches);
+    });
+  }
   const std::vector<TaskSample>& busy_workers() const { return busy_workers_; }
 
   const std::map<ObjectId, QueueCounted>& queues() const { return queues_; }
@@ -65,6 +72,8 @@ class Ledger {
   const std::map<ProcessId, Process>& processes() const { return processes_; }
   const Process* process(ProcessId id) const;
   const ProcessEnded* process_end(ProcessId id) const;
+  // When it ended. For one that is running, and for the kernel, that is now.
+  Time ran_until(ProcessId id) const;
   const Teardown& teardown(const Object& object) const;
   // Only for a context that was closed under its objects.
   const Closure* closure(ObjectId context) const;

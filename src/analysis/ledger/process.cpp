@@ -15,6 +15,11 @@ const ProcessEnded* Ledger::process_end(ProcessId id) const {
   return found != nullptr && found->end ? &*found->end : nullptr;
 }
 
+Time Ledger::ran_until(ProcessId id) const {
+  const Process* found = process(id);
+  return found != nullptr && found->end ? found->ended : now_;
+}
+
 const Teardown& Ledger::teardown(const Object& object) const {
   static const Teardown none;
   const Process* found = process(object.process);

@@ -84,8 +84,7 @@ void BlockedCalls::conclude(const Ledger& ledger, std::vector<Finding>& findings
   const Time stuck_since = ledger.now() - (ledger.session().end ? hang_after : hang_after / 2);
   std::map<Site, Blocked> open = before_loss_;
   for (const CallEntered* call : calls_to_blame(stuck_since, ledger)) {
-    const Process* process = ledger.process(call->process);
-    const Time end = process != nullptr && process->end ? process->ended : ledger.now();
+    const Time end = ledger.ran_until(call->process);
     add(open, {.call = *call, .duration = end - call->since}, ledger);
   }
   for (const auto& [site, blocked] : open) findings.push_back(describe(blocked, ledger));

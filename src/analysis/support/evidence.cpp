@@ -14,13 +14,16 @@ constexpr std::size_t max_holder_stacks = 3;
 
 }  // namespace
 
+GroupKey group_key(const Object& object, const Ledger& ledger) {
+  return {object.resource, ledger.names().site(object.stack), object.owner};
+}
+
 std::vector<Group> group_by_site(std::vector<const Object*> objects, const Ledger& ledger) {
   std::sort(objects.begin(), objects.end(), [](const Object* a, const Object* b) { return a->id < b->id; });
   std::vector<Group> groups;
-  std::map<std::tuple<Resource, StackId, NameId>, std::size_t> places;
+  std::map<GroupKey, std::size_t> places;
   for (const Object* object : objects) {
-    const auto [entry, is_new] = places.try_emplace(
-        {object->resource, ledger.names().site(object->stack), object->owner}, groups.size());
+    const auto [entry, is_new] = places.try_emplace(group_key(*object, ledger), groups.size());
     if (is_new) groups.emplace_back();
     groups[entry->second].push_back(object);
   }

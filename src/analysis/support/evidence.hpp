@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "analysis/ledger/ledger.hpp"
@@ -12,7 +13,11 @@ namespace rdmasan {
 
 using Group = std::vector<const Object*>;  // oldest first, never empty
 
-// One group for each kind, site and owner, in the order of their oldest objects.
+// The object's kind, site and owner.
+using GroupKey = std::tuple<Resource, StackId, NameId>;
+GroupKey group_key(const Object& object, const Ledger& ledger);
+
+// One group for each key, in the order of their oldest objects.
 std::vector<Group> group_by_site(std::vector<const Object*> objects, const Ledger& ledger);
 
 // Fills in what the objects themselves say: kind, count, bytes, owner, devices, age and creation stack.

@@ -82,10 +82,8 @@ bool may_wait_for(const Object& object, const CallEntered& call, const Ledger& l
 }
 
 bool is_behind_teardown(const Object& object, Time blocked_for, const Ledger& ledger) {
-  return std::any_of(ledger.open_calls().begin(), ledger.open_calls().end(), [&](const auto& of_thread) {
-    return std::any_of(of_thread.second.begin(), of_thread.second.end(), [&](const CallEntered& call) {
-      return ledger.now() - call.since >= blocked_for && may_wait_for(object, call, ledger);
-    });
+  return ledger.has_open_call([&](const CallEntered& call) {
+    return ledger.now() - call.since >= blocked_for && may_wait_for(object, call, ledger);
   });
 }
 

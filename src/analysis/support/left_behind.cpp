@@ -165,7 +165,7 @@ class LeftBehind {
       finding.hint = add_site_siblings(finding, object, ledger_)
                          ? missing_release_hint(Siblings::of_site, release, finding)
                      : add_teardown(finding, object, teardown)
-                         ? fmt::format("that path does not call {} for it", release)
+                         ? missing_release_hint(Siblings::of_connection, release, finding)
                          : std::move(otherwise);
     };
     switch (reason) {

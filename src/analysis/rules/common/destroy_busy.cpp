@@ -43,7 +43,7 @@ class DestroyBusy : public Rule {
             ? ledger.session().settled || ledger.device(object.device).freed || ledger.owner_unloaded(object)
             : ledger.closure(object.context) != nullptr ||
                   (process->end && process->end->how != ProcessEnd::killed);
-    const Time end = process != nullptr && process->end ? process->ended : ledger.now();
+    const Time end = ledger.ran_until(object.process);
     return is_over || end - refusal.time >= ledger.session().start.hang_after;
   }
 

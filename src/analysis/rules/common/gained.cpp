@@ -18,7 +18,7 @@ class Gained : public Rule {
   void observe(const Event& event, const Ledger& ledger) override {
     if (event.time < start(ledger)) return;
     const Object* object = ledger.find(std::get<Released>(event.what).object);
-    if (object != nullptr && !is_new(*object, ledger)) ++released_older_[key_of(*object, ledger)];
+    if (object != nullptr && !is_new(*object, ledger)) ++released_older_[group_key(*object, ledger)];
   }
 
   void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
@@ -26,7 +26,7 @@ class Gained : public Rule {
     for (const auto& [id, object] : ledger.objects()) objects.push_back(&object);
     std::vector<Finding> gains;
     for (const Group& site : group_by_site(std::move(objects), ledger)) {
-      const auto released = released_older_.find(key_of(*site.front(), ledger));
+      const auto released = released_older_.find(group_key(*site.front(), ledger));
       const std::int64_t gain =
           std::count_if(site.begin(), site.end(), [&](const Object* o) { return is_new(*o, ledger); }) -
           (released != released_older_.end() ? released->second : 0);
@@ -49,12 +49,6 @@ class Gained : public Rule {
   }
 
  private:
-  using Site = std::tuple<Resource, StackId, NameId>;
-
-  static Site key_of(const Object& object, const Ledger& ledger) {
-    return {object.resource, ledger.names().site(object.stack), object.owner};
-  }
-
   Time start(const Ledger& ledger) const {
     const auto* moment = std::get_if<WallTime>(&since_);
     return moment != nullptr
@@ -85,7 +79,7 @@ class Gained : public Rule {
   }
 
   Since since_;
-  std::map<Site, std::int64_t> released_older_;
+  std::map<GroupKey, std::int64_t> released_older_;
 };
 
 }  // namespace

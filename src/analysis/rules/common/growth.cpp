@@ -96,8 +96,7 @@ class Growth : public Rule {
   static std::optional<Trend::Rise> sure_rise(std::uint64_t key, const Site& site, const Ledger& ledger) {
     const auto rise = site.trend.rise();
     if (!rise) return std::nullopt;
-    const Process* process = ledger.process(process_of(key));
-    const Time end = process != nullptr && process->end ? process->ended : ledger.now();
+    const Time end = ledger.ran_until(process_of(key));
     return ledger.lost_events_between(rise->began, end, process_of(key)) ? std::nullopt : rise;
   }
 
@@ -207,8 +206,7 @@ extern const RuleEntry growth_rule{
     .fires =
         "The floor of one creation site's live count has risen in five windows in a row, by eight or more, "
         "and is still rising, or was until its program released everything and ended. Windows run from a "
-        "second "
-        "to about an hour.",
+        "second to about an hour.",
     .spares = "A warm-up that levels off or tails off, a count that only swings, and a backlog that drains.",
     .make = make_rule<Growth>};
 

@@ -91,9 +91,7 @@ extern const RuleEntry leak_rule{
         "release pending, it is a QP whose cm_id is gone, or it was made for a connection and its owner has "
         "none left on that device. In user space: it is orphaned by ibv_close_device, or left at exit 0 "
         "although a teardown passed it over, or its site kept more and more. With no teardown attempted it "
-        "is a "
-        "warning; at a failing exit, "
-        "or for an open context with one PD, a note.",
+        "is a warning; at a failing exit, or for an open context with one PD, a note.",
     .spares =
         "Pool CQs, per-device objects and listeners until their device or module goes; a PD or CQ that is "
         "kept from one connection to the next; librdmacm's own objects; imported objects; a process that is "

@@ -46,16 +46,14 @@ std::vector<const Object*> likeliest_holders(const CallEntered& call, const Ledg
 std::string program_hint(Call call, Resource resource) {
   if (call == Call::disconnect) {
     return "on a cm_id with no event channel, rdma_disconnect waits until the peer disconnects too, or the "
-           "CM gives "
-           "up on it; with a channel it returns at once";
+           "CM gives up on it; with a channel it returns at once";
   }
   const auto with_events = {Resource::cq, Resource::qp, Resource::srq, Resource::wq, Resource::cm_id};
   return std::find(with_events.begin(), with_events.end(), resource) != with_events.end()
              ? "rdmasan saw no event of it outstanding; check for one that was read straight from the "
                "descriptor"
              : "the time is spent in the kernel or the driver, as when a large MR is unpinned; "
-               "/proc/PID/stack "
-               "shows where";
+               "/proc/PID/stack shows where";
 }
 
 class StuckTeardown : public BlockedCalls {

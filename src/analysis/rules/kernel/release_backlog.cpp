@@ -176,8 +176,7 @@ class ReleaseBacklog : public Rule {
               episode.release_stack, ledger);
     finding.hint =
         "make new connections wait for pending releases, or make the release quicker; kept up, this can "
-        "exhaust "
-        "memory";
+        "exhaust memory";
     return finding;
   }
 

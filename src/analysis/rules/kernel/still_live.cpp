@@ -9,8 +9,7 @@ namespace {
 
 constexpr std::string_view how_to_prove =
     "for proof, remove the device or unload the module inside the watched command, but only on a test "
-    "machine: with "
-    "a true leak that can hang or crash the kernel";
+    "machine: with a true leak that can hang or crash the kernel";
 
 class StillLive : public Rule {
  public:

@@ -15,6 +15,13 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 14)
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${RDMASAN_WERROR}>:-Werror>)
 
+# All that depends on the CPU is in one folder. Its headers are included by their bare names, such as "cpu_shim.hpp".
+set(RDMASAN_CPU_DIR ${PROJECT_SOURCE_DIR}/src/cpu/${CMAKE_SYSTEM_PROCESSOR})
+if(NOT IS_DIRECTORY ${RDMASAN_CPU_DIR})
+  message(FATAL_ERROR "rdmasan has not been ported to ${CMAKE_SYSTEM_PROCESSOR}. src/cpu lists the CPUs that it runs on.")
+endif()
+include_directories(${RDMASAN_CPU_DIR})
+
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 # Each folder may also include itself, and what lies below it.
 ALLOWED = {
     "base": "",
+    "cpu": "",
     "model": "base",
     "rdma": "base model",
     "trace": "base model",
@@ -19,9 +20,9 @@ ALLOWED = {
     "collect/kernel": "base model rdma symbols explain",
     "collect/user": "base model rdma symbols analysis/ledger shim/abi",
     # The shim links nothing of ours, so these must be headers that need no library.
-    "shim": "model/misuse.hpp model/resource.hpp symbols/file_identity.hpp",
-    "shim/abi": "model/misuse.hpp model/resource.hpp symbols/file_identity.hpp",
-    "lab": "base",
+    "shim": "model/anomalies.hpp model/misuse.hpp model/resource.hpp symbols/file_identity.hpp",
+    "shim/abi": "model/anomalies.hpp model/misuse.hpp model/resource.hpp symbols/file_identity.hpp",
+    "lab": "base model",
     "sweep": "base model rdma trace analysis shim/abi",
     "session": "base model trace symbols analysis output collect/kernel/requirements.hpp lab/lab.hpp",
     "cli": "base model trace explain analysis output collect lab session sweep",

@@ -4,50 +4,32 @@
 #include <cstdint>
 #include <string_view>
 
+#include "model/resource_table.h"
+
 namespace rdmasan {
 
-// Traces store these numbers: add at the end.
-enum class Resource : std::uint8_t {
-  unknown,
-  other,
-  context,
-  pd,
-  cq,
-  cq_share,
-  qp,
-  mr,
-  srq,
-  ah,
-  xrcd,
-  wq,
-  cm_id,
-  comp_channel,
-  event_channel,
-  mw,
-  flow,
-  flow_action,
-  rwq_ind_table,
-  td,
-  dm,
-  counters,
-  rw_ctx,
-  gid
-};
-
-inline constexpr std::size_t resource_count = static_cast<std::size_t>(Resource::gid) + 1;
-
-// How many of each kind.
-using Tally = std::array<std::uint64_t, resource_count>;
+#define RDMASAN_ENUMERATOR(id, ...) id,
+enum class Resource : std::uint8_t { RDMASAN_RESOURCES(RDMASAN_ENUMERATOR) };
 
 struct ResourceInfo {
   std::string_view id;  // as in the JSON report
   std::string_view noun;
   std::string_view short_noun;
-  std::string_view kernel_release;
-  std::string_view user_release;
+  std::string_view kernel_release;  // the call that releases such an object in the kernel, for hints
+  std::string_view user_release;    // and the call that releases it in a program
   int blame;  // of two related objects that are left behind, the higher one is the cause
 };
 
-const ResourceInfo& info(Resource resource);
+#define RDMASAN_INFO(id, ...) ResourceInfo{#id, __VA_ARGS__},
+inline constexpr std::array resource_table{RDMASAN_RESOURCES(RDMASAN_INFO)};
+inline constexpr std::size_t resource_count = resource_table.size();
+
+constexpr const ResourceInfo& info(Resource resource) {
+  const auto index = static_cast<std::size_t>(resource);
+  return resource_table[index < resource_count ? index : 0];
+}
+
+// A count of objects for each kind of resource.
+using Tally = std::array<std::uint64_t, resource_count>;
 
 }  // namespace rdmasan

@@ -5,7 +5,7 @@
 
 #include "explain/input/ascii.hpp"
 #include "explain/kernel/diagnosis.hpp"
-#include "model/rdma_core.hpp"
+#include "model/kernel_names.hpp"
 
 namespace rdmasan {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/rdma_core.hpp"
+#include "model/kernel_names.hpp"
 
 namespace rdmasan {
 namespace {

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "model/rdma_core.hpp"
+#include "model/kernel_names.hpp"
 
 namespace rdmasan::explain {
 namespace {

@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "model/rdma_core.hpp"
+#include "model/kernel_names.hpp"
 #include "output/formats/formats.hpp"
 
 namespace rdmasan {

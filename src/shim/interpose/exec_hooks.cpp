@@ -10,8 +10,8 @@
 #include <new>
 #include <string_view>
 
+#include "cpu_shim.hpp"
 #include "shim/interpose/originals.hpp"
-#include "shim/interpose/trampoline.hpp"
 #include "shim/runtime/channel.hpp"
 
 namespace rdmasan::shim {

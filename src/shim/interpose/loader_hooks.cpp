@@ -4,9 +4,9 @@
 
 #include <optional>
 
+#include "cpu_shim.hpp"
 #include "shim/interpose/hooks.hpp"
 #include "shim/interpose/originals.hpp"
-#include "shim/interpose/trampoline.hpp"
 #include "shim/runtime/channel.hpp"
 #include "shim/runtime/stacks.hpp"
 

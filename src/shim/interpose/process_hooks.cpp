@@ -4,9 +4,9 @@
 
 #include <cstdlib>
 
+#include "cpu_shim.hpp"
 #include "shim/datapath/queues.hpp"
 #include "shim/interpose/originals.hpp"
-#include "shim/interpose/trampoline.hpp"
 #include "shim/objects/contexts.hpp"
 #include "shim/objects/handles.hpp"
 #include "shim/runtime/channel.hpp"

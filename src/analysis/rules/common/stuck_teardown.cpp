@@ -5,7 +5,7 @@
 #include "analysis/support/blocked_calls.hpp"
 #include "analysis/support/evidence.hpp"
 #include "analysis/support/work_ledger.hpp"
-#include "model/rdma_core.hpp"
+#include "model/kernel_names.hpp"
 
 namespace rdmasan {
 namespace {

@@ -5,7 +5,7 @@
 #include "analysis/support/lost_sends.hpp"
 #include "analysis/support/work_ledger.hpp"
 #include "base/text.hpp"
-#include "model/rdma_core.hpp"
+#include "model/kernel_names.hpp"
 
 namespace rdmasan {
 namespace {

@@ -6,7 +6,7 @@
 #include "analysis/engine/rule.hpp"
 #include "analysis/support/evidence.hpp"
 #include "base/text.hpp"
-#include "model/rdma_core.hpp"
+#include "model/kernel_names.hpp"
 
 namespace rdmasan {
 namespace {

@@ -8,7 +8,7 @@
 #include "analysis/support/evidence.hpp"
 #include "analysis/support/fate.hpp"
 #include "base/text.hpp"
-#include "model/rdma_core.hpp"
+#include "model/kernel_names.hpp"
 
 namespace rdmasan {
 namespace {

@@ -1,4 +1,4 @@
-#include "model/rdma_core.hpp"
+#include "model/kernel_names.hpp"
 
 #include <algorithm>
 #include <array>

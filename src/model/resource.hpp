@@ -8,8 +8,8 @@
 
 namespace rdmasan {
 
-#define RDMASAN_ENUMERATOR(id, ...) id,
-enum class Resource : std::uint8_t { RDMASAN_RESOURCES(RDMASAN_ENUMERATOR) };
+#define RDMASAN_RESOURCE_ID(id, ...) id,
+enum class Resource : std::uint8_t { RDMASAN_RESOURCES(RDMASAN_RESOURCE_ID) };
 
 struct ResourceInfo {
   std::string_view id;  // as in the JSON report

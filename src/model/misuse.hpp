@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-// The part of the events' vocabulary that the shim shares. Traces store these numbers: add at the end.
+// The enumerations of events that the shim uses too. Traces store their numbers, so add only at the end.
 namespace rdmasan {
 
 // What was wrong with a handle that a verb was given.
@@ -10,26 +10,27 @@ enum class Misuse : std::uint8_t { null, destroyed, being_destroyed, inherited }
 
 enum class EventKind : std::uint8_t { completion, async, cm };
 
-// `object` is the QP or SRQ that was posted to, unless said otherwise.
+// What went wrong on a program's data path. Unless a line says otherwise, an AnomalySeen's `object` is the QP
+// or SRQ, and its `other` is the MR. anomalies.hpp has the measurements that come with each kind.
 enum class Anomaly : std::uint8_t {
-  sq_full_of_unsignaled,  // value: outstanding sends; limit: the depth
-  sq_overrun,             // the same, and the provider took the post
-  sq_refused,             // the same, and the provider refused it
-  sq_retry_worked,        // a post succeeded after a refusal
-  cq_overrun,             // object: the CQ; value: uncollected signaled sends; limit: its size
-  cq_error,               // object: the CQ, for which the program got IBV_EVENT_CQ_ERR
-  dead_key,               // other: the MR, for this and the next four
-  foreign_key,
-  out_of_range,  // value: the offset into the MR, signed; detail: the length; limit: the MR's length
-  no_access,
-  stale_memory,  // other_ended: where the memory was given up; value: 1 if by free, else 0
-  unknown_key,
-  released_in_flight,   // other: the MR or AH; value: the uncollected sends that need it
-  sends_lost,           // value: how many; other: the send CQ; detail: 1 by a reset, 0 by a destroy
-  cq_lived_on,          // object: a CQ that was used after sends were lost from it
-  lost_send_collected,  // after a reset, one turned up after all
-  dead_qp_completed,    // object: the destroyed QP; other_created and other_ended: its stacks
-  first_error,  // value: the status; limit: the request's opcode, or ~0 for a receive; detail: its length
+  sq_full_of_unsignaled,  // a send was posted to a queue that unsignaled sends had filled
+  sq_overrun,             // the provider took more sends than the queue's depth
+  sq_refused,             // the provider refused a send because the queue was full
+  sq_retry_worked,        // a post succeeded after such a refusal
+  cq_overrun,             // the CQ `object` is owed more completions than it can hold
+  cq_error,               // the program got IBV_EVENT_CQ_ERR for the CQ `object`
+  dead_key,               // an SGE has the key of a deregistered MR
+  foreign_key,            // an SGE's MR belongs to another PD
+  out_of_range,           // an SGE reaches outside its MR
+  no_access,              // the device must write to an MR that does not allow local writes
+  stale_memory,           // an SGE's memory was freed or unmapped, at the stack `other_ended`
+  unknown_key,            // an SGE has a key that no MR has
+  released_in_flight,     // the MR or AH `other` was released while uncollected sends needed it
+  sends_lost,             // a reset or destroy dropped sends whose completions the CQ `other` was owed
+  cq_lived_on,            // the CQ `object` was used again after sends were lost from it
+  lost_send_collected,    // a send that a reset seemed to have dropped completed after all
+  dead_qp_completed,      // a completion was polled for a destroyed QP, which is both `object` and `other`
+  first_error,            // the QP's first failed completion that is not a flush
 };
 
 }  // namespace rdmasan

@@ -12,22 +12,22 @@
 #include "model/resource.hpp"
 #include "model/stack.hpp"
 
-// What collectors can say. This file is also the trace format: a record holds the position of its type in
-// `EventPayload`, then its `fields`. So types, fields and enumerators are only ever added at the end.
+// The events that collectors emit and rules read. A trace stores the `fields` of each event, so read "How
+// traces grow" in docs/formats.md before you add an event, a field or an enumerator.
 namespace rdmasan {
 
-enum class Space : std::uint8_t { kernel, user };
+enum class Space : std::uint8_t { kernel, user };  // `watch` observes the kernel, and `run` user space
 
 struct SessionStarted {
   Space space = Space::kernel;
   std::string version;
   std::string kernel;
   std::string host;
-  std::vector<std::string> argv;  // empty: there is no command
-  std::int64_t wall_clock = 0;    // microseconds since 1970
-  Time hang_after = std::chrono::seconds(10);
-  std::int32_t rank = -1;  // of a cluster job, if it is part of one
-  std::int32_t ranks = 0;
+  std::vector<std::string> argv;               // empty if the session runs no command
+  std::int64_t wall_clock = 0;                 // when the session began, in microseconds since 1970
+  Time hang_after = std::chrono::seconds(10);  // a teardown that blocks this long counts as stuck
+  std::int32_t rank = -1;                      // the session's rank in a cluster job, or -1 outside a job
+  std::int32_t ranks = 0;                      // the size of that job, or 0 if it is not known
   static auto fields(auto& e) {
     return std::tie(e.space, e.version, e.kernel, e.host, e.argv, e.wall_clock, e.hang_after, e.rank,
                     e.ranks);
@@ -40,15 +40,9 @@ struct CommandEnded {
   static auto fields(auto& e) { return std::tie(e.code, e.signal); }
 };
 
-// The command has ended, or the user has ended a watch without one.
-struct SettlingBegan {
-  static auto fields(auto&) { return std::tie(); }
-};
-
-// The wait for pending releases is over.
-struct Settled {
-  static auto fields(auto&) { return std::tie(); }
-};
+// Settling is the wait for pending releases. It begins when the command ends, or the user ends the watch.
+struct SettlingBegan {};
+struct Settled {};
 
 enum class SessionEnd : std::uint8_t { finished, timed_out, interrupted };
 
@@ -57,32 +51,31 @@ struct SessionEnded {
   static auto fields(auto& e) { return std::tie(e.how); }
 };
 
-// Nothing happened but time.
-struct Tick {
-  static auto fields(auto&) { return std::tie(); }
-};
+// Time has passed. Rules never read the clock, so this is how they notice a call that stays blocked.
+struct Tick {};
 
-// The n-th of these defines NameId n, and likewise for stacks.
+// Other events refer to a text by its id. The n-th NameDefined of a session defines NameId n.
 struct NameDefined {
   std::string text;
   static auto fields(auto& e) { return std::tie(e.text); }
 };
 
-// Where a frame with no line lies in its file.
+// Locates a frame that has no source line in its ELF file, so that debug information can be fetched later.
 struct FrameOrigin {
-  std::uint32_t frame = 0;  // its place in the stack
+  std::uint32_t frame = 0;  // the frame's index in the stack
   std::string build_id;
   std::uint64_t address = 0;
   static auto fields(auto& e) { return std::tie(e.frame, e.build_id, e.address); }
 };
 
+// The n-th StackDefined of a session defines StackId n.
 struct StackDefined {
   Stack frames;
   std::vector<FrameOrigin> origins;
   static auto fields(auto& e) { return std::tie(e.frames, e.origins); }
 };
 
-// At first sight, and again when more is known.
+// A collector emits this when it first sees a device, and again when it learns the name or the driver.
 struct DeviceDescribed {
   DeviceId device{};
   NameId name{};
@@ -106,16 +99,18 @@ struct ModuleUnloaded {
   static auto fields(auto& e) { return std::tie(e.module); }
 };
 
-// Bits of Created::traits.
+// These are the bits of Created::traits.
 namespace trait {
-inline constexpr std::uint16_t preexisting = 1 << 0;  // older than the session
-inline constexpr std::uint16_t of_process = 1 << 1;   // seen from the kernel, made for a user process
-inline constexpr std::uint16_t per_device = 1 << 2;   // made while a client took up a device
-inline constexpr std::uint16_t listed = 1 << 3;       // RDMA netlink shows it, as `number`
-inline constexpr std::uint16_t borrowed = 1 << 4;     // imported from the process that owns it
+inline constexpr std::uint16_t preexisting = 1 << 0;  // the object is older than the session
+inline constexpr std::uint16_t of_process = 1 << 1;   // the kernel made it for a user process
+inline constexpr std::uint16_t per_device = 1 << 2;   // an RDMA client made it in its `add` callback
+inline constexpr std::uint16_t listed = 1 << 3;       // RDMA netlink lists it under Created::number
+inline constexpr std::uint16_t borrowed = 1 << 4;     // it was imported from the process that owns it
+inline constexpr std::uint16_t all = preexisting | of_process | per_device | listed | borrowed;
 }  // namespace trait
 
-using Parents = std::array<ObjectId, 6>;  // unused places hold `none`
+// The objects that an object depends on, such as a QP's PD and CQs. Unused places hold `none`.
+using Parents = std::array<ObjectId, 6>;
 
 struct Created {
   ObjectId object{};
@@ -123,20 +118,20 @@ struct Created {
   std::uint16_t traits = 0;
   DeviceId device{};
   StackId stack{};
-  NameId declared_owner{};  // the name that the creating call gave, if it takes one
-  NameId task{};
-  std::uint32_t number = 0;
+  NameId declared_owner{};   // the caller's name, if the creating call takes one as an argument
+  NameId task{};             // the kernel thread or the process that made the object
+  std::uint32_t number = 0;  // the kernel's number for the object, such as a QP number
   std::uint64_t bytes = 0;
   Parents parents{};
-  ProcessId process{};
-  ObjectId context{};
+  ProcessId process{};  // `none` in the kernel
+  ObjectId context{};   // the ibv_context that a user-space object belongs to
   static auto fields(auto& e) {
     return std::tie(e.object, e.resource, e.traits, e.device, e.stack, e.declared_owner, e.task, e.number,
                     e.bytes, e.parents, e.process, e.context);
   }
 };
 
-// A cm_id gets its device later than its birth.
+// A cm_id was bound to a device. It has none when it is created.
 struct Bound {
   ObjectId object{};
   DeviceId device{};
@@ -167,7 +162,7 @@ struct DestroyRefused {
 
 enum class Call : std::uint8_t { destroy, disconnect, drain, remove_device, unload_module, wait_for_acks };
 
-// A thread is inside a teardown call. Calls that return at once are not emitted. Those of one thread nest.
+// A thread is blocked in a teardown call. One thread's calls nest. Calls that return at once are not emitted.
 struct CallEntered {
   ThreadId thread = 0;
   Call call{};
@@ -175,11 +170,11 @@ struct CallEntered {
   DeviceId device{};
   NameId module{};
   StackId stack{};
-  Time since{};
+  Time since{};  // when the thread entered the call
   ProcessId process{};
-  std::int32_t unacked = 0;  // events of the object; negative if too many were acknowledged
+  std::int32_t unacked = 0;  // the object's unacknowledged events; negative if too many were acknowledged
   EventKind event_kind{};
-  StackId event_stack{};
+  StackId event_stack{};  // where the program took such an event
   static auto fields(auto& e) {
     return std::tie(e.thread, e.call, e.object, e.device, e.module, e.stack, e.since, e.process, e.unacked,
                     e.event_kind, e.event_stack);
@@ -198,13 +193,13 @@ struct TaskSample {
   static auto fields(auto& e) { return std::tie(e.thread, e.task, e.stack); }
 };
 
-// Every kernel worker that is inside a work item now, and every thread that is blocked in a teardown.
+// Lists every kernel worker that is inside a work item now, and every thread that is blocked in a teardown.
 struct WorkersSampled {
   std::vector<TaskSample> workers;
   static auto fields(auto& e) { return std::tie(e.workers); }
 };
 
-// All that RDMA netlink lists of one kind on one device, by number.
+// The numbers of all the objects of one kind that RDMA netlink lists on one device.
 struct KindSnapshot {
   DeviceId device{};
   Resource resource{};
@@ -217,30 +212,31 @@ struct NetlinkSnapshot {
   static auto fields(auto& e) { return std::tie(e.kinds); }
 };
 
+// Events were dropped. Any of them could have been a release, so rules draw no conclusion from a missing one.
 struct Lost {
   std::uint64_t count = 0;
-  Time since{};                      // between then and now
-  std::string reason;                // with the remedy
-  std::vector<ProcessId> processes;  // whose events they were; empty if they may be anyone's
+  Time since{};                      // the events were lost between this time and now
+  std::string reason;                // the cause and its remedy, as the report prints them
+  std::vector<ProcessId> processes;  // the processes that lost events; empty if any process may have
   static auto fields(auto& e) { return std::tie(e.count, e.since, e.reason, e.processes); }
 };
 
-inline bool is_among(ProcessId process, const std::vector<ProcessId>& losers) {
-  return losers.empty() || std::find(losers.begin(), losers.end(), process) != losers.end();
+inline bool is_among(ProcessId process, const std::vector<ProcessId>& affected) {
+  return affected.empty() || std::find(affected.begin(), affected.end(), process) != affected.end();
 }
 
-// Something that this session cannot see.
+// Names something that the session cannot check. The report lists it.
 struct Unchecked {
   std::string what;
-  bool spoils_verdict = false;
-  std::string subject;  // goes where `what` has "{}", in a list with those of the same `what`
+  bool spoils_verdict = false;  // the session can then not be called clean
+  std::string subject;  // the subjects of all events with the same `what` are listed in place of its "{}"
   static auto fields(auto& e) { return std::tie(e.what, e.spoils_verdict, e.subject); }
 };
 
-// At its first RDMA call.
+// A process has made its first RDMA call.
 struct ProcessStarted {
   ProcessId process{};
-  NameId label{};
+  NameId label{};  // such as "server (pid 42)"
   static auto fields(auto& e) { return std::tie(e.process, e.label); }
 };
 
@@ -250,8 +246,8 @@ struct ProcessEnded {
   ProcessId process{};
   ProcessEnd how{};
   std::int32_t code = 0;
-  std::int32_t signal = 0;  // 0 if it is not known
-  StackId crash{};
+  std::int32_t signal = 0;  // 0 if the signal is not known
+  StackId crash{};          // where the process got a fatal signal
   static auto fields(auto& e) { return std::tie(e.process, e.how, e.code, e.signal, e.crash); }
 };
 
@@ -263,7 +259,7 @@ struct CreateFailed {
   static auto fields(auto& e) { return std::tie(e.process, e.resource, e.error, e.stack); }
 };
 
-// It brings the object's stacks along, since the ledger may have let go of it.
+// A verb was given a bad handle. The event carries the object's stacks, which the ledger may have dropped.
 struct HandleMisused {
   ProcessId process{};
   Misuse misuse{};
@@ -288,34 +284,34 @@ struct Bypassed {
 
 struct WorkCounts {
   std::uint64_t posted = 0;
-  std::uint64_t completed = 0;  // with any status but a flush
+  std::uint64_t completed = 0;  // counts every completion that is not a flush
   std::uint64_t flushed = 0;
   static auto fields(auto& e) { return std::tie(e.posted, e.completed, e.flushed); }
 };
 
-// A QP's work so far. It is counted in place, and emitted on a change of state, at destroy and at the end.
+// The totals of a QP's work requests. They are emitted when its state changes, at its destroy and at the end.
 struct QueueCounted {
   ObjectId qp{};
   WorkCounts sends;
   WorkCounts receives;
-  std::uint64_t signaled = 0;
+  std::uint64_t signaled = 0;  // how many of the posted sends asked for a completion
   bool has_srq = false;
-  bool self_polled = false;  // its owner polls the receive CQ, not the RDMA core
+  bool self_polled = false;  // the QP's owner polls the receive CQ itself, and the RDMA core does not
   bool sends_drained = false;
   bool receives_drained = false;
-  // False where the kernel may have skipped a probe: at any time, or since the QP failed.
+  // These are false if the kernel may have skipped a probe. `flushes_exact` covers the time since `failed`.
   bool sends_exact = true;
   bool receives_exact = true;
   bool flushes_exact = true;
   bool in_error = false;
-  Time failed{};
+  Time failed{};  // when the QP went into the error state
   static auto fields(auto& e) {
     return std::tie(e.qp, e.sends, e.receives, e.signaled, e.has_srq, e.self_polled, e.sends_drained,
                     e.receives_drained, e.sends_exact, e.receives_exact, e.flushes_exact, e.in_error,
                     e.failed);
   }
 
-  // Signaled ones only: nothing shows when an unsignaled send is over.
+  // Counts only signaled sends, because nothing shows when an unsignaled send has finished.
   std::uint64_t outstanding_sends() const {
     return sends_drained ? 0 : signaled - std::min(signaled, sends.completed + sends.flushed);
   }
@@ -326,24 +322,23 @@ struct QueueCounted {
   }
 };
 
-// Of a live rdma_rw_ctx.
+// An rdma_rw_ctx was initialised again while it was still live.
 struct Reinitialised {
   ObjectId qp{};
   DeviceId device{};
   StackId first_stack{};
   StackId stack{};
-  std::uint64_t bytes = 0;  // that the first init had allocated
+  std::uint64_t bytes = 0;  // the memory that the first init had allocated
   static auto fields(auto& e) { return std::tie(e.qp, e.device, e.first_stack, e.stack, e.bytes); }
 };
 
-// Drivers free through RCU and workqueues, so memory that outlives its object by less than this means
-// nothing.
+// Drivers defer frees to RCU and workqueues, so memory may outlive its object by this long and be no leak.
 inline constexpr Time deferred_free_grace = std::chrono::seconds(5);
 
 struct SurvivingMemory {
-  StackId stack{};
+  StackId stack{};  // where the memory was allocated
   Resource resource{};
-  StackId created{};
+  StackId created{};  // where the released objects were created
   DeviceId device{};
   std::uint64_t blocks = 0;
   std::uint64_t bytes = 0;
@@ -353,15 +348,15 @@ struct SurvivingMemory {
   }
 };
 
-// All the memory that was allocated inside the create calls of objects that are gone.
+// Lists the memory that was allocated inside a create call, and is still allocated though the object is gone.
 struct MemorySnapshot {
   std::vector<SurvivingMemory> sites;
-  Time taken{};
-  bool missed_frees = false;
+  Time taken{};               // when the collector read the list
+  bool missed_frees = false;  // the kernel skipped a probe, so some of the listed memory may have been freed
   static auto fields(auto& e) { return std::tie(e.sites, e.taken, e.missed_frees); }
 };
 
-// Something wrong on a program's data path. `Anomaly` says what the other fields mean.
+// The shim saw something wrong on a program's data path. The meaning of the fields depends on `anomaly`.
 struct AnomalySeen {
   ProcessId process{};
   Anomaly anomaly{};
@@ -380,10 +375,10 @@ struct AnomalySeen {
   }
 };
 
-// The first call from its stack that could be made to fail, or one that was.
+// A call that `sweep` can make fail. It is emitted for the first call from each stack, and for a failed call.
 struct FallibleCall {
   StackId stack{};
-  std::uint64_t ordinal = 0;  // among the calls of that name
+  std::uint64_t ordinal = 0;  // the call's place among all calls of the same function
   bool was_failed = false;
   ProcessId process{};
   static auto fields(auto& e) { return std::tie(e.stack, e.ordinal, e.was_failed, e.process); }
@@ -404,7 +399,7 @@ using EventPayload =
                  KernelMessage>;
 
 struct Event {
-  Time time{};  // never less than that of the event before
+  Time time{};  // never earlier than the time of the previous event
   EventPayload what;
 };
 

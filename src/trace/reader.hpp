@@ -5,11 +5,11 @@
 
 namespace rdmasan::trace {
 
-// Passes on the events of every complete block, so a trace that was cut short or is still growing can be
-// read. Throws if the file is no trace, is damaged, or comes from a newer release.
+// Gives `sink` the events of every complete block, so a trace may be cut short or still growing. Throws if
+// the file is not a trace, is damaged, or has a newer format number.
 void read(const fs::path& path, EventSink& sink);
 
-// By its signature. Throws if it cannot be read.
+// Returns whether the file begins with a trace's signature. Throws if the file cannot be read.
 bool is_trace(const fs::path& path);
 
 }  // namespace rdmasan::trace

@@ -13,8 +13,7 @@
 namespace rdmasan::trace {
 namespace {
 
-// The owner and mode are a best effort: a file system without them, such as a shared folder, still takes the
-// trace.
+// A failure to set the owner or mode is ignored, because file systems such as shared folders have none.
 void empty_and_protect(int fd, const fs::path& path) {
   std::error_code ignored;
   if (own_descriptor(path) || !fs::is_regular_file(path, ignored)) return;
@@ -41,28 +40,28 @@ Writer::Writer(const fs::path& path)
     throw system_failure("cannot write the trace " + path.string(),
                          "name a file in a writable folder with free space");
   }
-
   ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_checksumFlag, 1);
 }
 
 void Writer::accept(const Event& event) {
   if (failure_) return;
   encoder_.append(event, block_);
-  if (block_.size() >= usual_block_size) flush();
+  if (block_.size() >= target_block_size) flush();
 }
 
 void Writer::flush() {
   if (block_.empty()) return;
-  std::string packed(sizeof(BlockHeader) + ZSTD_compressBound(block_.size()), '\0');
-  const std::size_t size = ZSTD_compress2(compressor_.get(), packed.data() + sizeof(BlockHeader),
-                                          packed.size() - sizeof(BlockHeader), block_.data(), block_.size());
+  std::string compressed(sizeof(BlockHeader) + ZSTD_compressBound(block_.size()), '\0');
+  const std::size_t size =
+      ZSTD_compress2(compressor_.get(), compressed.data() + sizeof(BlockHeader),
+                     compressed.size() - sizeof(BlockHeader), block_.data(), block_.size());
   if (ZSTD_isError(size) != 0 || block_.size() > max_block_size) {
     failure_ = "cannot pack an event for the trace " + path_.string();
   } else {
     const BlockHeader header{static_cast<std::uint32_t>(size), ~static_cast<std::uint32_t>(size)};
-    std::memcpy(packed.data(), &header, sizeof header);
-    packed.resize(sizeof header + size);
-    if (!write_all(file_.get(), packed))
+    std::memcpy(compressed.data(), &header, sizeof header);
+    compressed.resize(sizeof header + size);
+    if (!write_all(file_.get(), compressed))
       failure_ = system_failure("cannot write the trace " + path_.string()).what();
   }
   block_.clear();

@@ -4,14 +4,13 @@
 #include <optional>
 
 #include "base/files.hpp"
-#include "base/unique_fd.hpp"
 #include "trace/codec.hpp"
 
 struct ZSTD_CCtx_s;
 
 namespace rdmasan::trace {
 
-// The file is readable only by its owner, who under sudo is the invoking user.
+// Writes a trace file that only its owner can read. Under sudo, the owner is the invoking user.
 class Writer : public EventSink {
  public:
   explicit Writer(const fs::path& path);
@@ -19,7 +18,7 @@ class Writer : public EventSink {
   void accept(const Event& event) override;
   void flush();
 
-  // A full disk must not stop the session, so a failed write only ends the file and is kept here.
+  // A full disk must not stop the session, so a failed write only ends the file. This returns its cause.
   const std::optional<std::string>& failure() const { return failure_; }
 
  private:

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/failure.hpp"
+#include "recorder.hpp"
 #include "story.hpp"
 #include "trace/format.hpp"
 #include "trace/reader.hpp"
@@ -10,18 +11,6 @@
 
 namespace rdmasan {
 namespace {
-
-struct Recorder : EventSink {
-  void accept(const Event& event) override { events.push_back(event); }
-  std::vector<Event> events;
-};
-
-std::string encoded(const std::vector<Event>& events) {
-  trace::Encoder encoder;
-  std::string block;
-  for (const Event& event : events) encoder.append(event, block);
-  return block;
-}
 
 struct Traces : testing::Test {
   Traces() {
@@ -124,7 +113,7 @@ TEST(Codec, AnyValuesComeBack) {
 }
 
 TEST(Codec, FieldsThatAnOlderWriterLackedKeepTheirDefaults) {
-  const auto type = static_cast<char>(EventPayload(Released{}).index());
+  const char type = 14;  // Released
   Recorder back;
   ASSERT_TRUE(trace::Decoder().decode(std::string{type, 0, 1, 7}, back));
   EXPECT_EQ(std::get<Released>(back.events.at(0).what).object, ObjectId{3});

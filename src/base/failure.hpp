@@ -19,7 +19,7 @@ inline constexpr int not_found = 127;
 inline constexpr int signal_base = 128;
 }  // namespace exit_code
 
-// The program's one error style: a cause and its remedy, printed by main().
+// The program's one error type. It holds a cause and its remedy, which main() prints.
 class Failure : public std::runtime_error {
  public:
   Failure(const std::string& cause, std::string remedy, int code = exit_code::own_failure)
@@ -33,7 +33,7 @@ class Failure : public std::runtime_error {
   int code_;
 };
 
-// "<action>: <text of error>".
+// Returns a Failure whose cause is "<action>: <strerror(error)>".
 Failure system_failure(std::string_view action, std::string remedy = {}, int error = errno);
 
 // Prints "rdmasan: <message>" on stderr.

@@ -13,25 +13,25 @@ namespace rdmasan {
 
 namespace fs = std::filesystem;
 
-// Nothing if it cannot be read; errno then says why.
+// Returns nothing, with errno set, if the file cannot be read. `read_file` throws a Failure instead.
 std::optional<std::string> try_read_file(const fs::path& path);
 std::string read_file(const fs::path& path);
-// Fills the buffer, unless the file ends first. Nothing after an error; errno then says why.
+// Fills the buffer unless the file ends first, and returns the count. On an error it only sets errno.
 std::optional<std::size_t> read_fully(int fd, std::span<char> buffer);
 
-// False, with errno set, if not everything could be written.
+// Returns false, with errno set, if not everything could be written.
 [[nodiscard]] bool write_all(int fd, std::string_view bytes);
 
-// Readers see the old contents or the new, never a part. A device or pipe is written in place. `prepare` gets
-// the new file before it has the name. Returns that file, still open.
+// Replaces a file atomically, or writes to a device or pipe in place, and returns it still open. `prepare` is
+// called with the new file's descriptor before that file is renamed into place.
 UniqueFd replace_file(const fs::path& path, std::string_view contents,
                       const std::function<void(int)>& prepare = {});
 
-// A name with a slash is a path already.
+// Searches PATH and the sbin folders. A name with a slash in it is returned as it is.
 std::optional<fs::path> find_program(std::string_view name);
 fs::path own_executable();
 
-// A private folder that is removed with its contents.
+// Makes a private folder, and removes it with its contents on destruction.
 class TemporaryFolder {
  public:
   explicit TemporaryFolder(const fs::path& parent = fs::temp_directory_path());

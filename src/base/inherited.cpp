@@ -18,7 +18,7 @@ struct Inherited {
     ::getrlimit(RLIMIT_NOFILE, &descriptors);
   }
 
-  struct sigaction on_broken_pipe {};  // the metrics server's threads set it to be ignored
+  struct sigaction on_broken_pipe {};  // saved because the metrics server ignores SIGPIPE
   struct sigaction on_child {};
   sigset_t blocked{};
   rlimit descriptors{};
@@ -33,7 +33,7 @@ void prepare_own_process() {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDWR | O_CLOEXEC);
   }
-  std::signal(SIGCHLD, SIG_DFL);  // where it is ignored, the kernel discards every child's status
+  std::signal(SIGCHLD, SIG_DFL);  // while SIGCHLD is ignored, the kernel discards every child's status
   // `run` keeps a descriptor for each process that it follows.
   const rlimit highest{inherited.descriptors.rlim_max, inherited.descriptors.rlim_max};
   ::setrlimit(RLIMIT_NOFILE, &highest);

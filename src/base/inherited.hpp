@@ -1,12 +1,12 @@
 #pragma once
 
-// What a process inherits from whoever starts it: open descriptors, signal settings and limits.
+// A process inherits open descriptors, signal settings and limits from whoever starts it.
 namespace rdmasan {
 
-// Makes those fit for rdmasan's own work. Call it first of all.
+// Changes the inherited state to suit rdmasan's own work. Call this first in main().
 void prepare_own_process();
 
-// Puts them back in a child, between fork and exec, so that a command starts as it would without rdmasan.
+// Call this in a child between fork and exec, so that a command starts as it would without rdmasan.
 void restore_inherited_state();
 
 }  // namespace rdmasan

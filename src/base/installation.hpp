@@ -4,7 +4,7 @@
 
 namespace rdmasan {
 
-// A file of ours, such as "lib/rdmasan/…", found from the executable: in a build folder or under any prefix.
+// Finds a file such as "lib/rdmasan/…" relative to our executable, in a build folder or under any prefix.
 fs::path installed_file(const fs::path& relative);
 
 }  // namespace rdmasan

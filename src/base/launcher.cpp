@@ -16,8 +16,8 @@ Rank launcher_rank() {
   for (const char* variable : {"PMIX_NAMESPACE", "TORCHELASTIC_RUN_ID", "SLURM_JOB_ID", "SLURM_STEP_ID"}) {
     if (const char* text = std::getenv(variable)) job += text;
   }
-  // Slurm's come late, because mpirun inside an allocation leaves them the same for all ranks of a node. Only
-  // srun sets the step's size, so a batch script is not taken for one rank of many.
+  // Slurm's variables come last, because mpirun inside an allocation leaves them equal for all ranks of a
+  // node. Only srun sets SLURM_STEP_NUM_TASKS, so a batch script is not taken for one rank of many.
   for (const auto& [rank, size] : {std::pair("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
                                    {"PMI_RANK", "PMI_SIZE"},
                                    {"RANK", "WORLD_SIZE"},

@@ -10,7 +10,7 @@ struct Rank {
   std::string job;  // the same for all ranks of one job; empty if the launcher does not say
 };
 
-// From the variables of Open MPI, PMI, torchrun, PMIx or Slurm.
+// Reads this process's rank from the environment variables of Open MPI, PMI, torchrun, PMIx or Slurm.
 Rank launcher_rank();
 
 }  // namespace rdmasan

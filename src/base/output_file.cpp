@@ -14,14 +14,14 @@
 namespace rdmasan {
 namespace {
 
-constexpr const char* writer_attribute = "user.rdmasan.writer";  // "JOB SIZE/RANK"
-// Some launchers give no name to a job, so an older file may be another job's.
+constexpr const char* writer_attribute = "user.rdmasan.writer";  // its value is "JOB SIZE/RANK"
+// Some launchers do not name their jobs, so a file older than this is taken to be from an earlier job.
 constexpr std::time_t max_seconds_between_ranks = 600;
 constexpr int max_links = 40;
 
 bool is_open_as(int fd, const fs::path& path) {
-  struct stat open {
-  }, named{};
+  struct stat open {};
+  struct stat named {};
   return ::fstat(fd, &open) == 0 && ::stat(path.c_str(), &named) == 0 && open.st_dev == named.st_dev &&
          open.st_ino == named.st_ino;
 }
@@ -31,34 +31,34 @@ bool is_special(const fs::path& path) {
   return fs::is_other(path, ignored);
 }
 
-// Locks and attributes are a best effort: a file system without them, such as a shared folder, still takes
-// the file. False if another process has the lock.
+// Returns false only if another process has the lock. Some file systems, such as shared folders, have no
+// locks or extended attributes, and the file is still written there.
 bool lock(int fd) {
   struct flock whole {};
   whole.l_type = F_WRLCK;
   return ::fcntl(fd, F_SETLK, &whole) == 0 || (errno != EAGAIN && errno != EACCES);
 }
 
-// Empty outside a job of several ranks.
-std::string own_signature() {
+// Returns our value for `writer_attribute`, which is empty outside a job of several ranks.
+std::string own_writer_tag() {
   const Rank rank = launcher_rank();
   return rank.rank < 0 || rank.size == 1 ? "" : fmt::format("{} {}/{}", rank.job, rank.size, rank.rank);
 }
 
-void sign(int fd) {
-  const std::string signature = own_signature();
-  signature.empty() ? ::fremovexattr(fd, writer_attribute)
-                    : ::fsetxattr(fd, writer_attribute, signature.data(), signature.size(), 0);
+void set_writer_tag(int fd) {
+  const std::string tag = own_writer_tag();
+  tag.empty() ? ::fremovexattr(fd, writer_attribute)
+              : ::fsetxattr(fd, writer_attribute, tag.data(), tag.size(), 0);
 }
 
-// A rank may have ended, and let go of its lock, before the next one starts.
+// The lock alone is not enough, because one rank may end and drop its lock before the next rank starts.
 bool is_of_another_rank(int fd) {
   std::array<char, 1024> text{};
   if (::fgetxattr(fd, writer_attribute, text.data(), text.size() - 1) <= 0) return false;
   struct stat status {};
   if (::fstat(fd, &status) != 0 || std::time(nullptr) - status.st_mtime > max_seconds_between_ranks)
     return false;
-  const std::string ours = own_signature();
+  const std::string ours = own_writer_tag();
   const std::string_view theirs = text.data();
   return !ours.empty() && theirs != ours && theirs.starts_with(ours.substr(0, ours.rfind('/') + 1));
 }
@@ -98,9 +98,9 @@ UniqueFd claim_output(const fs::path& path, std::string_view what, mode_t mode) 
           std::string("put %r or %p in its name, so that each has its own") +
               (is_free ? "; delete it if it is an earlier job's" : ""));
     }
-    // Its owner may have replaced it, and so unlocked this one, since it was opened.
+    // Since we opened the file, the process that had locked it may have renamed a new one into its place.
     if (!is_open_as(file.get(), path)) continue;
-    sign(file.get());
+    set_writer_tag(file.get());
     return file;
   }
 }
@@ -112,7 +112,7 @@ OutputFile::OutputFile(fs::path path)
   if (descriptor_) return;
   const bool is_protected = ::access(path_.c_str(), W_OK) != 0 && errno == EACCES;
   if (is_stream_ && is_protected) throw unwritable(path_, "the report");
-  // What an earlier run has left under sudo cannot be opened, but it can be replaced.
+  // A file that an earlier run has left under sudo cannot be opened, but it can be replaced.
   if (!is_stream_ && !is_protected) claim_ = claim_output(path_, "the report", 0666);
 }
 
@@ -124,7 +124,7 @@ void OutputFile::write(std::string_view contents) {
   } else {
     claim_ = replace_file(path_, contents, [](int fd) {
       lock(fd);
-      sign(fd);
+      set_writer_tag(fd);
     });
   }
 }

@@ -2,28 +2,27 @@
 
 #include "base/files.hpp"
 
-// Files that the user has named for rdmasan's output, and that nobody else's must end up in.
+// Opens the output files that the user has named, and keeps two processes from writing the same one.
 namespace rdmasan {
 
-// The descriptor of ours that the path stands for, as /dev/stdout does. Opening it anew would write over what
-// others have printed there.
+// If the path stands for one of our open descriptors, as /dev/stdout does, returns that descriptor. Opening
+// such a path anew would write over what others have printed there.
 std::optional<int> own_descriptor(const fs::path& path);
 
-// Opens the file for writing, with its contents intact. For as long as it stays open, any other rdmasan is
-// refused it, and so is another rank of the same job afterwards. `what` names it in errors, such as "the
-// trace".
+// Opens and locks the file without truncating it. Throws if another rdmasan has it open, or if another rank
+// of this job has just written it. `what`, such as "the trace", names the file in errors.
 UniqueFd claim_output(const fs::path& path, std::string_view what, mode_t mode);
 
-// An output that is written whole.
+// A report file, whose contents are replaced as a whole by each write.
 class OutputFile {
  public:
-  // Throws if it cannot be written, so that this is known before a long workload and not after.
+  // Throws if the file cannot be written, so that this is known before a long workload and not after.
   explicit OutputFile(fs::path path);
 
-  // A pipe, a device or one of our own descriptors, which can be written only once.
+  // A stream is a pipe, a device or one of our own descriptors. What was written to it cannot be replaced.
   bool is_stream() const { return is_stream_; }
   void write(std::string_view contents);
-  // The same, but even on a full disk nothing of the old contents is left.
+  // Works like `write`, but leaves nothing of the old contents even if the disk is full.
   void overwrite(std::string_view contents);
 
  private:

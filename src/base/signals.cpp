@@ -12,12 +12,12 @@ SignalQueue::SignalQueue(std::initializer_list<int> signals) {
   for (const int number : signals) {
     struct sigaction current {};
     ::sigaction(number, nullptr, &current);
-    // nohup ignores SIGHUP, and blocking it would bring it back.
+    // nohup sets SIGHUP to be ignored, but a blocked signal would be queued even so.
     if (number != SIGHUP || current.sa_handler != SIG_IGN) sigaddset(&wanted, number);
   }
   fd_ = UniqueFd(::signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!fd_) throw system_failure("cannot listen for signals");
-  sigaddset(&wanted, SIGPIPE);  // a reader that has left must not end a session
+  sigaddset(&wanted, SIGPIPE);  // a closed pipe on our output must not end the session
   ::sigprocmask(SIG_BLOCK, &wanted, &previous_);
 }
 

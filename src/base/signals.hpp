@@ -10,10 +10,10 @@ namespace rdmasan {
 
 struct CaughtSignal {
   int number = 0;
-  bool from_terminal = false;  // then every process of the foreground group has it already
+  bool from_terminal = false;  // if so, every process of the foreground group has the signal already
 };
 
-// While it lives, these signals queue up behind a descriptor instead of ending the process.
+// While a SignalQueue exists, its signals are queued on a descriptor instead of ending the process.
 class SignalQueue {
  public:
   explicit SignalQueue(std::initializer_list<int> signals = {SIGINT, SIGTERM, SIGHUP});

@@ -19,7 +19,7 @@ namespace rdmasan {
 namespace {
 
 // Returns only if the exec failed.
-void become(const Launch& launch) {
+void exec_in_child(const Launch& launch) {
   if (launch.own_group) ::setpgid(0, 0);
   if (launch.dies_with_us) ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (launch.input >= 0) ::dup2(launch.input, STDIN_FILENO);
@@ -54,7 +54,7 @@ Subprocess::Subprocess(const Launch& launch) : own_group_(launch.own_group) {
     pid_ = ::fork();
     if (pid_ < 0) throw system_failure("cannot start " + launch.argv[0]);
     if (pid_ == 0) {
-      become(launch);
+      exec_in_child(launch);
       const int error = errno;
       ::_exit(::write(child_end.get(), &error, sizeof error) < 0 ? exit_code::own_failure : 1);
     }

@@ -1,19 +1,14 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include <optional>
-#include <string>
 #include <vector>
 
 #include "base/files.hpp"
-#include "base/unique_fd.hpp"
 
 namespace rdmasan {
 
 struct ExitStatus {
   int code = 0;
-  int signal = 0;  // 0 unless a signal ended it
+  int signal = 0;  // 0 unless a signal ended the process
 
   static ExitStatus from_wait(int status);
   int as_shell_code() const;
@@ -22,15 +17,15 @@ struct ExitStatus {
 
 struct Launch {
   std::vector<std::string> argv;
-  std::vector<std::string> environment;      // NAME=value, on top of ours
-  fs::path folder;                           // empty: ours
-  int input = -1, output = -1, errors = -1;  // -1: ours
+  std::vector<std::string> environment;      // NAME=value entries that are added to our environment
+  fs::path folder;                           // the working directory; if empty, the child gets ours
+  int input = -1, output = -1, errors = -1;  // the standard streams; for -1, the child gets ours
   std::vector<int> inherited;                // descriptors that stay open across the exec
-  bool own_group = false;                    // out of reach of the terminal's Ctrl-C
-  bool dies_with_us = false;                 // even if we are killed
+  bool own_group = false;                    // a new process group keeps Ctrl-C from the child
+  bool dies_with_us = false;                 // the child is killed when we end, even by SIGKILL
 };
 
-// A child process. One that still runs is killed with its owner, unless it was abandoned.
+// A child process. The destructor kills it if it is still running, unless it was abandoned.
 class Subprocess {
  public:
   // Throws a Failure with exit code 126 or 127 if the program cannot be run.
@@ -40,11 +35,11 @@ class Subprocess {
   ~Subprocess();
 
   pid_t pid() const { return pid_; }
-  int fd() const { return pidfd_.get(); }  // readable once it has ended
-  void send(int signal) const;             // to its whole group, if it has its own
+  int fd() const { return pidfd_.get(); }  // becomes readable when the child ends
+  void send(int signal) const;             // signals the whole group if the child has its own
   std::optional<ExitStatus> try_wait();
   ExitStatus wait();
-  // Kills it and its descendants without waiting: a process that is stuck in the kernel outlasts SIGKILL.
+  // Kills the child and its descendants. It does not wait: a process stuck in the kernel outlasts SIGKILL.
   void kill_and_abandon();
 
  private:
@@ -62,11 +57,11 @@ struct Captured {
 
 Captured capture(Launch launch);
 
-// Also the orphans that a subreaper has inherited.
+// The children of a subreaper include the orphans that it has inherited.
 std::vector<pid_t> children_of(pid_t parent);
-// With its descendants. It does not wait for them.
+// Kills a process and its descendants, and does not wait for them.
 void kill_tree(pid_t root);
-// The name that the kernel has for a process or thread. Empty if it is gone.
+// Returns the `comm` name of a process or thread, or an empty string if it is gone.
 std::string program_of(pid_t pid);
 
 }  // namespace rdmasan

@@ -1,6 +1,6 @@
 #include "base/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cstring>
@@ -8,8 +8,8 @@
 namespace rdmasan {
 namespace {
 
-// The length of the harmless UTF-8 character that starts `text`, or 0.
-std::size_t harmless_length(std::string_view text) {
+// Returns the length of the UTF-8 character that starts `text`, or 0 if it is invalid or unsafe to print.
+std::size_t printable_length(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
   if (lead < 0xc2 || lead > 0xf4) return 0;
@@ -33,7 +33,7 @@ std::size_t harmless_length(std::string_view text) {
 std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {
-    const std::size_t length = harmless_length(text);
+    const std::size_t length = printable_length(text);
     if (length == 0) result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
     result += text.substr(0, length);
     text.remove_prefix(length == 0 ? 1 : length);
@@ -76,12 +76,7 @@ std::string_view trim(std::string_view text) {
 }
 
 std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
-  std::string result;
-  for (std::size_t i = 0; i < pieces.size(); ++i) {
-    if (i > 0) result += separator;
-    result += pieces[i];
-  }
-  return result;
+  return fmt::to_string(fmt::join(pieces, separator));
 }
 
 std::string listed(std::vector<std::string> items, std::size_t limit) {
@@ -109,7 +104,7 @@ std::string columns(const std::vector<std::vector<std::string>>& rows) {
 
 std::string size_text(std::uint64_t bytes) {
   constexpr std::array units{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  if (bytes < 4096) return counted(bytes, "byte");  // as the kernel's and the heap checkers' reports give it
+  if (bytes < 4096) return counted(bytes, "byte");  // small sizes are exact, as in kmemleak's reports
   std::size_t unit = 0;
   double amount = static_cast<double>(bytes) / 1024;
   for (; amount >= 1023.95; amount /= 1024) ++unit;

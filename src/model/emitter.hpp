@@ -8,8 +8,8 @@
 
 namespace rdmasan {
 
-// A collector's end of the event stream. It hands out ids, defines each name and stack once, and keeps time
-// from running backwards where events come from several CPUs.
+// A collector emits its events through this class. It hands out ids, defines each name and stack once, and
+// keeps time from running backwards when events come from several CPUs.
 class Emitter {
  public:
   explicit Emitter(EventSink& sink) : sink_(sink) {}

@@ -5,15 +5,15 @@
 
 namespace rdmasan {
 
-// Since the session began.
+// A duration, or a moment that is counted from the start of the session.
 using Time = std::chrono::microseconds;
 
-// A collector numbers each of these from 1, and never uses a number twice.
+// A collector numbers each kind of id from 1, and never uses a number twice.
 enum class ObjectId : std::uint64_t { none };
 enum class DeviceId : std::uint32_t { none };
 enum class StackId : std::uint32_t { none };
 enum class NameId : std::uint32_t { none };
-enum class ProcessId : std::uint32_t { none };  // an exec begins another
+enum class ProcessId : std::uint32_t { none };  // a process gets a new id when it execs
 
 using ThreadId = std::uint32_t;
 

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <charconv>
-
 #include <mutex>
 
 #include "base/failure.hpp"
@@ -12,7 +11,7 @@
 namespace rdmasan {
 namespace {
 
-// Strictly, because the server gives a meaning to much else, such as a bare port for all interfaces.
+// We check the address ourselves, because the server would take a bare port to mean every interface.
 std::pair<std::string, std::uint16_t> parse_address(const std::string& address) {
   const std::size_t colon = address.rfind(':');
   std::string host = colon == std::string::npos ? "" : address.substr(0, colon);
@@ -33,26 +32,20 @@ std::pair<std::string, std::uint16_t> parse_address(const std::string& address) 
 
 }  // namespace
 
-class MetricsEndpoint::Latest : public prometheus::Collectable {
- public:
+struct MetricsEndpoint::Latest : prometheus::Collectable {
   std::vector<prometheus::MetricFamily> Collect() const override {
-    const std::lock_guard lock(mutex_);
-    return families_;
-  }
-  void set(std::vector<prometheus::MetricFamily> families) {
-    const std::lock_guard lock(mutex_);
-    families_ = std::move(families);
+    const std::lock_guard lock(mutex);
+    return families;
   }
 
- private:
-  mutable std::mutex mutex_;
-  std::vector<prometheus::MetricFamily> families_;
+  mutable std::mutex mutex;
+  std::vector<prometheus::MetricFamily> families;
 };
 
 MetricsEndpoint::MetricsEndpoint(const std::string& address) : latest_(std::make_shared<Latest>()) {
   const auto [host, port] = parse_address(address);
   try {
-    // A connection that says nothing keeps a thread until its request times out.
+    // An idle connection holds a thread until its request times out, hence many threads and a short timeout.
     exposer_ = std::make_unique<prometheus::Exposer>(
         std::vector<std::string>{"listening_ports", fmt::format("{}:{}", host, port), "num_threads", "16",
                                  "request_timeout_ms", "2000"});
@@ -65,7 +58,8 @@ MetricsEndpoint::MetricsEndpoint(const std::string& address) : latest_(std::make
 }
 
 void MetricsEndpoint::publish(std::vector<prometheus::MetricFamily> families) {
-  latest_->set(std::move(families));
+  const std::lock_guard lock(latest_->mutex);
+  latest_->families = std::move(families);
 }
 
 }  // namespace rdmasan

@@ -7,17 +7,17 @@
 
 namespace rdmasan {
 
-// Serves the last figures that were published at /metrics, from threads of its own.
+// An HTTP server, with threads of its own, that serves the latest published metrics at /metrics.
 class MetricsEndpoint {
  public:
-  // PORT, :PORT, IP:PORT or [IPv6]:PORT.
+  // The address is PORT, :PORT, IP:PORT or [IPv6]:PORT. The first two mean loopback.
   explicit MetricsEndpoint(const std::string& address);
 
   void publish(std::vector<prometheus::MetricFamily> families);
   const std::string& url() const { return url_; }
 
  private:
-  class Latest;
+  struct Latest;
 
   std::shared_ptr<Latest> latest_;
   std::unique_ptr<prometheus::Exposer> exposer_;

@@ -1,8 +1,5 @@
 #include "output/metrics/metrics.hpp"
 
-#include <algorithm>
-#include <limits>
-
 #include "base/text.hpp"
 
 namespace rdmasan {
@@ -10,7 +7,9 @@ namespace {
 
 using prometheus::MetricFamily;
 using prometheus::MetricType;
-using Samples = std::map<std::vector<std::string>, std::uint64_t>;  // by the values of the labels
+using Samples = std::map<std::vector<std::string>, std::uint64_t>;  // the key is the labels' values
+
+const std::vector latency_bounds{0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0};
 
 MetricFamily family(const std::string& name, std::string help, const std::vector<std::string>& labels,
                     const Samples& samples) {
@@ -37,28 +36,9 @@ void Metrics::observe(const Event& event, const Ledger& ledger) {
   } else if (const auto* released = std::get_if<Released>(&event.what)) {
     const auto since = disconnected_.extract(released->object);
     if (!since) return;
-    Latencies& latencies = latencies_[ledger.find(released->object)->owner];
-    const Time latency = event.time - since.mapped();
-    ++latencies.counts[std::lower_bound(latency_bounds.begin(), latency_bounds.end(), seconds(latency)) -
-                       latency_bounds.begin()];
-    latencies.total += latency;
+    const NameId owner = ledger.find(released->object)->owner;
+    latencies_.try_emplace(owner, latency_bounds).first->second.Observe(seconds(event.time - since.mapped()));
   }
-}
-
-MetricFamily Metrics::latency_family(const Ledger& ledger) const {
-  MetricFamily family{"rdmasan_release_latency_seconds",
-                      "From a connection's disconnect to the release of its cm_id", MetricType::Histogram};
-  for (const auto& [owner, latencies] : latencies_) {
-    prometheus::ClientMetric& metric = family.metric.emplace_back();
-    metric.label.push_back({"owner", printable(ledger.names().text(owner))});
-    metric.histogram.sample_sum = seconds(latencies.total);
-    for (std::size_t i = 0; i < latencies.counts.size(); ++i) {
-      metric.histogram.bucket.push_back(
-          {metric.histogram.sample_count += latencies.counts[i],
-           i < latency_bounds.size() ? latency_bounds[i] : std::numeric_limits<double>::infinity()});
-    }
-  }
-  return family;
 }
 
 std::vector<MetricFamily> Metrics::measure(const Ledger& ledger, const Report& report) const {
@@ -68,9 +48,10 @@ std::vector<MetricFamily> Metrics::measure(const Ledger& ledger, const Report& r
   std::map<std::tuple<DeviceId, Resource, NameId>, Holding> holdings;
   std::uint64_t uncertain = 0;
   for (const auto& [id, object] : ledger.objects()) {
-    if (ledger.process_end(object.process) != nullptr) continue;  // the kernel has taken it back
-    // After a loss, `watch` asks netlink about what that lists. Of the rest, and of a device that has gone,
-    // nobody can say.
+    if (ledger.process_end(object.process) != nullptr)
+      continue;  // the kernel freed it when its process ended
+    // After lost events, `watch` asks netlink which objects are still alive. That cannot settle an object
+    // that netlink does not list, or one whose device is gone.
     if ((!object.has(trait::listed) || ledger.device(object.device).freed) &&
         ledger.may_have_lost_release(object)) {
       ++uncertain;
@@ -94,11 +75,16 @@ std::vector<MetricFamily> Metrics::measure(const Ledger& ledger, const Report& r
   for (const Finding& finding : report.findings) {
     if (!finding.suppressed) ++findings[{finding.rule, std::string(to_string(finding.severity))}];
   }
+  MetricFamily latency{"rdmasan_release_latency_seconds",
+                       "From a connection's disconnect to the release of its cm_id", MetricType::Histogram};
+  for (const auto& [owner, histogram] : latencies_)
+    latency.metric.emplace_back(histogram.Collect()).label = {
+        {"owner", printable(ledger.names().text(owner))}};
   return {family("live_objects", "RDMA objects that are alive", {"device", "kind", "owner"}, live),
           family("pinned_bytes", "Process memory that live MRs pin", {"device", "owner"}, pinned),
           family("connections_awaiting_release", "Disconnected cm_ids that are still alive",
                  {"device", "owner"}, waiting),
-          latency_family(ledger),
+          latency,
           family("findings", "Findings so far that are not suppressed", {"rule", "severity"}, findings),
           single("uncertain_objects", "RDMA objects whose release may be among lost events", uncertain),
           single("objects_created_total", "RDMA objects created", report.observed.created),

@@ -1,30 +1,22 @@
 #pragma once
 
+#include <prometheus/histogram.h>
 #include <prometheus/metric_family.h>
 
 #include "analysis/ledger/ledger.hpp"
 
 namespace rdmasan {
 
-// A running session's figures, in Prometheus's terms.
+// Computes the Prometheus metrics of a running session.
 class Metrics {
  public:
-  // Before the ledger has applied the event.
+  // Call this before the ledger applies the event.
   void observe(const Event& event, const Ledger& ledger);
   std::vector<prometheus::MetricFamily> measure(const Ledger& ledger, const Report& report) const;
 
  private:
-  static constexpr std::array latency_bounds{0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0};
-
-  struct Latencies {
-    std::array<std::uint64_t, latency_bounds.size() + 1> counts{};
-    Time total{};
-  };
-
-  prometheus::MetricFamily latency_family(const Ledger& ledger) const;
-
-  std::unordered_map<ObjectId, Time> disconnected_;
-  std::map<NameId, Latencies> latencies_;  // by owner
+  std::unordered_map<ObjectId, Time> disconnected_;    // when each live cm_id was disconnected
+  std::map<NameId, prometheus::Histogram> latencies_;  // by owner
 };
 
 }  // namespace rdmasan

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t max_suppression_mebibytes = 1;
 constexpr std::size_t max_baseline_mebibytes = 64;
-constexpr int deepest_json = 32;
+constexpr int max_json_depth = 32;
 
 }  // namespace
 
@@ -36,7 +36,7 @@ KnownFindings::Baseline KnownFindings::read_baseline(const fs::path& path) {
     return Failure(fmt::format("the baseline {} {}", path.string(), problem), remedy, exit_code::usage);
   };
   const auto is_needed = [&](int depth, json::parse_event_t event, const json& value) {
-    if (depth > deepest_json) throw refuse("is nested too deeply");
+    if (depth > max_json_depth) throw refuse("is nested too deeply");
     return event != json::parse_event_t::key || value != "stacks";
   };
   Baseline baseline{path};
@@ -50,7 +50,7 @@ KnownFindings::Baseline KnownFindings::read_baseline(const fs::path& path) {
                         : level == "warning" ? Severity::warning
                                              : Severity::note,
                         without_numbers(finding.value("message", ""))};
-      // A report that has the better fingerprints is known by those alone.
+      // If the report has `v2` fingerprints, its `v1` fingerprint is ignored.
       for (const json& fingerprint : finding.value("fingerprints", json::array({finding.at("fingerprint")})))
         baseline.findings.emplace(fingerprint.get<std::string>(), known);
     }
@@ -65,14 +65,14 @@ KnownFindings::Baseline KnownFindings::read_baseline(const fs::path& path) {
 bool KnownFindings::Baseline::has(const Finding& finding) const {
   const auto any_at = [&](const std::string& fingerprint, Severity severity, std::string_view words) {
     const auto [first, end] = findings.equal_range(fingerprint);
-    // What was only a note then, and is an error now, is new.
+    // A finding counts as new if it is more severe now than it was in the baseline.
     return std::any_of(first, end, [&](const auto& entry) {
       const Known& known = entry.second;
       return known.severity >= severity &&
              (known.message.empty() || known.message.find(words) != std::string::npos);
     });
   };
-  // A `v1` fingerprint has no variant. Where the message names that, an older baseline shows it there.
+  // A `v1` fingerprint lacks the variant. If the message names the variant, the baseline's message must too.
   const bool names_variant = without_numbers(finding.message).find(finding.variant) != std::string::npos;
   return any_at(fingerprint_with_variant(finding.fingerprint, finding.variant), finding.severity, "") ||
          any_at(finding.fingerprint, finding.severity_in_v1.value_or(finding.severity),
@@ -94,18 +94,18 @@ void KnownFindings::apply(Report& report) const {
   for (const Suppression& suppression : suppressions_) report.suppressions.push_back(suppression.source);
   for (const Baseline& baseline : baselines_) report.suppressions.push_back({.file = baseline.file});
   for (Finding& finding : report.findings) {
-    // Every path to its site must be known. The first that is not stays as the one that is shown.
+    // A finding is suppressed only if all its call paths are known. Otherwise the first new path is shown.
     std::set<std::size_t> used;
     auto match = first_match(finding);
     for (auto path = finding.other_paths.begin(); match && path != finding.other_paths.end(); ++path) {
       used.insert(*match);
-      const auto take_turns = [&] {
+      const auto swap_paths = [&] {
         std::swap(finding.stacks.front().stack, path->stack);
         std::swap(finding.fingerprint, path->fingerprint);
       };
-      take_turns();
+      swap_paths();
       match = first_match(finding);
-      if (match) take_turns();
+      if (match) swap_paths();
     }
     finding.suppressed = match.has_value();
     if (!match) continue;

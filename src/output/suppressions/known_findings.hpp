@@ -6,29 +6,29 @@
 
 namespace rdmasan {
 
-// What the user has said not to fail on: suppression files and baselines.
+// Holds the suppression files and baselines, which name the findings that must not fail a run.
 class KnownFindings {
  public:
   KnownFindings(const std::vector<fs::path>& suppression_files, const std::vector<fs::path>& baselines);
 
-  // Marks them as suppressed, and counts the hits.
+  // Marks the known findings as suppressed, and counts the hits of each suppression and baseline.
   void apply(Report& report) const;
 
  private:
   struct Known {
     Severity severity{};
-    std::string message;  // without its numbers
+    std::string message;  // as `without_numbers` returns it
   };
 
   struct Baseline {
     std::string file;
-    std::multimap<std::string, Known> findings;  // by fingerprint, of either kind
+    std::multimap<std::string, Known> findings;  // the key is a `v1` or a `v2` fingerprint
 
     bool has(const Finding& finding) const;
   };
 
   static Baseline read_baseline(const fs::path& path);
-  // Its place among the suppressions, with the baselines after those.
+  // Returns the index of the first entry that matches. The baselines are numbered after the suppressions.
   std::optional<std::size_t> first_match(const Finding& finding) const;
 
   std::vector<Suppression> suppressions_;

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <cstring>
 #include <set>
 
 #include "analysis/engine/rule.hpp"
@@ -13,9 +14,9 @@
 namespace rdmasan {
 namespace {
 
-constexpr std::size_t longest_line = 4096;
+constexpr std::size_t max_line_bytes = 4096;
 
-// A "#" inside a word is part of a name, as in a lambda's.
+// A "#" inside a word begins no comment, because names such as "{lambda()#1}" have one.
 std::string_view without_comment(std::string_view line) {
   for (std::size_t at = line.find('#'); at != std::string_view::npos; at = line.find('#', at + 1)) {
     if (at == 0 || line[at - 1] == ' ' || line[at - 1] == '\t') return line.substr(0, at);
@@ -23,8 +24,8 @@ std::string_view without_comment(std::string_view line) {
   return line;
 }
 
-// Also the no-break spaces that come with a paste from a web page.
-std::string_view without_spaces(std::string_view text) {
+// Trims white space, including the no-break spaces that come with a paste from a web page.
+std::string_view trim_spaces(std::string_view text) {
   constexpr std::string_view no_break = "\xc2\xa0";
   text = trim(text);
   while (text.starts_with(no_break)) text = trim(text.substr(no_break.size()));
@@ -37,14 +38,14 @@ Suppression parse_line(std::string_view line, SuppressionUse source) {
     return Failure(fmt::format("{}:{}: {}", source.file, source.line, cause), remedy, exit_code::usage);
   };
   const std::string form = "write one RULE:PATTERN on each line, such as leak:rpcrdma_*";
-  if (line.size() > longest_line)
-    throw mistake(fmt::format("the line is longer than {} bytes", longest_line), form);
+  if (line.size() > max_line_bytes)
+    throw mistake(fmt::format("the line is longer than {} bytes", max_line_bytes), form);
   const std::size_t colon = line.find(':');
   if (colon == std::string_view::npos) throw mistake(fmt::format("`{}` has no colon", line), form);
-  const std::string rule(without_spaces(line.substr(0, colon)));
-  std::string_view pattern = without_spaces(line.substr(colon + 1));
+  const std::string rule(trim_spaces(line.substr(0, colon)));
+  std::string_view pattern = trim_spaces(line.substr(colon + 1));
   source.text = fmt::format("{}:{}", rule, pattern);
-  // LeakSanitizer's anchors. Patterns here always match whole names.
+  // LeakSanitizer's anchors are accepted and dropped, because our patterns always match whole names.
   if (pattern.starts_with('^')) pattern.remove_prefix(1);
   if (pattern.ends_with('$')) pattern.remove_suffix(1);
   if (pattern.empty()) throw mistake("there is no pattern after the colon", form);
@@ -58,16 +59,13 @@ Suppression parse_line(std::string_view line, SuppressionUse source) {
   return {std::move(source), rule, std::string(pattern)};
 }
 
-// The owner's function, where that narrows anything down.
+// Returns a pattern for the owner's function, or nothing if that is unknown or, like `main`, too general.
 std::optional<std::string> pattern_for(const Finding& finding, const Stack& stack) {
   if (stack.empty()) return std::nullopt;
   const auto frame = owner_frame(stack, finding.stacks.front().owner);
   std::string pattern(frame ? plain_function(stack[*frame].function) : "");
-  if (pattern.empty() || pattern == "main" || pattern.size() > longest_line / 2) return std::nullopt;
-  const auto is_special = [](unsigned char c) {
-    return c < ' ' || c > '~' ||
-           std::string_view("*[\\#^$").find(static_cast<char>(c)) != std::string_view::npos;
-  };
+  if (pattern.empty() || pattern == "main" || pattern.size() > max_line_bytes / 2) return std::nullopt;
+  const auto is_special = [](unsigned char c) { return c < ' ' || c > '~' || std::strchr("*[\\#^$", c); };
   std::replace_if(pattern.begin(), pattern.end(), is_special, '?');
   return trim(pattern) == pattern ? std::optional(pattern) : std::nullopt;
 }
@@ -84,18 +82,17 @@ bool Suppression::matches(const Finding& finding) const {
     const std::string_view function = plain_function(frame.function);
     if (is(frame.function) || is(function) || is(function.substr(0, function.find('('))) || is(frame.module))
       return true;
-    // Any end of the path, since its start depends on where it was built.
+    // Any tail of the path may match, because the path's start depends on where the code was built.
     for (std::string_view file = frame.file;; file.remove_prefix(file.find('/') + 1)) {
       if (is(file)) return true;
       if (file.find('/') == std::string_view::npos) return false;
     }
   };
+  const auto has_frame = [&](const LabelledStack& one) { return std::ranges::any_of(one.stack, is_frame); };
   return pattern == "*" || pattern == finding.fingerprint || is(finding.owner) ||
          (pattern.starts_with("v2:") &&
           pattern == fingerprint_with_variant(finding.fingerprint, finding.variant)) ||
-         std::any_of(finding.stacks.begin(), finding.stacks.end(), [&](const LabelledStack& e) {
-           return std::any_of(e.stack.begin(), e.stack.end(), is_frame);
-         });
+         std::ranges::any_of(finding.stacks, has_frame);
 }
 
 std::vector<Suppression> parse_suppressions(std::string_view text, const std::string& file) {
@@ -103,7 +100,7 @@ std::vector<Suppression> parse_suppressions(std::string_view text, const std::st
   std::size_t number = 0;
   for (const std::string_view line : split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n')) {
     ++number;
-    const std::string_view entry = without_spaces(without_comment(without_spaces(line)));
+    const std::string_view entry = trim_spaces(without_comment(trim_spaces(line)));
     if (!entry.empty()) suppressions.push_back(parse_line(entry, {.file = file, .line = number}));
   }
   return suppressions;

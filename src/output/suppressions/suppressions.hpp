@@ -14,10 +14,10 @@ struct Suppression {
   bool matches(const Finding& finding) const;
 };
 
-// A bad line is a Failure that names it.
+// Throws a Failure that names the file and line if a line is malformed.
 std::vector<Suppression> parse_suppressions(std::string_view text, const std::string& file);
 
-// A file that would silence everything above a note.
+// Returns the text of a suppression file that silences every warning and error in the report.
 std::string generate_suppressions(const Report& report);
 
 }  // namespace rdmasan

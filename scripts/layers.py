@@ -24,7 +24,7 @@ ALLOWED = {
     "shim/abi": "model/anomalies.hpp model/misuse.hpp model/resource.hpp symbols/file_identity.hpp",
     "lab": "base model",
     "sweep": "base model rdma trace analysis shim/abi",
-    "session": "base model trace symbols analysis output collect/kernel/requirements.hpp lab/lab.hpp",
+    "session": "base model trace symbols explain analysis output collect",
     "cli": "base model trace explain analysis output collect lab session sweep",
 }
 

@@ -40,16 +40,21 @@ CLI::Option* add_seconds(CLI::App& app, const std::string& name, auto& target, c
   return app.add_option_function<double>(name, store, help)->type_name("SECONDS");
 }
 
-// One value for each use, so that it cannot swallow the arguments after it.
-CLI::Option* add_repeatable(CLI::App& app, const std::string& name, auto& target, const std::string& help) {
-  return app.add_option(name, target, help + "; repeatable")->allow_extra_args(false);
+CLI::Option* add_value(CLI::App& app, const char* name, const char* type, auto& target,
+                       const std::string& help) {
+  return app.add_option(name, target, help)->type_name(type);
+}
+
+// Each use of the option takes one value, so that it cannot swallow the arguments after it.
+CLI::Option* add_repeatable(CLI::App& app, const char* name, const char* type, auto& target,
+                            const std::string& help) {
+  return add_value(app, name, type, target, help + "; repeatable")->allow_extra_args(false);
 }
 
 void add_report_options(CLI::App& app, ReportOptions& options) {
-  add_repeatable(app, "--report", options.reports,
+  add_repeatable(app, "--report", "[FORMAT:]FILE", options.reports,
                  "Write a report: text, json, junit, sarif or html, by default from the extension. - is "
-                 "stdout. %h, %p and %r expand to host, pid and rank")
-      ->type_name("[FORMAT:]FILE");
+                 "stdout. %h, %p and %r expand to host, pid and rank");
   const auto store = [&options](const std::string& level) {
     options.style.fail_on = level == "error" ? Severity::error : Severity::warning;
     if (level == "never") options.style.fail_on.reset();
@@ -58,14 +63,12 @@ void add_report_options(CLI::App& app, ReportOptions& options) {
                                        "The least finding that gives exit code 23 (default error)")
       ->check(CLI::IsMember({"error", "warning", "never"}))
       ->type_name("LEVEL");
-  add_repeatable(app, "--suppressions", options.suppressions,
-                 "Silence the findings that its RULE:PATTERN lines match")
-      ->type_name("FILE");
-  app.add_option("--gen-suppressions", options.generated_suppressions,
-                 "Write suppressions for this run's findings")
-      ->type_name("FILE");
-  add_repeatable(app, "--baseline", options.baselines, "Silence the findings that this JSON report has")
-      ->type_name("FILE");
+  add_repeatable(app, "--suppressions", "FILE", options.suppressions,
+                 "Silence the findings that its RULE:PATTERN lines match");
+  add_value(app, "--gen-suppressions", "FILE", options.generated_suppressions,
+            "Write suppressions for this run's findings");
+  add_repeatable(app, "--baseline", "FILE", options.baselines,
+                 "Silence the findings that this JSON report has");
   app.add_flag("--allow-no-rdma", options.style.allow_no_rdma, "Seeing no RDMA activity is not a failure");
   app.add_flag("--verbose", options.style.verbose, "Also show each QP's work requests, and every note");
   app.add_flag("--quiet", options.quiet, "Print no final text report, other than one named by --report");
@@ -87,25 +90,22 @@ CLI::Option* add_checks(CLI::App& app, SessionOptions& options) {
 
 void add_session_options(CLI::App& app, SessionOptions& options) {
   if (app.get_name() != "sweep") {
-    app.add_option("--trace", options.trace, "Save the events for `rdmasan report`. %h, %p and %r expand")
-        ->type_name("FILE");
+    add_value(app, "--trace", "FILE", options.trace,
+              "Save the events for `rdmasan report`. %h, %p and %r expand");
   }
   if (app.get_name() == "watch" || app.get_name() == "run") {
-    app.add_option("--metrics", options.metrics,
-                   "Serve Prometheus metrics on PORT of loopback, or on IP:PORT")
-        ->type_name("ADDRESS");
+    add_value(app, "--metrics", "ADDRESS", options.metrics,
+              "Serve Prometheus metrics on PORT of loopback, or on IP:PORT");
   }
   add_seconds(app, "--timeout", options.timeout, "Write every report and exit with 124 after this long");
   app.add_option("COMMAND", options.command, "The command to run, after --");
   app.positionals_at_end();
 }
 
-// A lab scenario passes these on to the `watch` in its guest.
+// Returns the options, because a lab scenario passes them on to the `watch` in its guest.
 std::vector<CLI::Option*> add_watch_options(CLI::App& app, Parsed& parsed) {
   WatchOptions& options = parsed.watch;
-  const auto store_size = [&options](std::size_t bytes) {
-    options.collector.ring_bytes = std::bit_ceil(bytes);
-  };
+  const auto store_size = [&](std::size_t bytes) { options.collector.ring_bytes = std::bit_ceil(bytes); };
   return {add_checks(app, parsed.session), add_hang_after(app, parsed.session),
           add_seconds(app, "--settle", options.settle,
                       "The longest wait for pending releases after the command ends (default 30)"),
@@ -114,30 +114,24 @@ std::vector<CLI::Option*> add_watch_options(CLI::App& app, Parsed& parsed) {
               ->transform(CLI::AsSizeValue(false).description(""))
               ->check(CLI::Range(std::size_t{16} << 10, std::size_t{1} << 30).description(""))
               ->type_name("SIZE"),
-          add_repeatable(app, "--debug-dir", options.collector.debug_folders,
+          add_repeatable(app, "--debug-dir", "FOLDER", options.collector.debug_folders,
                          "Look here too for vmlinux and modules with debug information")
-              ->check(CLI::ExistingDirectory.description(""))
-              ->type_name("FOLDER")};
+              ->check(CLI::ExistingDirectory.description(""))};
 }
 
 void add_lab_options(CLI::App& app, Parsed& parsed) {
   lab::Request& request = parsed.lab;
-  app.add_option("--kernel", request.kernel,
-                 "debian (the default), debian-6.1, debian-6.12, or a kernel build tree")
-      ->type_name("KERNEL");
-  add_repeatable(app, "--module", request.modules, "Use this module in place of the stock one")
-      ->type_name("FILE.ko");
-  app.add_option("--memory", request.memory, "The guest's memory, in MiB or with M or G (default 2G)")
-      ->type_name("SIZE");
-  app.add_option("--cpus", request.cpus, "The guest's processors (default 2)")
-      ->check(CLI::Range(1, 255).description(""))
-      ->type_name("N");
+  add_value(app, "--kernel", "KERNEL", request.kernel,
+            "debian (the default), debian-6.1, debian-6.12, or a kernel build tree");
+  add_repeatable(app, "--module", "FILE.ko", request.modules, "Use this module in place of the stock one");
+  add_value(app, "--memory", "SIZE", request.memory,
+            "The guest's memory, in MiB or with M or G (default 2G)");
+  add_value(app, "--cpus", "N", request.cpus, "The guest's processors (default 2)")
+      ->check(CLI::Range(1, 255).description(""));
   app.add_flag("--no-rxe{false}", request.soft_roce, "Start with no RDMA module loaded");
-  app.add_option("--console-log", request.console_log, "Keep the kernel's console output here")
-      ->type_name("FILE");
-  app.add_option("--scenario", request.scenario, "Run a ready workload under `watch`")->type_name("NAME");
-  CLI::Option* bug =
-      app.add_option("--bug", request.bug, "Put a known bug back into its module")->type_name("NAME");
+  add_value(app, "--console-log", "FILE", request.console_log, "Keep the kernel's console output here");
+  add_value(app, "--scenario", "NAME", request.scenario, "Run a ready workload under `watch`");
+  CLI::Option* bug = add_value(app, "--bug", "NAME", request.bug, "Put a known bug back into its module");
   app.add_flag("--control", request.control, "Run the bug's twin, which differs only in the fix")->needs(bug);
   app.add_flag("--list", parsed.list, "Show the scenarios and bugs");
 }
@@ -150,14 +144,13 @@ std::vector<std::string> as_arguments(const std::vector<CLI::Option*>& options) 
   return arguments;
 }
 
-// A sweep passes these on to each of its runs.
+// Returns the options, because a sweep passes them on to each of its runs.
 std::vector<CLI::Option*> add_run_options(CLI::App& app, Parsed& parsed) {
   return {add_hang_after(app, parsed.session), add_checks(app, parsed.session),
           add_seconds(app, "--settle", parsed.run.settle,
                       "The longest wait for processes that outlast the program (default 5)"),
-          add_repeatable(app, "--allow-unwatched", parsed.run.collector.allowed_unwatched,
-                         "A program of this name may start without the shim, since it has no part in RDMA")
-              ->type_name("GLOB")};
+          add_repeatable(app, "--allow-unwatched", "GLOB", parsed.run.collector.allowed_unwatched,
+                         "A program of this name may start without the shim, since it has no part in RDMA")};
 }
 
 std::function<int()> lab_action(const std::shared_ptr<Parsed>& parsed,
@@ -166,9 +159,8 @@ std::function<int()> lab_action(const std::shared_ptr<Parsed>& parsed,
     return [] { return std::fputs(lab::catalogue().c_str(), stdout) < 0 ? exit_code::own_failure : 0; };
   lab::Request& request = parsed->lab;
   request.command = parsed->session.command;
-  if (const auto timeout = parsed->session.timeout) {
+  if (const auto timeout = parsed->session.timeout)
     request.timeout = std::chrono::duration_cast<std::chrono::milliseconds>(*timeout);
-  }
   request.watch_arguments = as_arguments(for_watch);
   return [parsed] { return run_lab(parsed->lab, parsed->session.trace, parsed->report); };
 }
@@ -187,24 +179,23 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   CLI::App& watcher =
       *app.add_subcommand("watch", "Trace the kernel's RDMA users until COMMAND ends, or until Ctrl-C");
   add_watch_options(watcher, *parsed);
-  // For a lab scenario, whose guest is about to be thrown away.
+  // This hidden flag is for a lab scenario, whose guest is thrown away as soon as `watch` ends.
   watcher.add_flag("--detach-in-background", parsed->watch.detach_in_background)->group("");
   add_session_options(watcher, parsed->session);
 
   CLI::App& runner = *app.add_subcommand("run", "Trace a libibverbs or librdmacm program and its children");
   add_run_options(runner, *parsed);
-  add_repeatable(runner, "--fail", parsed->run.collector.faults,
-                 "Make the program's Nth call of that name fail (default the first)")
-      ->type_name("CALL[:N]");
+  add_repeatable(runner, "--fail", "CALL[:N]", parsed->run.collector.faults,
+                 "Make the program's Nth call of that name fail (default the first)");
   runner.add_flag("--abort-on-error", parsed->run.collector.aborts_on_error,
                   "Stop the program with SIGABRT in the call that is an error, for gdb or a core dump");
-  runner.add_flag("--list-sites", parsed->run.collector.lists_sites)->group("");  // for sweep
+  runner.add_flag("--list-sites", parsed->run.collector.lists_sites)->group("");  // hidden; sweep uses it
   add_session_options(runner, parsed->session);
 
   CLI::App& sweeper =
       *app.add_subcommand("sweep", "Run a program once for each RDMA call site, with that call failing");
-  sweeper.add_option("--peer", parsed->sweep.peer, "A shell command for the other end, started for each run")
-      ->type_name("COMMAND");
+  add_value(sweeper, "--peer", "COMMAND", parsed->sweep.peer,
+            "A shell command for the other end, started for each run");
   add_seconds(sweeper, "--run-timeout", parsed->sweep.run_timeout,
               "When one run counts as hung (default three plain runs and 5 s)");
   const std::vector<CLI::Option*> for_run = add_run_options(sweeper, *parsed);
@@ -215,10 +206,8 @@ std::function<int()> parse(std::vector<std::string> arguments) {
 
   CLI::App& reporter = *app.add_subcommand("report", "Judge saved traces");
   reporter.add_option("TRACE", parsed->files, "Files written with --trace, or their folders")->required();
-  reporter
-      .add_option("--since", parsed->since,
-                  "Also show what was gained since 10m ago, +10m into the session, 14:30 or a date")
-      ->type_name("TIME");
+  add_value(reporter, "--since", "TIME", parsed->since,
+            "Also show what was gained since 10m ago, +10m into the session, 14:30 or a date");
 
   CLI::App& laboratory =
       *app.add_subcommand("lab", "Run COMMAND, a scenario or a shell in a throwaway VM with Soft-RoCE");
@@ -233,7 +222,7 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   for (CLI::App* judging : {&watcher, &runner, &sweeper, &explainer, &reporter, &laboratory})
     add_report_options(*judging, parsed->report);
 
-  // The parser would read brackets and the like in COMMAND's words, so it never sees them.
+  // CLI11 would interpret brackets and the like in COMMAND's words, so those words are kept from it.
   const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
   const std::vector<std::string> literal(dashes == arguments.end() ? dashes : dashes + 1, arguments.end());
   const bool runs_command = !arguments.empty() && (arguments[0] == "watch" || arguments[0] == "run" ||
@@ -255,6 +244,7 @@ std::function<int()> parse(std::vector<std::string> arguments) {
     throw bad_usage("unknown option " + command[0], chosen());
   if (runs_command) command.insert(command.end(), literal.begin(), literal.end());
 
+  if (const char* folder = std::getenv(lab::traces_variable)) parsed->session.lab_traces = folder;
   parsed->sweep.run_arguments = as_arguments(for_run);
   parsed->watch.collector.all_checks = parsed->run.collector.all_checks = parsed->session.all_checks;
   if (watcher) return [parsed] { return watch(parsed->watch, parsed->session, parsed->report); };

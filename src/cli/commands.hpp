@@ -1,23 +1,11 @@
 #pragma once
 
-#include "collect/kernel/options.hpp"
-#include "collect/user/options.hpp"
 #include "lab/lab.hpp"
-#include "session/options.hpp"
+#include "session/run.hpp"
+#include "session/watch.hpp"
 
-// Each returns the exit code.
+// There is one function for each command, and it returns the exit code.
 namespace rdmasan::cli {
-
-struct WatchOptions {
-  Time settle = std::chrono::seconds(30);
-  kernel::CollectorOptions collector;
-  bool detach_in_background = false;
-};
-
-struct RunOptions {
-  Time settle = std::chrono::seconds(5);
-  user::CollectorOptions collector;
-};
 
 struct SweepOptions {
   std::string peer;
@@ -30,7 +18,7 @@ int run_sweep(const SweepOptions& sweep, const SessionOptions& session, const Re
 int watch(const WatchOptions& watch, const SessionOptions& session, const ReportOptions& report);
 int report(const std::vector<fs::path>& traces, const std::optional<std::string>& since,
            const ReportOptions& options);
-int explain_logs(const std::vector<fs::path>& logs, const ReportOptions& options);
+int explain_logs(std::vector<fs::path> logs, const ReportOptions& options);
 int run_lab(const lab::Request& request, const std::string& trace, const ReportOptions& options);
 int describe_rules(const std::string& id);
 int doctor();

@@ -20,12 +20,10 @@ void print_section(std::string_view command, const std::vector<Prerequisite>& ne
   fmt::print("{}: {}\n", command, is_ready(needs) ? "ready" : "not ready");
   std::vector<std::vector<std::string>> rows;
   rows.reserve(needs.size());
-  for (const auto& need : needs)
-    rows.push_back({"",
-                    need.met        ? "ok"
-                    : need.required ? "missing"
-                                    : "optional",
-                    need.name, printable(need.detail)});
+  for (const auto& need : needs) {
+    const char* state = need.met ? "ok" : need.required ? "missing" : "optional";
+    rows.push_back({"", state, need.name, printable(need.detail)});
+  }
   fmt::print("{}", columns(rows));
 }
 

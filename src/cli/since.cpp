@@ -1,4 +1,3 @@
-#include "cli/since.hpp"
 
 #include <fmt/core.h>
 
@@ -7,6 +6,7 @@
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "cli/arguments.hpp"
 
 namespace rdmasan::cli {
 namespace {

@@ -9,11 +9,13 @@
 
 namespace rdmasan {
 
-// Since 1970, so that sessions from several hosts can be laid over each other.
+// A moment by the wall clock, which lets sessions from several hosts be laid over each other.
 using WallTime = std::chrono::sys_time<Time>;
 
-// How many objects were alive over time. Sample i is from the moment `(first + i) * step`, and `step` is a
-// power of two, so histories merge exactly.
+inline WallTime wall_time() { return std::chrono::time_point_cast<Time>(std::chrono::system_clock::now()); }
+
+// Records how many objects were alive over time. Sample i is taken at `(first + i) * step`. Since `step` is a
+// power of two, the samples of two histories line up when they are merged.
 struct History {
   static constexpr std::size_t max_samples = 1024;
   static constexpr std::size_t max_marks = 200;
@@ -35,7 +37,7 @@ struct History {
   }
 };
 
-// Adds them up. After its last sample, a history stays as it ended.
+// Adds `other` to `history`. A history that ends earlier than the other one keeps its last counts.
 void merge(History& history, const History& other);
 
 }  // namespace rdmasan

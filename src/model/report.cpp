@@ -14,7 +14,7 @@ namespace {
 template <class T>
 void add_missing(std::vector<T>& list, const std::vector<T>& more) {
   for (const T& item : more) {
-    if (std::find(list.begin(), list.end(), item) == list.end()) list.push_back(item);
+    if (std::ranges::find(list, item) == list.end()) list.push_back(item);
   }
 }
 
@@ -29,9 +29,8 @@ std::string identity_of(const Finding& finding) {
 }
 
 void add_path(Finding& finding, const Stack& stack) {
-  const auto is_same = [&](const CallPath& path) { return path.stack == stack; };
   if (stack != finding.stacks.front().stack &&
-      std::none_of(finding.other_paths.begin(), finding.other_paths.end(), is_same))
+      std::ranges::count(finding.other_paths, stack, &CallPath::stack) == 0)
     finding.other_paths.push_back({stack});
 }
 
@@ -74,13 +73,8 @@ void add_findings(std::vector<Finding>& findings, std::vector<Finding> more) {
 }  // namespace
 
 std::string_view to_string(Verdict verdict) {
-  switch (verdict) {
-    case Verdict::clean: return "clean";
-    case Verdict::not_observed: return "not-observed";
-    case Verdict::incomplete: return "incomplete";
-    case Verdict::findings: break;
-  }
-  return "findings";
+  constexpr std::array names{"clean", "not-observed", "incomplete", "findings"};
+  return names.at(static_cast<std::size_t>(verdict));
 }
 
 Verdict Report::verdict() const {
@@ -97,13 +91,12 @@ std::string Report::command_failure() const {
 }
 
 std::size_t Report::count(Severity severity) const {
-  return std::count_if(findings.begin(), findings.end(),
-                       [&](const Finding& f) { return f.severity == severity && !f.suppressed; });
+  return std::ranges::count_if(findings,
+                               [&](const Finding& f) { return f.severity == severity && !f.suppressed; });
 }
 
 void arrange(std::vector<Finding>& findings) {
-  std::stable_sort(findings.begin(), findings.end(),
-                   [](const Finding& a, const Finding& b) { return a.severity > b.severity; });
+  std::ranges::stable_sort(findings, std::greater(), &Finding::severity);
   std::multimap<std::optional<int>, Finding*> effects;
   for (Finding& finding : findings) effects.emplace(finding.caused_by, &finding);
 
@@ -127,7 +120,7 @@ void fold_repeats(std::vector<Finding>& findings, std::size_t first) {
   std::set<std::size_t> folded_into;
   std::size_t kept = first;
   for (std::size_t i = first; i < findings.size(); ++i) {
-    // Each call that is blocked at this moment is a matter of its own.
+    // An urgent finding is a call that is blocked right now, and each such call is reported by itself.
     const bool can_fold = !findings[i].is_urgent && !findings[i].stacks.empty() &&
                           owner_frame(findings[i].stacks.front().stack, findings[i].stacks.front().owner);
     const std::size_t place =

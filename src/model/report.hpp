@@ -22,6 +22,7 @@ struct Observed {
   std::vector<std::string> unchecked;
 };
 
+// One row of the report's table of work requests.
 struct QueueLedger {
   std::string device;
   std::string owner;
@@ -29,6 +30,8 @@ struct QueueLedger {
   bool destroyed = false;
   QueueCounted counts;
   std::optional<int> rank;
+
+  const char* state() const { return destroyed ? "destroyed" : counts.in_error ? "error" : "live"; }
 };
 
 struct LiveObject {
@@ -36,21 +39,21 @@ struct LiveObject {
   Resource resource{};
   std::string owner;
   std::string device;
-  std::string site;         // the owner's function that made it
-  std::optional<Time> age;  // nothing if it is older than the session
+  std::string site;         // the owner's function that made the object
+  std::optional<Time> age;  // empty if the object is older than the session
   std::uint64_t bytes = 0;
   std::vector<std::pair<Resource, ObjectId>> parents;
   std::optional<int> rank;
 };
 
-// The ranks of a cluster job.
+// Says which ranks of a cluster job did not run to their end.
 struct Job {
   int size = 0;
-  std::vector<int> missing;
-  std::vector<int> killed;  // or with a trace that has no end
+  std::vector<int> missing;  // the ranks that have no trace
+  std::vector<int> killed;   // the ranks that were killed, or whose trace has no end
 };
 
-// One line of a suppression file, or a whole baseline.
+// Counts the findings that one line of a suppression file, or one whole baseline, has silenced.
 struct SuppressionUse {
   std::string file;
   std::size_t line = 0;  // 0 for a baseline
@@ -58,45 +61,44 @@ struct SuppressionUse {
   std::uint64_t hits = 0;
 };
 
-// Of a table in a report.
-inline constexpr std::size_t max_rows = 10'000;
+inline constexpr std::size_t max_rows = 10'000;  // the limit for each table in a report
 
-// The judgement on a session, ready for any format.
+// The result of a session. Every output format is rendered from it.
 struct Report {
   std::string kernel;
   std::vector<std::string> argv;
   std::optional<CommandEnded> command_end;
   bool timed_out = false;
-  std::vector<std::string> incomplete_reasons;  // all that was not seen and could hide a finding
-  std::optional<std::string> not_observed;      // the reason
-  bool bypassed = false;                        // RDMA was used, and not observed
+  std::vector<std::string> incomplete_reasons;  // each blind spot that could hide a finding
+  std::optional<std::string> not_observed;      // why no RDMA activity was seen, if none was
+  bool bypassed = false;                        // a program used RDMA without going through the shim
   Observed observed;
   std::vector<Finding> findings;  // numbered from 1, each cause before what it caused
 
   std::vector<QueueLedger> queues;
-  std::vector<LiveObject> alive;  // a sample, if there are more than `max_rows`
+  std::vector<LiveObject> alive;  // only a sample if more than `max_rows` objects are alive
   History history;
   std::optional<Job> job;
   std::vector<SuppressionUse> suppressions;
 
-  // The one place that decides it. Every format, and the exit code, go by this.
+  // Every format and the exit code take the verdict from this function.
   Verdict verdict() const;
-  // "the command exited with 1". Empty unless it failed.
+  // Returns a text such as "the command exited with 1", or an empty one if the command did not fail.
   std::string command_failure() const;
-  std::size_t count(Severity severity) const;  // unsuppressed
+  std::size_t count(Severity severity) const;  // leaves out suppressed findings
 };
 
-// Orders the findings, worst first with effects after their cause, then numbers and fingerprints them. Ids
-// and `caused_by` need only agree with each other beforehand.
+// Sorts the findings, worst first and each cause before its effects, and then renumbers and fingerprints
+// them. Beforehand the ids may be any numbers, as long as `caused_by` refers to them.
 void arrange(std::vector<Finding>& findings);
 
-// Joins those findings from `first` on that differ only in outer frames. None of them may have a cause yet.
+// Joins findings that differ only in outer frames, from index `first` on. Call it before causes are linked.
 void fold_repeats(std::vector<Finding>& findings, std::size_t first);
 
-// Adds the findings and counts of another session. A finding that other ranks have too is folded into theirs.
+// Adds the findings and counts of another session. The same finding from several ranks becomes one finding.
 void merge(Report& report, Report other);
 
-// "rank 3", "ranks 0-2, 5". They must be in order.
+// Returns a text such as "rank 3" or "ranks 0-2, 5". The ranks must be sorted.
 std::string ranks_text(const std::vector<int>& ranks);
 
 }  // namespace rdmasan

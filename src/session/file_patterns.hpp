@@ -1,14 +1,12 @@
 #pragma once
 
-#include <string>
-
 #include "base/files.hpp"
 
 namespace rdmasan {
 
 std::string host_name();
 
-// Expands %h, %p, %r and %%. Without a launcher the rank is 0.
+// Expands %h to the host, %p to the pid, %r to the rank (0 without a launcher) and %% to %.
 fs::path expand_pattern(std::string_view pattern);
 
 }  // namespace rdmasan

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int max_ranks = 1 << 22;
 
-// So that the same thing said of many ranks is said once.
+// Without the pid, a reason that many ranks share is printed once.
 std::string without_pid(std::string text) {
   const std::size_t from = text.find(" (pid");
   const std::size_t to = text.find(')', from);
@@ -25,8 +25,8 @@ std::string without_pid(std::string text) {
 
 class Ranks {
  public:
-  // Marks all that is in one rank's report as that rank's.
-  void take(Report& report, const Ledger& ledger) {
+  // Labels everything in one rank's report with that rank.
+  void add(Report& report, const Ledger& ledger) {
     const Session& session = ledger.session();
     const int rank = session.start.rank;
     size_ = std::max({size_, session.start.ranks, rank + 1});
@@ -35,9 +35,9 @@ class Ranks {
     for (QueueLedger& queue : report.queues) queue.rank = rank;
     for (LiveObject& object : report.alive) object.rank = rank;
 
-    const bool lost_a_process = std::any_of(
-        ledger.processes().begin(), ledger.processes().end(),
-        [](const auto& entry) { return entry.second.end && entry.second.end->how == ProcessEnd::killed; });
+    const bool lost_a_process = std::ranges::any_of(ledger.processes(), [](const auto& entry) {
+      return entry.second.end && entry.second.end->how == ProcessEnd::killed;
+    });
     const int signal = session.command_end.value_or(CommandEnded{}).signal;
     if (signal != 0 || lost_a_process || !session.end) killed_.insert(rank);
     for (std::string& reason : std::exchange(report.incomplete_reasons, {}))
@@ -67,7 +67,33 @@ class Ranks {
   std::map<std::string, std::set<int>> reasons_;
 };
 
+std::vector<fs::path> traces_in(const fs::path& folder) {
+  std::set<fs::path> traces;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    if (entry.is_regular_file() && (entry.path().extension() == ".trace" || trace::is_trace(entry)))
+      traces.insert(entry);
+  }
+  if (error)
+    throw system_failure("cannot read the folder " + folder.string(), "check its permissions", error.value());
+  if (traces.empty())
+    throw Failure("there is no trace in " + folder.string(), "name the folder that --trace wrote to");
+  return {traces.begin(), traces.end()};
+}
+
 }  // namespace
+
+std::vector<fs::path> find_traces(const std::vector<fs::path>& files_and_folders) {
+  std::vector<fs::path> files;
+  std::set<fs::path> seen;
+  for (const fs::path& path : files_and_folders) {
+    std::error_code error;
+    for (const fs::path& file : fs::is_directory(path, error) ? traces_in(path) : std::vector{path}) {
+      if (seen.insert(fs::canonical(file, error)).second || error) files.push_back(file);
+    }
+  }
+  return files;
+}
 
 Report judge_traces(const std::vector<fs::path>& traces, std::optional<Since> since) {
   std::optional<Report> merged;
@@ -79,7 +105,7 @@ Report judge_traces(const std::vector<fs::path>& traces, std::optional<Since> si
     try {
       trace::read(path, analysis);
     } catch (const Failure& failure) {
-      // One bad file among many must not cost the report on the rest, or on what it held before the damage.
+      // With one damaged file among many, we still judge the other files and its own undamaged part.
       std::error_code ignored;
       if (traces.size() == 1 || !fs::exists(path, ignored) || ++bad_traces == traces.size()) throw;
       damage = fmt::format("{}; {}", failure.what(), failure.remedy());
@@ -95,7 +121,7 @@ Report judge_traces(const std::vector<fs::path>& traces, std::optional<Since> si
                     "check the launcher's variables for rank and size");
     }
     if (start.rank >= 0 && (start.ranks > 1 || traces.size() > 1)) {
-      ranks.take(report, analysis.ledger());
+      ranks.add(report, analysis.ledger());
     } else if (traces.size() > 1 && !damage && !analysis.ledger().session().end) {
       report.incomplete_reasons.push_back(path.string() + " is cut short, or still growing");
     }

@@ -1,13 +1,14 @@
 #pragma once
 
-#include <vector>
-
 #include "analysis/rules/common/gained.hpp"
 #include "base/files.hpp"
 
 namespace rdmasan {
 
-// One report on all of them. Those of a cluster job are reported by rank.
+// Replaces each folder by the traces in it. Each file is returned once, or its objects would count twice.
+std::vector<fs::path> find_traces(const std::vector<fs::path>& files_and_folders);
+
+// Returns one report on all the traces. The traces of a cluster job are reported by rank.
 Report judge_traces(const std::vector<fs::path>& traces, std::optional<Since> since = {});
 
 }  // namespace rdmasan

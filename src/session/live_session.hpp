@@ -1,10 +1,10 @@
 #pragma once
 
-#include <chrono>
 #include <deque>
 #include <set>
 
 #include "analysis/engine/analysis.hpp"
+#include "base/signals.hpp"
 #include "model/emitter.hpp"
 #include "output/metrics/endpoint.hpp"
 #include "output/metrics/metrics.hpp"
@@ -13,35 +13,47 @@
 
 namespace rdmasan {
 
-// The pipeline behind a running collector: events go to the rules and to the trace, and errors are printed
-// and saved as they appear, so that a machine that hangs later has lost nothing.
+// All that `run` and `watch` share: the signals, the timeout, and the way from a collector to the rules and
+// the trace. Errors are printed and saved as they appear, so that nothing is lost if the machine hangs later.
 class LiveSession : private EventSink {
  public:
   using Clock = std::chrono::steady_clock;
 
-  LiveSession(Space space, const SessionOptions& session, const ReportOptions& report, Outputs outputs);
+  LiveSession(Space space, const SessionOptions& options, Outputs& outputs,
+              std::initializer_list<int> signals);
 
   Emitter& emitter() { return emitter_; }
-  const Analysis& analysis() const { return analysis_; }
+  const Ledger& ledger() const { return analysis_.ledger(); }
+  const Coverage& coverage() const { return analysis_.coverage(); }
+  const std::vector<std::string>& command() const { return options_.command; }
   Clock::time_point origin() const { return origin_; }
+  // The session's time advances only when the collector is polled.
+  Time now() const { return emitter_.now(); }
 
-  // True a few times a second; then it is time for `tick`.
+  void restart_timeout() { timeout_began_ = now(); }
+  bool timed_out() const { return options_.timeout && now() - timeout_began_ >= *options_.timeout; }
+
+  // Sleeps for a moment, or until a signal arrives or one of the descriptors is readable.
+  void wait(int collector_fd = -1, int command_fd = -1) const;
+  std::optional<CaughtSignal> take_signal() { return signals_.take(); }
+
   bool tick_is_due() const { return Clock::now() >= next_tick_; }
+  // Flushes the trace, publishes the metrics, and prints the errors that are new.
   void tick();
-  void save_reports();
-  // What holds now, with the known findings marked.
+  void save_reports() { outputs_.update(analysis_.report()); }
+  // Returns the report so far, with the known findings marked as suppressed.
   Report judge() const;
-
-  // Writes the final reports, and returns the exit code.
-  int finish(SessionEnd how);
+  // Writes the final report to the outputs, and returns it.
+  Report finish(SessionEnd how);
 
  private:
   void accept(const Event& event) override;
   void flush_traces();
-  void print_new_errors(Report& report);
+  void print_new_errors(const Report& report);
 
-  ReportOptions options_;
-  Outputs outputs_;
+  SignalQueue signals_;  // comes before the endpoint, so that the server's threads block these signals too
+  const SessionOptions& options_;
+  Outputs& outputs_;
   std::optional<MetricsEndpoint> endpoint_;
   Metrics metrics_;
   std::deque<trace::Writer> traces_;
@@ -50,6 +62,7 @@ class LiveSession : private EventSink {
   Clock::time_point origin_ = Clock::now();
   Clock::time_point next_tick_ = origin_;
   Clock::time_point next_judgement_ = origin_;
+  Time timeout_began_{};
   std::set<std::string> printed_;
 };
 

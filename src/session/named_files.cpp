@@ -9,7 +9,7 @@
 namespace rdmasan {
 namespace {
 
-// Nothing is lost by writing to a terminal, a pipe or /dev/null twice.
+// Only regular files count, because nothing is lost by writing twice to a terminal, a pipe or /dev/null.
 bool is_same_regular_file(const fs::path& one, const fs::path& other) {
   std::error_code error;
   if (fs::exists(one, error)) return fs::is_regular_file(one, error) && fs::equivalent(one, other, error);
@@ -47,7 +47,7 @@ void refuse_overwrites(const NamedFiles& files) {
   for (auto output = files.outputs.begin(); output != files.outputs.end(); ++output) {
     for (const NamedFile& input : files.inputs) refuse_if_same(*output, input);
     for (auto earlier = files.outputs.begin(); earlier != output; ++earlier) {
-      // Reports that go to one of our own descriptors follow each other there.
+      // Several reports may share a descriptor such as /dev/stdout, where each is added after the last.
       if (output->role != earlier->role || !own_descriptor(output->path)) refuse_if_same(*output, *earlier);
     }
   }

@@ -1,15 +1,11 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "base/files.hpp"
 #include "output/formats/formats.hpp"
 
 namespace rdmasan {
 
-// Of every command that gives a verdict.
+// The options that every command with a verdict takes.
 struct ReportOptions {
   std::vector<std::string> reports;  // [FORMAT:]FILE
   Style style;
@@ -19,10 +15,11 @@ struct ReportOptions {
   std::string generated_suppressions;
 };
 
-// Of every command that collects events.
+// The options that every command with a collector takes.
 struct SessionOptions {
   std::vector<std::string> command;
   std::string trace;
+  fs::path lab_traces;  // in a lab guest, a folder that gets a copy of the trace for the host to judge
   std::string metrics;
   std::optional<Time> timeout;
   std::optional<Time> hang_after;

@@ -15,23 +15,14 @@
 namespace rdmasan {
 namespace {
 
-// One output that fails must not keep the others from being written.
-class Attempts {
- public:
-  void make(const auto& action) {
-    try {
-      action();
-    } catch (const Failure&) {
-      if (!first_failure_) first_failure_ = std::current_exception();
-    }
+// One output that fails must not keep the others from being written, so its failure is kept for later.
+void attempt(std::exception_ptr& first_failure, const auto& action) {
+  try {
+    action();
+  } catch (const Failure&) {
+    if (!first_failure) first_failure = std::current_exception();
   }
-  void throw_first_failure() const {
-    if (first_failure_) std::rethrow_exception(first_failure_);
-  }
-
- private:
-  std::exception_ptr first_failure_;
-};
+}
 
 bool wants_colour(std::FILE* stream) {
   const char* refusal = std::getenv("NO_COLOR");
@@ -97,31 +88,31 @@ std::vector<Outputs::Target> Outputs::claim(const ReportOptions& options, NamedF
   const Report unfinished{
       .incomplete_reasons = {
           "rdmasan has not finished: it is still running, was stopped, or could not start"}};
-  Attempts attempts;
+  std::exception_ptr failure;
   for (Target& target : targets) {
     if (target.path.empty()) continue;
-    attempts.make([&] {
+    attempt(failure, [&] {
       OutputFile& file = target.file.emplace(target.path);
-      // Suppressions are no verdict, and the old ones are kept until there are new ones.
+      // A generated suppression file holds no verdict, so the old one may stay until the new one is ready.
       if (!file.is_stream() && target.format != &suppressions_format)
         file.overwrite(target.format->render(unfinished, options.style));
     });
   }
-  attempts.throw_first_failure();
+  if (failure) std::rethrow_exception(failure);
   return targets;
 }
 
 Outputs::Target Outputs::parse(const std::string& request) {
-  const auto formats = all_formats();
+  const auto& formats = all_formats;
   std::string_view file = request;
-  auto format = std::find_if(formats.begin(), formats.end(),
-                             [&](const Format& f) { return file.starts_with(std::string(f.name) + ':'); });
+  auto format = std::ranges::find_if(
+      formats, [&](const Format& f) { return file.starts_with(std::string(f.name) + ':'); });
   if (format != formats.end()) {
     file.remove_prefix(format->name.size() + 1);
   } else if (file == "-" || file.ends_with(".log") || file.ends_with(".text")) {
     format = formats.begin();
   } else {
-    format = std::find_if(formats.begin(), formats.end(), [&](const Format& f) {
+    format = std::ranges::find_if(formats, [&](const Format& f) {
       return file.ends_with(f.extension) || file.ends_with(std::string(f.extension) + ".json");
     });
   }
@@ -139,34 +130,28 @@ Outputs::Target Outputs::parse(const std::string& request) {
   return {&*format, file == "-" ? fs::path() : expand_pattern(file)};
 }
 
-void Outputs::update(Report& report) {
+void Outputs::update(Report report) {
   mark_known(report);
+  std::exception_ptr ignored;  // the disk may have room again by the end
   for (Target& target : targets_) {
-    if (!target.file || target.file->is_stream()) continue;
-    try {
-      target.file->write(target.format->render(report, style_));
-    } catch (const Failure&) {
-      // The disk may have room again by the end.
-    }
+    if (target.file && !target.file->is_stream())
+      attempt(ignored, [&] { target.file->write(target.format->render(report, style_)); });
   }
 }
 
 void Outputs::finish(Report& report) {
   fetch_missing_symbols(report);
   mark_known(report);
-  Attempts attempts;
-  // Files first, in case a pipe blocks.
+  std::exception_ptr failure;
+  // The files are written first, in case printing blocks on a pipe.
   for (Target& target : targets_) {
-    attempts.make([&] {
-      if (target.file) target.file->write(target.format->render(report, style_));
-    });
+    if (target.file) attempt(failure, [&] { target.file->write(target.format->render(report, style_)); });
   }
-  if (text_stream_ != nullptr)
-    attempts.make([&] { print(text_stream_, all_formats().front(), report, style_); });
+  if (text_stream_ != nullptr) attempt(failure, [&] { print(text_stream_, all_formats[0], report, style_); });
   for (const Target& target : targets_) {
-    if (!target.file) attempts.make([&] { print(stdout, *target.format, report, style_); });
+    if (!target.file) attempt(failure, [&] { print(stdout, *target.format, report, style_); });
   }
-  attempts.throw_first_failure();
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace rdmasan

@@ -1,30 +1,26 @@
 #pragma once
 
 #include <cstdio>
-#include <vector>
 
 #include "base/output_file.hpp"
-#include "output/formats/formats.hpp"
 #include "output/suppressions/known_findings.hpp"
 #include "session/named_files.hpp"
-#include "session/options.hpp"
 
 namespace rdmasan {
 
-// `command_status` is false for commands that run nothing themselves.
+// Pass false for `command_status` if we ran no command, so that a trace's own timeout or failure is ignored.
 int exit_code_for(const Report& report, const ReportOptions& options, bool command_status);
 
-// Where a command's reports go.
+// The files and streams that a command's reports go to.
 class Outputs {
  public:
-  // Throws if a report could not be written, or would overwrite one of `files`, so that this is known before
-  // a long workload and not after. Each report file then says `incomplete`, so that an earlier run's verdict
-  // cannot be taken for this one's.
+  // Throws at once, before a long workload, if a report cannot be written or would overwrite one of `files`.
+  // Each report file is set to `incomplete`, so that nobody takes an earlier run's verdict for this one's.
   Outputs(const ReportOptions& options, std::FILE* text_stream, NamedFiles files = {});
 
-  // Both first mark the known findings in `report` as suppressed. `update` rewrites the reports that are
-  // ordinary files, and leaves a failure for `finish` to report.
-  void update(Report& report);
+  // Rewrites the reports that are regular files. A failure is ignored here, and left for `finish` to throw.
+  void update(Report report);
+  // Marks the known findings in `report` as suppressed, and writes it to every output.
   void finish(Report& report);
 
   void mark_known(Report& report) const { known_.apply(report); }
@@ -33,7 +29,7 @@ class Outputs {
  private:
   struct Target {
     const Format* format;
-    fs::path path;  // empty: stdout
+    fs::path path;  // empty for stdout
     std::optional<OutputFile> file;
   };
 
@@ -43,7 +39,7 @@ class Outputs {
   std::vector<Target> targets_;
   std::FILE* text_stream_;
   Style style_;
-  KnownFindings known_;  // read last, so that a mistake in them leaves no old report
+  KnownFindings known_;  // comes after `targets_`, so that a bad suppression file leaves no old report
 };
 
 }  // namespace rdmasan

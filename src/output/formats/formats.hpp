@@ -1,20 +1,16 @@
 #pragma once
 
-#include <span>
-#include <string>
-#include <string_view>
-
 #include "model/report.hpp"
 
 namespace rdmasan {
 
-// What the user has asked for, as far as it shows in a report.
+// The options that change what a report says or how it looks.
 struct Style {
-  std::optional<Severity> fail_on = Severity::error;  // nothing: never
+  std::optional<Severity> fail_on = Severity::error;  // empty for --fail-on never
   bool allow_no_rdma = false;
   bool verbose = false;
   bool colour = false;
-  bool worst_last = false;  // where only the end of the text stays in sight
+  bool worst_last = false;  // for a terminal, where only the end of the text stays in sight
 
   bool fails(const Finding& finding) const {
     return !finding.suppressed && fail_on && finding.severity >= *fail_on;
@@ -31,13 +27,13 @@ std::string junit_report(const Report& report, const Style& style = {});
 std::string sarif_report(const Report& report, const Style& style = {});
 std::string html_report(const Report& report, const Style& style = {});
 
-// These are safe for a terminal. "error[leak]: rpcrdma never freed …".
+// Returns one line such as "error[leak]: rpcrdma never freed …". All these texts are safe for a terminal.
 std::string headline(const Finding& finding, bool colour = false);
-// With its explanation, stacks and hint.
+// Returns the headline with the finding's explanation, stacks and hint.
 std::string story(const Finding& finding, bool colour = false);
-// What was not seen, and which suppressions were used, a line each.
+// Returns a line for each blind spot of the session, and for each suppression.
 std::vector<std::string> caveats(const Report& report);
-// "1 error; 30 objects created, …".
+// Returns a line such as "1 error; 30 objects created, …".
 std::string summary_line(const Report& report);
 
 struct Format {
@@ -46,6 +42,10 @@ struct Format {
   std::string (*render)(const Report&, const Style&);
 };
 
-std::span<const Format> all_formats();
+// Text must come first, and SARIF before JSON, because a name that ends in ".sarif.json" means SARIF.
+inline constexpr std::array all_formats{
+    Format{"text", ".txt", text_report}, Format{"sarif", ".sarif", sarif_report},
+    Format{"json", ".json", json_report}, Format{"junit", ".xml", junit_report},
+    Format{"html", ".html", html_report}};
 
 }  // namespace rdmasan

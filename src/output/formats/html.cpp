@@ -53,7 +53,7 @@ Json row_of(const LiveObject& object) {
                       object.bytes > 0 ? size_text(object.bytes) : "", or_null(object.rank)});
 }
 
-// The JSON report, and what only the page shows.
+// Returns the JSON report, with the extra fields that only the page shows.
 Json data_of(const Report& report) {
   Json data = json_document(report);
   for (std::size_t i = 0; i < report.findings.size(); ++i) {
@@ -61,11 +61,11 @@ Json data_of(const Report& report) {
     Json& json = data["findings"][i];
     json["moment"] = finding.moment ? Json(seconds(*finding.moment)) : Json();
     json["ranks_text"] = finding.ranks.empty() ? "" : ranks_text(finding.ranks);
-    json["exhibits"] = Json::array();
+    json["stack_labels"] = Json::array();
     for (const LabelledStack& labelled : finding.stacks) {
-      json["exhibits"].push_back({{"role", labelled.role},
-                                  {"caption", labelled.caption},
-                                  {"pointed", or_null(owner_frame(labelled.stack, labelled.owner))}});
+      json["stack_labels"].push_back({{"role", labelled.role},
+                                      {"caption", labelled.caption},
+                                      {"pointed", or_null(owner_frame(labelled.stack, labelled.owner))}});
     }
   }
   data["summary"] = summary_line(report);
@@ -81,7 +81,7 @@ Json data_of(const Report& report) {
 }  // namespace
 
 std::string html_report(const Report& report, const Style& style) {
-  // With no "<" in them, the data cannot end its element. The page puts them in place as text only.
+  // Escaping "<" keeps the data from closing its <script> element. The page inserts the data only as text.
   return fmt::format(
       fmt::runtime(rdmasan_page), fmt::arg("style", +rdmasan_page_style),
       fmt::arg("text", replaced(replaced(text_report(report, style), '&', "&amp;"), '<', "&lt;")),

@@ -80,9 +80,7 @@ Json to_json(const QueueLedger& queue) {
           {"qp_num", queue.number},
           {"rank", or_null(queue.rank)},
           {"owner", or_null(queue.owner)},
-          {"state", queue.destroyed   ? "destroyed"
-                    : counts.in_error ? "error"
-                                      : "live"},
+          {"state", queue.state()},
           {"sends", work(counts.sends, counts.outstanding_sends(), counts.sends_exact)},
           {"receives", work(counts.receives, counts.outstanding_receives(), counts.receives_exact)}};
 }

@@ -4,17 +4,17 @@
 
 #include "model/report.hpp"
 
-// What the formats that are built on JSON share.
+// The code that the JSON, SARIF and HTML formats share.
 namespace rdmasan {
 
 using Json = nlohmann::ordered_json;
 
 Json json_document(const Report& report);
 
-// ASCII only, so that no name can steer a terminal. An indent of -1 gives one line.
+// The output is ASCII, so that no name can steer a terminal. An indent of -1 puts it all on one line.
 std::string dump(const Json& document, int indent);
 
-// For text that people will see: every string in it becomes `printable`.
+// Applies `printable` to every string in the value. Use it for documents that people will read.
 void make_printable(Json& value);
 
 template <class T>

@@ -24,7 +24,7 @@ void add_outcome(pugi::xml_node test, const char* outcome, const std::string& me
   node.text() = text.c_str();
 }
 
-// Why the session cannot be called good, whatever its findings. Empty if it can.
+// Returns why the session's own test fails, whatever the findings are, or an empty string if it passes.
 std::string trouble_with(const Report& report, const Style& style) {
   if (report.timed_out) return "timed out";
   if (std::string failure = report.command_failure(); !failure.empty()) return failure;
@@ -34,8 +34,7 @@ std::string trouble_with(const Report& report, const Style& style) {
 
 }  // namespace
 
-// One test for the session and one for each finding. Names stay the same from run to run, so that CI can
-// follow them.
+// The session is one test, and each finding is another. Their names are stable, so that CI can follow them.
 std::string junit_report(const Report& report, const Style& style) {
   pugi::xml_document document;
   pugi::xml_node suites = document.append_child("testsuites");

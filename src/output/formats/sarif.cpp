@@ -76,7 +76,7 @@ Json result_of(const Finding& finding) {
     Json stack{{"message", place["message"]}};
     for (const Frame& frame : labelled.stack)
       stack["frames"].push_back({{"location", location_of(frame)}, {"module", frame.module}});
-    // Both lists must be free of repeats.
+    // SARIF allows no repeats in `stacks` or in `relatedLocations`.
     Json& stacks = result["stacks"];
     if (std::find(stacks.begin(), stacks.end(), stack) != stacks.end()) continue;
     stacks.push_back(std::move(stack));

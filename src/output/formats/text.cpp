@@ -14,9 +14,9 @@ namespace {
 
 constexpr std::size_t frames_below_owner = 6;
 constexpr std::size_t frames_of_an_effect = 2;
-constexpr std::size_t widest_function_column = 44;
-constexpr std::size_t widest_file_column = 48;
-constexpr std::size_t max_brief_notes = 3;  // of one rule, on a terminal
+constexpr std::size_t max_function_width = 44;
+constexpr std::size_t max_file_width = 48;
+constexpr std::size_t max_brief_notes = 3;  // a terminal shows at most this many notes of each rule
 constexpr std::string_view bold = "1";
 
 std::string_view colour_of(Severity severity) {
@@ -35,12 +35,12 @@ std::string function_text(const Frame& frame) {
   return printable(frame.function);
 }
 
-// The JSON report has the whole path.
+// A long path is shortened here. The JSON report has the whole of it.
 std::string place_text(const Frame& frame) {
   std::string_view file = frame.file;
   if (file.empty()) return "";
   const std::size_t slash =
-      file.size() > widest_file_column ? file.find('/', file.size() - widest_file_column) : file.npos;
+      file.size() > max_file_width ? file.find('/', file.size() - max_file_width) : file.npos;
   if (slash != file.npos) file.remove_prefix(slash);
   return fmt::format("{}{}:{}", slash != file.npos ? "..." : "", printable(file), frame.line);
 }
@@ -56,8 +56,7 @@ std::string frames_text(const LabelledStack& labelled, std::string_view indent, 
   std::size_t function_width = 0;
   std::size_t module_width = 0;
   for (std::size_t i = first; i < end; ++i) {
-    function_width =
-        std::max(function_width, std::min(function_text(stack[i]).size(), widest_function_column));
+    function_width = std::max(function_width, std::min(function_text(stack[i]).size(), max_function_width));
     module_width = std::max(module_width, stack[i].module.size());
   }
   std::string text;
@@ -87,17 +86,14 @@ std::string queues_text(const std::vector<QueueLedger>& queues) {
       return fmt::format("{}{}/{}/{}/{}", exact ? "" : "~", work.posted, work.completed, work.flushed,
                          outstanding);
     };
-    text += fmt::format(row, printable(queue.device), queue.number, printable(queue.owner),
-                        queue.destroyed   ? "destroyed"
-                        : counts.in_error ? "error"
-                                          : "live",
+    text += fmt::format(row, printable(queue.device), queue.number, printable(queue.owner), queue.state(),
                         cell(counts.sends, counts.outstanding_sends(), counts.sends_exact),
                         cell(counts.receives, counts.outstanding_receives(), counts.receives_exact));
   }
   return text + "  Only signaled sends complete. ~ marks counts that may lack a call or two.\n\n";
 }
 
-// The programs and libraries that a finding points into, and that have no lines.
+// Returns the programs and libraries that a finding points into, and that have no line information.
 std::vector<std::string> stripped_owners(const Report& report) {
   std::set<std::string> modules;
   for (const Finding& finding : report.findings) {
@@ -110,8 +106,8 @@ std::vector<std::string> stripped_owners(const Report& report) {
   return {modules.begin(), modules.end()};
 }
 
-// One piece of text for each finding that has no cause, with what it has caused.
-std::vector<std::pair<Severity, std::string>> stories(const Report& report, const Style& style) {
+// Returns one piece of text for each finding that has no cause. The piece includes the finding's effects.
+std::vector<std::pair<Severity, std::string>> finding_texts(const Report& report, const Style& style) {
   std::vector<std::pair<Severity, std::string>> pieces;
   std::map<std::string, std::size_t> brief_notes, hidden;
   for (const Finding& finding : report.findings) {
@@ -128,11 +124,8 @@ std::vector<std::pair<Severity, std::string>> stories(const Report& report, cons
       ++hidden[finding.rule];
     }
   }
-  // The order within a level stays, since it is often that of time.
-  if (style.worst_last) {
-    std::stable_sort(pieces.begin(), pieces.end(),
-                     [](const auto& a, const auto& b) { return a.first < b.first; });
-  }
+  // The sort is stable, because findings of one severity are often in the order in which they happened.
+  if (style.worst_last) std::ranges::stable_sort(pieces, {}, [](const auto& piece) { return piece.first; });
   for (const auto& [rule, count] : hidden)
     pieces.emplace(pieces.begin(), Severity::note,
                    fmt::format("note[{}]: {} more, which --verbose shows\n", rule, count));
@@ -208,8 +201,7 @@ std::string summary_line(const Report& report) {
   } else if (verdict != Verdict::findings) {
     counts.insert(counts.begin(), fmt::format("no verdict ({})", to_string(verdict)));
   }
-  const auto suppressed = std::count_if(report.findings.begin(), report.findings.end(),
-                                        [](const Finding& f) { return f.suppressed; });
+  const auto suppressed = std::ranges::count_if(report.findings, &Finding::suppressed);
   if (suppressed > 0) counts.push_back(fmt::format("{} suppressed", suppressed));
   const Observed& seen = report.observed;
   const bool is_of_a_log = report.kernel.empty() && seen.created + seen.preexisting + seen.lost_events == 0;
@@ -223,7 +215,7 @@ std::string summary_line(const Report& report) {
 std::string text_report(const Report& report, const Style& style) {
   const std::string queues = style.verbose && !report.queues.empty() ? queues_text(report.queues) : "";
   std::string text;
-  for (const auto& [severity, piece] : stories(report, style)) text += piece + '\n';
+  for (const auto& [severity, piece] : finding_texts(report, style)) text += piece + '\n';
   text = style.worst_last ? queues + text : text + queues;
   for (const std::string& line : caveats(report)) text += fmt::format("rdmasan: {}\n", line);
   return text + fmt::format("rdmasan: {}\n", painted(summary_line(report), bold, style.colour));

@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "cli/since.hpp"
 #include "failure_code.hpp"
 
 namespace rdmasan::cli {

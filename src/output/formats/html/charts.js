@@ -1,5 +1,5 @@
 "use strict";
-// One panel for each kind of object, so that a few PDs do not vanish under thousands of MRs.
+// Each kind of object gets its own panel, so that a few PDs do not vanish under thousands of MRs.
 
 const palette = ["#2f6fde", "#e07b00", "#1d9a6c", "#9256d9", "#d6409f", "#0e9fb3", "#8a6d3b", "#778091"];
 const tone = name => getComputedStyle(document.documentElement).getPropertyValue("--" + name);
@@ -63,7 +63,7 @@ function drawPanel(canvas, history, series, owners, marks, rows) {
   });
 }
 
-// The kinds that findings name come first, and that of each cause is wide.
+// The kinds that findings name come first. The first two kinds that have a root cause get a wide panel.
 function showHistory(section, {history, findings}) {
   const shown = findings.filter(finding => !finding.suppressed && (finding.severity !== "note" || finding.rule === "gained"));
   const owners = [...new Set([...shown, ...history.series].map(item => item.owner))];

@@ -1,5 +1,5 @@
 "use strict";
-// Everything from the report goes into the page through textContent.
+// Everything from the report goes into the page through textContent, so that no name is read as HTML.
 
 function add(parent, tag, className = "", text = "") {
   return parent.appendChild(Object.assign(document.createElement(tag), {className, textContent: text}));
@@ -28,9 +28,9 @@ function addStack(parent, frames, {caption, pointed}) {
   if (frames.length === 0) return add(parent, "p", "", caption);
   const details = add(parent, "details", "stack");
   const summary = add(details, "summary", "", caption.endsWith(" in") ? caption + " " : caption + ": ");
-  const pointed_frame = frames[pointed ?? 0];
-  add(summary, "code", "", functionOf(pointed_frame));
-  add(summary, "span", "faint", " " + placeOf(pointed_frame));
+  const pointedFrame = frames[pointed ?? 0];
+  add(summary, "code", "", functionOf(pointedFrame));
+  add(summary, "span", "faint", " " + placeOf(pointedFrame));
   const table = add(add(details, "div", "scroll"), "table", "frames");
   frames.forEach((frame, i) => {
     addRow(table, [functionOf(frame), frame.module, placeOf(frame)]).className = i === pointed ? "pointed" : "";
@@ -44,12 +44,12 @@ function addFinding(parent, finding) {
   title.append(finding.message);
   if (finding.ranks_text) add(article, "p", "", `on ${finding.ranks_text}; ${finding.count} in all`);
   for (const line of finding.explanation) add(article, "p", "", line);
-  for (const exhibit of finding.exhibits) addStack(article, finding.stacks[exhibit.role], exhibit);
+  for (const label of finding.stack_labels) addStack(article, finding.stacks[label.role], label);
   if (finding.hint) add(article, "p", "hint", "hint: " + finding.hint);
   return article;
 }
 
-// What a finding causes is folded under it, and what is suppressed at the end.
+// A finding's effects are folded under it, and the suppressed findings are folded at the end.
 function showFindings(section, {findings}) {
   const fold = (parent, words, members) => {
     if (members.length === 0) return;
@@ -57,14 +57,14 @@ function showFindings(section, {findings}) {
     add(details, "summary", "", `${words}: ${[...new Set(members.map(briefly))].join(", ")}`);
     for (const member of members) addFinding(details, member);
   };
-  const stories = new Map();
-  const storyOf = new Map();
+  const effectsByCause = new Map();
+  const groupOf = new Map();
   for (const finding of findings.filter(f => !f.suppressed)) {
-    if (!storyOf.has(finding.caused_by)) stories.set(finding, []);
-    storyOf.get(finding.caused_by)?.push(finding);
-    storyOf.set(finding.id, storyOf.get(finding.caused_by) ?? stories.get(finding));
+    if (!groupOf.has(finding.caused_by)) effectsByCause.set(finding, []);
+    groupOf.get(finding.caused_by)?.push(finding);
+    groupOf.set(finding.id, groupOf.get(finding.caused_by) ?? effectsByCause.get(finding));
   }
-  for (const [cause, effects] of stories) fold(addFinding(section, cause), "with it", effects);
+  for (const [cause, effects] of effectsByCause) fold(addFinding(section, cause), "with it", effects);
   fold(section, "suppressed", findings.filter(finding => finding.suppressed));
 }
 
@@ -99,8 +99,8 @@ function showAlive(section, {alive, observed}) {
   section.hidden = observed.created + observed.preexisting === 0;
   if (total > alive.length) add(section, "p", "faint", `${total} objects; the table has the oldest of each site.`);
   showTable(section, ["object", "owner", "device", "made in", "parents", "age", "size", "rank"],
-            alive.map(([id, kind, owner, device, site, parents, age, bytes, rank]) =>
-              [`${kind} #${id}`, owner, device, site, parents, age, bytes || null, rank]));
+            alive.map(([id, kind, owner, device, site, parents, age, size, rank]) =>
+              [`${kind} #${id}`, owner, device, site, parents, age, size || null, rank]));
 }
 
 function showQueues(section, {queues}) {

@@ -52,7 +52,7 @@ TEST(JsonReport, HasTheFieldsOfTheContract) {
 
 TEST(Formats, NamesStayHarmless) {
   const Report report = leak_by("evil\x1b[2J\xff\n\"");
-  for (const Format& format : all_formats()) {
+  for (const Format& format : all_formats) {
     EXPECT_EQ(format.render(report, {}).find_first_of("\x1b\xff"), std::string::npos) << format.name;
   }
 }

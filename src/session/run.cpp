@@ -1,5 +1,6 @@
+#include "session/run.hpp"
+
 #include <fmt/core.h>
-#include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -8,23 +9,15 @@
 #include <algorithm>
 
 #include "base/failure.hpp"
-#include "base/signals.hpp"
-#include "cli/commands.hpp"
 #include "collect/user/collector.hpp"
 #include "session/live_session.hpp"
 
-namespace rdmasan::cli {
+namespace rdmasan {
 namespace {
 
-using namespace std::chrono_literals;
-
-// The shim wakes us sooner when it has to.
-constexpr auto max_poll_wait = 100ms;
-
-// Reading debug information, just as the program connects, must not take the CPU that the program needs for
-// that. A program that waits for us leaves its own CPU free. Call this only once it has started, or it would
-// inherit this.
-void give_way() {
+// We read debug information just as the program connects, and must not take the CPU from it then. Call this
+// only after the program has started, or the program would inherit the low priority.
+void lower_own_priority() {
   constexpr int niceness = 10;
   const sched_param unused{};
   ::sched_setscheduler(0, SCHED_BATCH, &unused);
@@ -35,33 +28,33 @@ const Finding* error_detected_in(const Stack& call, const Report& report) {
   const auto is_that_call = [&](const LabelledStack& labelled) {
     return labelled.role == "detected" && std::ranges::equal(site_of(labelled.stack, 1), site_of(call, 1));
   };
-  const auto found =
-      std::find_if(report.findings.begin(), report.findings.end(), [&](const Finding& finding) {
-        return finding.severity == Severity::error && !finding.suppressed &&
-               std::any_of(finding.stacks.begin(), finding.stacks.end(), is_that_call);
-      });
-  return found == report.findings.end() ? nullptr : &*found;
+  for (const Finding& finding : report.findings) {
+    if (finding.severity == Severity::error && !finding.suppressed &&
+        std::ranges::any_of(finding.stacks, is_that_call))
+      return &finding;
+  }
+  return nullptr;
 }
 
 class Run {
  public:
-  Run(const RunOptions& run, const SessionOptions& session, const ReportOptions& report)
+  Run(const RunOptions& run, const SessionOptions& session, Outputs& outputs)
       : options_(run),
-        session_options_(session),
-        session_(Space::user, session, report, Outputs(report, stderr, files_of(session))),
-        collector_(run.collector, session_.origin(), session_.emitter(), session_.analysis().ledger()) {}
+        session_(Space::user, session, outputs,
+                 {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD, shim::wake_signal}),
+        collector_(run.collector, session_.origin(), session_.emitter(), session_.ledger()) {}
 
-  int run() {
+  Report run() {
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
-    if (const auto file = find_program(session_options_.command.front())) collector_.check_command(*file);
-    program_.emplace(Launch{.argv = session_options_.command, .environment = collector_.environment()});
-    give_way();
-    while (!status_ && !timed_out()) step();
+    if (const auto file = find_program(session_.command().front())) collector_.check_command(*file);
+    program_.emplace(Launch{.argv = session_.command(), .environment = collector_.environment()});
+    lower_own_priority();
+    while (!status_ && !session_.timed_out()) step();
     if (status_) {
       session_.emitter().emit(CommandEnded{status_->code, status_->signal});
       wait_for_descendants();
     }
-    const bool cut_short = timed_out() && (!status_ || is_anything_running());
+    const bool cut_short = session_.timed_out() && (!status_ || is_anything_running());
     if (cut_short) {
       program_->kill_and_abandon();
       for (const pid_t child : descendants()) kill_tree(child);
@@ -76,10 +69,7 @@ class Run {
   }
 
  private:
-  Time now() { return session_.emitter().now(); }
-  bool timed_out() { return session_options_.timeout && now() >= *session_options_.timeout; }
-
-  // Every status goes through here, the program's too, so that the collector hears of each.
+  // Every child is reaped here, the program included, so that the collector gets each exit status.
   void reap() {
     for (siginfo_t child{}; ::waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid != 0;
          child = {}) {
@@ -91,7 +81,7 @@ class Run {
     }
   }
 
-  // The topmost of those that the command has left running. As their subreaper, we are their parent.
+  // Returns the topmost processes that the command has left running. As their subreaper, we are their parent.
   std::vector<pid_t> descendants() const {
     std::vector<pid_t> children = children_of(::getpid());
     std::erase_if(children, [&](pid_t child) { return std::ranges::count(older_children_, child) > 0; });
@@ -101,10 +91,9 @@ class Run {
   bool is_anything_running() const { return collector_.has_running_processes() || !descendants().empty(); }
 
   void step() {
-    pollfd signalled{signals_.fd(), POLLIN, 0};
-    ::poll(&signalled, 1, max_poll_wait.count());
+    session_.wait();  // the shim ends the wait early with `wake_signal` when it needs us
     bool asked_to_stop = false;
-    while (const auto signal = signals_.take()) {
+    while (const auto signal = session_.take_signal()) {
       if (signal->number == SIGCHLD || signal->number == shim::wake_signal) continue;
       if (!signal->from_terminal) program_->send(signal->number);
       asked_to_stop |= signal->number != SIGUSR1 && signal->number != SIGUSR2;
@@ -118,12 +107,12 @@ class Run {
     signalled_ |= asked_to_stop;
   }
 
-  // The rules and the suppressions decide, so a call is stopped exactly if the report has it as an error.
+  // The rules and the suppressions decide, so a call is aborted only if the report shows it as an error.
   void abort_errors(std::vector<user::PausedCall> calls) {
-    const Ledger& ledger = session_.analysis().ledger();
+    const Ledger& ledger = session_.ledger();
     for (const auto& [thread, open] : ledger.open_calls()) {
       if (ledger.process_end(open.back().process) == nullptr &&
-          now() - open.back().since >= ledger.session().start.hang_after)
+          session_.now() - open.back().since >= ledger.session().start.hang_after)
         calls.push_back({thread, open.back().stack});
     }
     if (calls.empty()) return;
@@ -136,17 +125,19 @@ class Run {
     }
   }
 
-  // One that has not used RDMA yet may be about to, as a daemon is.
+  // Even a descendant that has not used RDMA yet is waited for, because a daemon may be about to use it.
   void wait_for_descendants() {
-    const Time began = now();
+    const Time began = session_.now();
     signalled_ = false;
     collector_.poll([&] { reap(); });
-    while (!timed_out() && !signalled_ && is_anything_running() && now() - began < options_.settle) step();
+    while (!session_.timed_out() && !signalled_ && is_anything_running() &&
+           session_.now() - began < options_.settle)
+      step();
   }
 
   void note_survivors() {
     for (const pid_t child : descendants()) {
-      if (collector_.follows(child)) continue;  // the ledger knows that it has not ended
+      if (collector_.follows(child)) continue;  // the ledger already reports this one as still running
       session_.emitter().emit(
           Unchecked{"whatever {} went on to do after the command; end it or wait for it there, or give a "
                     "longer --settle",
@@ -155,10 +146,8 @@ class Run {
   }
 
   const RunOptions& options_;
-  const SessionOptions& session_options_;
-  // A shell that execs us leaves us its own, such as the `tee` of a process substitution.
+  // A shell that execs rdmasan leaves us its own children, such as the `tee` of a process substitution.
   const std::vector<pid_t> older_children_ = children_of(::getpid());
-  SignalQueue signals_{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD, shim::wake_signal};
   LiveSession session_;
   user::Collector collector_;
   std::optional<Subprocess> program_;
@@ -169,8 +158,8 @@ class Run {
 
 }  // namespace
 
-int run(const RunOptions& run, const SessionOptions& session, const ReportOptions& report) {
-  return Run(run, session, report).run();
+Report run_program(const RunOptions& run, const SessionOptions& session, Outputs& outputs) {
+  return Run(run, session, outputs).run();
 }
 
-}  // namespace rdmasan::cli
+}  // namespace rdmasan

@@ -1,15 +1,11 @@
-#include <fcntl.h>
-#include <unistd.h>
+#include "session/judge_logs.hpp"
 
-#include <algorithm>
+#include <fcntl.h>
 
 #include "base/failure.hpp"
-#include "base/unique_fd.hpp"
-#include "cli/commands.hpp"
 #include "explain/explainer.hpp"
-#include "session/outputs.hpp"
 
-namespace rdmasan::cli {
+namespace rdmasan {
 namespace {
 
 Failure unreadable(const std::string& name) {
@@ -23,20 +19,16 @@ void read_log(explain::Explainer& explainer, const std::string& name, int fd) {
   explainer.read(name, [&] {
     const auto size = ended ? 0 : read_fully(fd, block);
     if (!size) throw unreadable(name);
-    ended = *size < block.size();  // a terminal would wait for a second Ctrl-D
+    ended = *size < block.size();  // another read from a terminal would wait for a second Ctrl-D
     return std::string_view(block.data(), *size);
   });
 }
 
 }  // namespace
 
-int explain_logs(const std::vector<fs::path>& logs, const ReportOptions& options) {
-  const std::vector<fs::path> inputs = logs.empty() ? std::vector<fs::path>{"-"} : logs;
-  std::vector<fs::path> paths = inputs;
-  std::replace(paths.begin(), paths.end(), fs::path("-"), fs::path("/dev/stdin"));
-  Outputs outputs(options, stdout, {.inputs = as_role(paths, "the log")});
+Report judge_logs(const std::vector<fs::path>& logs) {
   explain::Explainer explainer;
-  for (const fs::path& log : inputs) {
+  for (const fs::path& log : logs) {
     if (log == "-") {
       if (::isatty(STDIN_FILENO) != 0) say("paste a kernel log, then press Ctrl-D");
       read_log(explainer, "the standard input", STDIN_FILENO);
@@ -46,9 +38,7 @@ int explain_logs(const std::vector<fs::path>& logs, const ReportOptions& options
     if (!file) throw unreadable(log);
     read_log(explainer, log, file.get());
   }
-  Report report = explainer.report();
-  outputs.finish(report);
-  return exit_code_for(report, options, false);
+  return explainer.report();
 }
 
-}  // namespace rdmasan::cli
+}  // namespace rdmasan

@@ -1,0 +1,55 @@
+#include "cli/commands.hpp"
+
+#include <algorithm>
+
+#include "base/failure.hpp"
+#include "base/launcher.hpp"
+#include "cli/arguments.hpp"
+#include "session/judge_logs.hpp"
+#include "session/judge_traces.hpp"
+
+namespace rdmasan::cli {
+namespace {
+
+int finish_live(const Report& report, const ReportOptions& options) {
+  const int code = exit_code_for(report, options, true);
+  if (code == exit_code::findings && launcher_rank().size > 1) {
+    say("this exit code may make the launcher kill the other ranks; use --fail-on never and --trace, then "
+        "`rdmasan report`");
+  }
+  return code;
+}
+
+int finish_offline(Report report, Outputs& outputs, const ReportOptions& options) {
+  outputs.finish(report);
+  return exit_code_for(report, options, false);
+}
+
+}  // namespace
+
+int run(const RunOptions& run, const SessionOptions& session, const ReportOptions& report) {
+  Outputs outputs(report, stderr, files_of(session));
+  return finish_live(run_program(run, session, outputs), report);
+}
+
+int watch(const WatchOptions& watch, const SessionOptions& session, const ReportOptions& report) {
+  Outputs outputs(report, stderr, files_of(session));
+  return finish_live(watch_kernel(watch, session, outputs), report);
+}
+
+int report(const std::vector<fs::path>& traces, const std::optional<std::string>& since,
+           const ReportOptions& options) {
+  Outputs outputs(options, stdout, {.inputs = as_role(traces, "the trace")});
+  const auto start = since ? std::optional(parse_since(*since, wall_time())) : std::nullopt;
+  return finish_offline(judge_traces(find_traces(traces), start), outputs, options);
+}
+
+int explain_logs(std::vector<fs::path> logs, const ReportOptions& options) {
+  if (logs.empty()) logs = {"-"};
+  std::vector<fs::path> paths = logs;
+  std::ranges::replace(paths, fs::path("-"), fs::path("/dev/stdin"));
+  Outputs outputs(options, stdout, {.inputs = as_role(paths, "the log")});
+  return finish_offline(judge_logs(logs), outputs, options);
+}
+
+}  // namespace rdmasan::cli

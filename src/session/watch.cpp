@@ -1,0 +1,161 @@
+#include "session/watch.hpp"
+
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "base/failure.hpp"
+#include "base/subprocess.hpp"
+#include "collect/kernel/collector.hpp"
+#include "collect/kernel/kmsg.hpp"
+#include "collect/kernel/requirements.hpp"
+#include "session/live_session.hpp"
+#include "session/settle_policy.hpp"
+
+namespace rdmasan {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Detaching a probe takes a tenth of a second, in whichever process closes its descriptor last.
+void leave_descriptors_to_a_child() {
+  const pid_t parent = ::getpid();
+  if (::fork() != 0) return;
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(fd);
+  while (::getppid() == parent) std::this_thread::sleep_for(100ms);
+  ::_exit(0);
+}
+
+class Watch {
+ public:
+  Watch(const WatchOptions& watch, const SessionOptions& session, Outputs& outputs)
+      : options_(watch),
+        session_(Space::kernel, session, outputs, {SIGINT, SIGTERM, SIGHUP}),
+        collector_(watch.collector, session_.origin(), session_.emitter()),
+        kmsg_(session_.emitter()) {}
+
+  Report run() {
+    collector_.poll();
+    session_.restart_timeout();  // the time that attaching took does not count
+    std::optional<SessionEnd> early = session_.command().empty() ? wait_for_signal() : run_command();
+    if (!early) early = settle();
+    collector_.poll();
+    if (!early) compare_with_netlink();
+    collector_.read_counters(true);
+    kmsg_.poll();
+    // The command is killed only now, so that the report shows where it was stuck.
+    if (command_) command_->kill_and_abandon();
+    Report report = session_.finish(early.value_or(SessionEnd::finished));
+    if (options_.detach_in_background) leave_descriptors_to_a_child();
+    return report;
+  }
+
+ private:
+  // Waits a moment, collects the events that have happened, and returns the signal that arrived, if any.
+  std::optional<CaughtSignal> step() {
+    session_.wait(collector_.fd(), command_ ? command_->fd() : -1);
+    collector_.poll();
+    kmsg_.poll();
+    if (session_.tick_is_due()) {
+      collector_.read_counters(false);
+      release_vanished_objects();
+      sample_if_stuck();
+      session_.tick();
+    }
+    const auto signal = session_.take_signal();
+    if (signal) session_.save_reports();
+    return signal;
+  }
+
+  // Objects whose release was lost would otherwise stay in the ledger, and in the metrics, for good.
+  void release_vanished_objects() {
+    const std::uint64_t lost = session_.ledger().observed().lost_events;
+    // Wait until the losses have stopped, because a netlink dump would only add to the load.
+    if (std::exchange(lost_at_last_tick_, lost) != lost || std::exchange(lost_at_snapshot_, lost) == lost)
+      return;
+    collector_.take_snapshot();
+    for (const ObjectId object : session_.coverage().vanished_objects())
+      session_.emitter().emit(Released{object});
+  }
+
+  // Tasks are sampled a little before a call counts as stuck, so that its first report has their stacks.
+  void sample_if_stuck() {
+    const Time nearly_stuck = session_.ledger().session().start.hang_after - 1s;
+    if (session_.now() < next_sample_ || !collector_.has_blocked_threads(nearly_stuck)) return;
+    collector_.sample_tasks(nearly_stuck);
+    next_sample_ = session_.now() + 3s;
+  }
+
+  std::optional<SessionEnd> wait_for_signal() {
+    say("watching; press Ctrl-C to end");
+    while (!step()) {
+      if (session_.timed_out()) return SessionEnd::timed_out;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<SessionEnd> run_command() {
+    command_.emplace(Launch{.argv = session_.command()});
+    bool signalled = false;
+    while (!command_->try_wait()) {
+      if (session_.timed_out()) return SessionEnd::timed_out;
+      const auto signal = step();
+      if (!signal) continue;
+      if (std::exchange(signalled, true)) return SessionEnd::interrupted;
+      if (!signal->from_terminal) command_->send(signal->number);
+    }
+    const ExitStatus status = command_->wait();
+    command_.reset();
+    collector_.poll();
+    session_.emitter().emit(CommandEnded{status.code, status.signal});
+    // What a command leaves behind when it is cut short says nothing about the kernel.
+    signalled |= session_.take_signal().has_value();
+    return signalled && !status.ok() ? std::optional(SessionEnd::interrupted) : std::nullopt;
+  }
+
+  std::optional<SessionEnd> settle() {
+    session_.emitter().emit(SettlingBegan{});
+    const SettlePolicy policy{.began = session_.now(), .limit = options_.settle};
+    bool announced = false;
+    while (policy.has_time_left(session_.now())) {
+      collector_.read_counters(false);
+      if (policy.has_settled(wait_needed(session_.ledger()), session_.ledger().last_change(), session_.now()))
+        break;
+      if (policy.is_worth_announcing(session_.now()) && !std::exchange(announced, true)) {
+        say(fmt::format("waiting up to {} for pending releases (--settle); Ctrl-C ends the wait",
+                        duration_text(options_.settle)));
+      }
+      if (session_.timed_out()) return SessionEnd::timed_out;
+      if (step()) break;
+    }
+    if (wait_needed(session_.ledger()) == Wait::as_long_as_allowed) collector_.sample_tasks({});
+    session_.emitter().emit(Settled{});
+    return std::nullopt;
+  }
+
+  void compare_with_netlink() {
+    collector_.take_snapshot();
+    while (session_.coverage().wants_another_snapshot()) {
+      step();
+      collector_.take_snapshot();
+    }
+  }
+
+  const WatchOptions& options_;
+  LiveSession session_;
+  kernel::Collector collector_;
+  kernel::Kmsg kmsg_;
+  std::optional<Subprocess> command_;
+  Time next_sample_{};
+  std::uint64_t lost_at_last_tick_ = 0;
+  std::uint64_t lost_at_snapshot_ = 0;
+};
+
+}  // namespace
+
+Report watch_kernel(const WatchOptions& watch, const SessionOptions& session, Outputs& outputs) {
+  kernel::prepare();
+  return Watch(watch, session, outputs).run();
+}
+
+}  // namespace rdmasan

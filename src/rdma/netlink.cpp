@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "base/failure.hpp"
 
@@ -15,8 +14,8 @@ namespace {
 struct Query {
   Resource resource;
   int command;
-  int table;
-  int number;
+  int table;   // the attribute that holds the list
+  int number;  // the attribute that holds an object's restrack id
 };
 
 constexpr auto queries = std::to_array<Query>({
@@ -29,7 +28,7 @@ constexpr auto queries = std::to_array<Query>({
     {Resource::mr, RDMA_NLDEV_CMD_RES_MR_GET, RDMA_NLDEV_ATTR_RES_MR, RDMA_NLDEV_ATTR_RES_MRN},
 });
 
-// The kernel's headers for user space do not have these.
+// The kernel's headers for user space lack these two values.
 constexpr std::uint8_t cm_state_listen = 8;
 constexpr std::uint8_t qp_type_gsi = 1;
 
@@ -50,8 +49,7 @@ Attributes nested_in(const nlattr* nest) {
 }
 
 const nlattr* find(const Attributes& attributes, int type) {
-  const auto found = std::find_if(attributes.begin(), attributes.end(),
-                                  [&](auto* a) { return mnl_attr_get_type(a) == type; });
+  const auto found = std::ranges::find(attributes, type, mnl_attr_get_type);
   return found == attributes.end() ? nullptr : *found;
 }
 
@@ -85,12 +83,9 @@ ListedObject read_object(const Query& query, const Attributes& entry) {
 
 }  // namespace
 
-std::span<const Resource> listed_kinds() {
-  static constexpr auto kinds = [] {
-    std::array<Resource, queries.size()> result{};
-    std::transform(queries.begin(), queries.end(), result.begin(), [](const Query& q) { return q.resource; });
-    return result;
-  }();
+std::vector<Resource> listed_kinds() {
+  std::vector<Resource> kinds(queries.size());
+  std::ranges::transform(queries, kinds.begin(), &Query::resource);
   return kinds;
 }
 
@@ -116,7 +111,7 @@ bool Netlink::ask(int command, int flags, std::optional<std::uint32_t> device, c
          message = mnl_nlmsg_next(message, &left)) {
       if (message->nlmsg_seq != sequence_) continue;
       const void* payload = mnl_nlmsg_get_payload(message);
-      // mnl_cb_run would take a dump that failed half way for a whole one.
+      // mnl_cb_run is not used, because it ignores the error in NLMSG_DONE when a dump fails half way.
       if (message->nlmsg_type == NLMSG_DONE || message->nlmsg_type == NLMSG_ERROR) {
         const int result =
             mnl_nlmsg_get_payload_len(message) < sizeof(int) ? 0 : *static_cast<const int*>(payload);
@@ -140,29 +135,27 @@ std::vector<ListedDevice> Netlink::devices() {
   return devices;
 }
 
-void Netlink::touch(std::uint32_t device) {
+void Netlink::look_up(std::uint32_t device) {
   ask(RDMA_NLDEV_CMD_GET, NLM_F_ACK, device, [](const Attributes&) {});
 }
 
 std::optional<std::vector<ListedObject>> Netlink::objects(std::uint32_t device, Resource resource) {
-  const Query& query =
-      *std::find_if(queries.begin(), queries.end(), [&](const Query& q) { return q.resource == resource; });
+  const Query& query = *std::ranges::find(queries, resource, &Query::resource);
   std::vector<ListedObject> objects;
   const auto add = [&](const Attributes& message) {
     const nlattr* table = find(message, query.table);
     if (table == nullptr) return;
     for (const nlattr* entry : nested_in(table)) objects.push_back(read_object(query, nested_in(entry)));
   };
-  // An object that goes while it is being listed can fail one dump.
+  // A dump can fail because an object is destroyed while it is being listed, so it is retried.
   for (int attempt = 0; attempt < 3; ++attempt) {
     objects.clear();
     if (ask(query.command, NLM_F_DUMP, device, add)) return objects;
   }
   const int error = errno;
   const std::vector<ListedDevice> present = devices();
-  const auto found =
-      std::find_if(present.begin(), present.end(), [&](const ListedDevice& d) { return d.index == device; });
-  // These two kinds were the last to be listed, and older kernels do not know their commands.
+  const auto found = std::ranges::find(present, device, &ListedDevice::index);
+  // Older kernels do not know the commands that list contexts and SRQs.
   const bool is_unknown = error == EINVAL && (resource == Resource::context || resource == Resource::srq);
   if (found == present.end() || is_unknown) return std::nullopt;
   throw system_failure("RDMA netlink cannot list the objects of " + found->name,

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -18,18 +17,18 @@ struct ListedDevice {
 };
 
 struct ListedObject {
-  std::uint32_t number = 0;  // its restrack id
+  std::uint32_t number = 0;  // the object's restrack id
   std::string module;        // empty for a process's object
   std::optional<std::uint32_t> thread;
   std::optional<std::uint32_t> pd;
-  std::optional<std::uint32_t> qp;  // of a cm_id
+  std::optional<std::uint32_t> qp;  // the number of a cm_id's QP
   bool listening = false;
 };
 
 using DeviceSnapshot = std::vector<std::pair<Resource, std::vector<ListedObject>>>;  // parents first
 
-// The kinds that netlink lists, parents first.
-std::span<const Resource> listed_kinds();
+// The kinds that netlink lists. A kind comes after the kinds that it depends on.
+std::vector<Resource> listed_kinds();
 
 // The kernel's own list of RDMA objects, as `rdma resource` shows it.
 class Netlink {
@@ -37,10 +36,10 @@ class Netlink {
   Netlink();
 
   std::vector<ListedDevice> devices();
-  // Makes the kernel look the device up, and no more.
-  void touch(std::uint32_t device);
-  // Nothing if the device has just gone, or if this kernel does not list the kind. Throws if the dump fails
-  // for any other reason.
+  // Makes the kernel look the device up, which triggers a probe. The reply is ignored.
+  void look_up(std::uint32_t device);
+  // Returns nothing if the device has just gone, or if this kernel does not list the kind. Throws if the dump
+  // fails for any other reason.
   std::optional<std::vector<ListedObject>> objects(std::uint32_t device, Resource resource);
 
  private:

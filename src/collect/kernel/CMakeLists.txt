@@ -1,9 +1,11 @@
 pkg_check_modules(libbpf REQUIRED IMPORTED_TARGET libbpf>=1.1)
+pkg_check_modules(libkmod REQUIRED IMPORTED_TARGET libkmod)
 find_program(RDMASAN_CLANG clang REQUIRED)
 find_program(RDMASAN_BPFTOOL bpftool PATHS /usr/sbin REQUIRED)
 
 set(bpf_source ${CMAKE_CURRENT_SOURCE_DIR}/bpf/watch.bpf.c)
-set(bpf_flags -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -I/usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
+set(bpf_flags -target bpf -mcpu=v3 -I${PROJECT_SOURCE_DIR}/src -I${RDMASAN_CPU_DIR}
+              -I/usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
 string(JOIN "\n" bpf_flag_lines ${bpf_flags})
 file(WRITE ${PROJECT_BINARY_DIR}/bpf/compile_flags.txt "${bpf_flag_lines}\n")  # for clang-tidy
 
@@ -18,8 +20,8 @@ add_custom_command(
   DEPFILE watch.d
   COMMAND_EXPAND_LISTS)
 
-rdmasan_library(kernel rdmasan_explain rdmasan_symbols rdmasan_rdma PkgConfig::libbpf)
+rdmasan_library(kernel rdmasan_explain rdmasan_symbols rdmasan_rdma PkgConfig::libbpf PkgConfig::libkmod)
 target_sources(rdmasan_kernel PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/watch.skel.h)
-target_include_directories(rdmasan_kernel SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(rdmasan_kernel SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 add_custom_target(skeleton DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/watch.skel.h)  # all that clang-tidy needs built
 add_dependencies(rdmasan_kernel skeleton)

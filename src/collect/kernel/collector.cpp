@@ -20,24 +20,25 @@ Collector::Collector(const CollectorOptions& options, std::chrono::steady_clock:
       symbols_(running_release(), options.debug_folders),
       registry_(out),
       translator_(out, registry_, symbols_, origin.time_since_epoch()),
-      probes_(options.ring_bytes, options.all_checks, [this](const record& next) { take(next); }) {
+      probes_(options.ring_bytes, options.all_checks, [this](const record& next) { on_record(next); }) {
   for (const std::string& missing : probes_.missing())
     out_.emit(Unchecked{"this kernel has no " + missing, true});
+  if (probes_.has_all_checks() && probes_.counters().last_missed_kprobe_ns == UINT64_MAX)
+    out_.emit(Unchecked{"whether the counts of work requests are exact, which needs CONFIG_KALLSYMS_ALL"});
   if (!options.all_checks)
     out_.emit(Unchecked{"work requests, rw contexts and drivers' memory (--checks lifecycle)"});
-  // After the probes, so that nothing falls between the two. What both see is matched by its number.
+  // Netlink is asked after the probes are attached, so that no object is missed by both. An object that both
+  // see is matched by its number.
   for (const ListedDevice& device : netlink_.devices()) registry_.adopt(device, list_objects(device, true));
 }
 
-void Collector::take(const record& next) {
+void Collector::on_record(const record& next) {
   out_.advance(duration_cast<Time>(std::chrono::nanoseconds(next.time) - origin_.time_since_epoch()));
   translator_.translate(next);
-  DriverProbes* drivers = probes_.drivers();
-  if (drivers == nullptr) return;
-  if (next.type == RECORD_MODULE_FREED)
-    drivers->module_freed(reinterpret_cast<const module_record&>(next).name);
-  const auto& device = reinterpret_cast<const device_record&>(next);
-  if (next.type == RECORD_DEVICE && !drivers->cover(device)) {
+  if (!probes_.has_all_checks()) return;
+  if (next.type == RECORD_MODULE_FREED) probes_.forget_driver(whole<module_record>(next).name);
+  const auto& device = whole<device_record>(next);
+  if (next.type == RECORD_DEVICE && !probes_.attach_to_driver(device)) {
     out_.emit(Unchecked{"the work requests on {}, whose driver refuses probes; use --checks lifecycle", true,
                         device.name[0] != '\0' ? device.name : device.driver});
   }
@@ -47,16 +48,16 @@ void Collector::poll() {
   const auto began = std::chrono::steady_clock::now();
   probes_.drain();
   out_.advance(duration_cast<Time>(began - origin_));
-  note_losses(dropped_, probes_.dropped_records(),
+  note_losses(dropped_, probes_.counters().dropped_records,
               fmt::format("the ring buffer of {} KiB was full; raise --buffer-size", ring_bytes_ >> 10));
   translator_.announce_open_calls();
 }
 
 void Collector::read_counters(bool is_last) {
-  note_losses(skipped_, probes_.skipped_calls(),
+  note_losses(skipped_, probes_.skipped_calls(Skip::loses_event),
               "the kernel skipped a probe that was interrupted on the same CPU; run it again");
-  if (probes_.drivers() == nullptr) return;
-  note_losses(overflowed_, probes_.full_maps(),
+  if (!probes_.has_all_checks()) return;
+  note_losses(overflowed_, probes_.counters().full_maps,
               "there were too many QPs or rw contexts to follow; use --checks lifecycle");
   snapshot_queues(is_last);
   snapshot_memory();
@@ -64,18 +65,19 @@ void Collector::read_counters(bool is_last) {
 
 void Collector::snapshot_queues(bool all) {
   const auto queues = probes_.queues();
-  const std::uint64_t blind_spot = probes_.last_missed_kprobe_ns();
+  const std::uint64_t last_missed_kprobe_ns = probes_.counters().last_missed_kprobe_ns;
   std::unordered_map<ObjectId, std::uint64_t> failed;
   for (const auto& [address, counted] : queues) {
     const ObjectId qp = registry_.at(address);
-    // One that was born since the last poll may have the address of another.
-    const bool is_known = std::chrono::nanoseconds(counted.born) - origin_.time_since_epoch() < out_.now();
-    if (qp == ObjectId::none || !is_known || (counted.failed == 0 && !all)) continue;
+    // A QP that was created since the last poll may have an address that the registry still gives to another.
+    const bool is_known =
+        std::chrono::nanoseconds(counted.created_ns) - origin_.time_since_epoch() < out_.now();
+    if (qp == ObjectId::none || !is_known || (counted.failed_ns == 0 && !all)) continue;
     const std::uint64_t sum = counted.sends.posted + counted.sends.completed + counted.sends.flushed +
                               counted.receives.posted + counted.receives.completed +
                               counted.receives.flushed + counted.flags + 1;
-    // While the counts stand still, they keep the certainty that they had.
-    if (failed_queues_[qp] != sum) translator_.emit_counts(qp, counted, blind_spot);
+    // Unchanged counts are not emitted again, so that a later missed kprobe does not make them inexact.
+    if (failed_queues_[qp] != sum) translator_.emit_counts(qp, counted, last_missed_kprobe_ns);
     failed[qp] = sum;
   }
   failed_queues_ = std::move(failed);
@@ -87,10 +89,10 @@ void Collector::snapshot_memory() {
   MemorySnapshot snapshot{.taken = out_.now()};
   snapshot.sites = memory.survivors(probes_.blocks(), out_.now(),
                                     [&](std::uint64_t key) { return translator_.stack(key); });
-  snapshot.missed_frees = !snapshot.sites.empty() && probes_.may_have_missed_frees();
+  snapshot.missed_frees = !snapshot.sites.empty() && probes_.skipped_calls(Skip::loses_free) > 0;
   if (std::exchange(had_survivors_, !snapshot.sites.empty()) || had_survivors_)
     out_.emit(std::move(snapshot));
-  if (probes_.has_untracked_blocks())
+  if (probes_.counters().untracked_blocks > 0)
     out_.emit(Unchecked{"some of the drivers' memory, because there was too much to follow", true});
 }
 
@@ -114,25 +116,21 @@ void Collector::sample_tasks(Time blocked_for) {
   for (const ThreadId thread : translator_.threads_blocked_since(out_.now() - blocked_for))
     tasks.push_back(sample_task(thread));
   WorkersSampled sampled;
-  for (const Task& task : tasks) {
+  for (const Task& task : tasks)
     sampled.workers.push_back({task.thread, out_.name(task.name), out_.stack(symbols_.resolve(task.stack))});
-  }
   poll();
   out_.emit(std::move(sampled));
 }
 
 DeviceSnapshot Collector::list_objects(const ListedDevice& device, bool at_start) {
-  const auto check = [&] { return probes_.dangling_kinds([&] { netlink_.touch(device.index); }); };
-  std::uint32_t dangling = check();
-  if (dangling != 0) dangling &= check();  // an object that was freed under the check looks the same
+  const auto check = [&] { return probes_.dangling_kinds([&] { netlink_.look_up(device.index); }); };
+  std::uint64_t dangling = check();
+  if (dangling != 0) dangling &= check();  // an object that is freed during a check looks dangling too
 
   DeviceSnapshot device_snapshot;
   for (const Resource resource : listed_kinds()) {
-    bool is_safe = true;
-    for (int kind = 0; kind < KIND_COUNT; ++kind)
-      is_safe &= (dangling >> kind & 1) == 0 || resource_of(kind) != resource;
-    if (!is_safe) {
-      // Removing the device would call the missing module's handlers, so that is no way out.
+    if ((dangling >> static_cast<int>(resource) & 1) != 0) {
+      // Removing the device is no remedy, because that would call the missing module's handlers.
       out_.emit(
           Unchecked{"RDMA netlink's list of {}: a module that is gone left one behind, so `rdma resource` "
                     "or removing the device could crash the kernel; only a reboot is safe",
@@ -151,12 +149,11 @@ DeviceSnapshot Collector::list_objects(const ListedDevice& device, bool at_start
 }
 
 void Collector::take_snapshot() {
-  std::vector<std::pair<std::uint32_t, DeviceSnapshot>> device_snapshots;
-  for (const ListedDevice& device : netlink_.devices())
-    device_snapshots.emplace_back(device.index, list_objects(device, false));
+  std::map<std::uint32_t, DeviceSnapshot> by_index;
+  for (const ListedDevice& device : netlink_.devices()) by_index[device.index] = list_objects(device, false);
   poll();
   NetlinkSnapshot snapshot;
-  for (const auto& [index, device_snapshot] : device_snapshots) {
+  for (const auto& [index, device_snapshot] : by_index) {
     for (const auto& [resource, objects] : device_snapshot) {
       KindSnapshot& listing =
           snapshot.kinds.emplace_back(KindSnapshot{registry_.device_by_index(index), resource});

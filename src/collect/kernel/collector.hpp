@@ -8,19 +8,18 @@
 
 namespace rdmasan::kernel {
 
-// Everything that `watch` learns from the kernel, as events.
+// Emits everything that `watch` learns from the kernel as events.
 class Collector {
  public:
-  // Attaches the probes, and emits the objects that are there already. Times count from `origin`.
+  // Attaches the probes, and emits the objects that exist already. Times count from `origin`.
   Collector(const CollectorOptions& options, std::chrono::steady_clock::time_point origin, Emitter& out);
 
-  // Passes on all that has happened until now.
+  // Emits all that the probes have recorded until now.
   void poll();
   int fd() const { return probes_.fd(); }
-  // Reads what the kernel counts in place. This takes longer than a poll. Unless it is the last time, only
-  // QPs in error are emitted.
+  // Reads the BPF maps, which is slower than a poll. Only the last reading emits the counts of healthy QPs.
   void read_counters(bool is_last);
-  // The workers, and the threads that have been blocked in a teardown for this long.
+  // Emits the stacks of busy workers, and of the threads that have been in a teardown call for this long.
   void sample_tasks(Time blocked_for);
   bool has_blocked_threads(Time blocked_for) const;
   void take_snapshot();
@@ -31,7 +30,7 @@ class Collector {
     Time checked{};
   };
 
-  void take(const record& next);
+  void on_record(const record& next);
   void snapshot_queues(bool all);
   void snapshot_memory();
   DeviceSnapshot list_objects(const ListedDevice& device, bool at_start);
@@ -48,7 +47,7 @@ class Collector {
   LossCounter dropped_;
   LossCounter skipped_;
   LossCounter overflowed_;
-  std::unordered_map<ObjectId, std::uint64_t> failed_queues_;  // with a sum of their counts when last emitted
+  std::unordered_map<ObjectId, std::uint64_t> failed_queues_;  // the sum of each QP's counts as last emitted
   bool had_survivors_ = false;
 };
 

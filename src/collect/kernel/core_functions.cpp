@@ -10,37 +10,40 @@
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
+#include "collect/kernel/probe_table.hpp"
 
 namespace rdmasan::kernel {
 
 CoreFunctions::CoreFunctions() {
-  std::map<std::string, std::pair<std::uint32_t, UniqueFd>> by_module;
+  std::map<std::string, std::uint32_t> btf_ids;
   for (__u32 id = 0; bpf_btf_get_next_id(id, &id) == 0;) {
-    UniqueFd fd(bpf_btf_get_fd_by_id(id));
+    const UniqueFd fd(bpf_btf_get_fd_by_id(id));
     std::array<char, 64> name{};
     bpf_btf_info info{.name = reinterpret_cast<__u64>(name.data()), .name_len = name.size()};
     __u32 size = sizeof info;
-    if (fd && bpf_obj_get_info_by_fd(fd.get(), &info, &size) == 0 && info.kernel_btf != 0) {
-      by_module[name.data()] = {id, std::move(fd)};
-    }
+    if (fd && bpf_obj_get_info_by_fd(fd.get(), &info, &size) == 0 && info.kernel_btf != 0)
+      btf_ids[name.data()] = id;
   }
-  for (const char* module : {"vmlinux", "ib_core", "rdma_cm"}) {
-    if (const auto entry = by_module.find(module); entry != by_module.end()) {
-      add(entry->second.first, std::move(entry->second.second));
-    } else if (types_.empty()) {
-      throw Failure("the kernel does not show its BTF",
-                    "run it as root outside any container, on a kernel with CONFIG_BPF_SYSCALL");
-    } else if (fs::exists(fs::path("/sys/module") / module / "initstate")) {  // else it is built in
-      throw Failure(fmt::format("the module {} has no BTF", module),
+  if (!btf_ids.contains("vmlinux")) {
+    throw Failure("the kernel does not show its BTF",
+                  "run it as root outside any container, on a kernel with CONFIG_BPF_SYSCALL");
+  }
+  add(btf_ids["vmlinux"]);
+  for (const ProbedModule& module : probed_modules) {
+    if (btf_ids.contains(module.name)) {
+      add(btf_ids[module.name]);
+    } else if (fs::exists(fs::path("/sys/module") / module.name / "initstate")) {  // else it is built in
+      throw Failure(fmt::format("the module {} has no BTF", module.name),
                     "build it with CONFIG_DEBUG_INFO_BTF_MODULES, in a tree that has its vmlinux");
     }
   }
 }
 
-void CoreFunctions::add(std::uint32_t btf_id, UniqueFd fd) {
-  // A module's types continue the kernel's.
+void CoreFunctions::add(std::uint32_t btf_id) {
+  // A module's type ids continue from those of the kernel proper.
   btf* base = types_.empty() ? nullptr : types_.front().parsed.get();
-  Types types{std::move(fd), {btf__load_from_kernel_by_id_split(btf_id, base), btf__free}};
+  Types types{UniqueFd(bpf_btf_get_fd_by_id(btf_id)),
+              {btf__load_from_kernel_by_id_split(btf_id, base), btf__free}};
   const btf* parsed = types.parsed.get();
   if (parsed == nullptr) throw system_failure("cannot read the kernel's BTF", "it may need a newer libbpf");
   for (__u32 id = base == nullptr ? 1 : btf__type_cnt(base), end = btf__type_cnt(parsed); id < end; ++id) {
@@ -52,6 +55,7 @@ void CoreFunctions::add(std::uint32_t btf_id, UniqueFd fd) {
 }
 
 std::optional<CoreFunctions::Function> CoreFunctions::find(std::string_view name) const {
+  // Search backwards, so that a module's function wins over a namesake in the kernel proper.
   const auto found =
       std::find_if(functions_.rbegin(), functions_.rend(), [&](const auto& f) { return f.first == name; });
   return found == functions_.rend() ? std::nullopt : std::optional(found->second);

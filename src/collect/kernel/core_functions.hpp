@@ -11,9 +11,8 @@ struct btf;
 
 namespace rdmasan::kernel {
 
-// The functions of the kernel proper, ib_core and rdma_cm, as their BTF has them. libbpf could look them up
-// too, but it searches the whole kernel again for each module and probe, which takes many seconds under
-// emulation.
+// The functions that the BTF of the kernel proper and of the probed modules describes. libbpf could look them
+// up too, but it searches the whole kernel again for each probe, which takes many seconds under emulation.
 class CoreFunctions {
  public:
   struct Function {
@@ -31,7 +30,7 @@ class CoreFunctions {
     std::unique_ptr<btf, void (*)(btf*)> parsed;
   };
 
-  void add(std::uint32_t btf_id, UniqueFd fd);
+  void add(std::uint32_t btf_id);
 
   std::vector<Types> types_;
   std::vector<std::pair<std::string_view, Function>> functions_;

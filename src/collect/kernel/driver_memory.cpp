@@ -6,7 +6,7 @@
 namespace rdmasan::kernel {
 
 void DriverMemory::created(const Created& object, std::uint64_t creation) {
-  // A process's queues are mapped into it, and are freed only when it unmaps them.
+  // The queues of a process's object are mapped into the process, and are freed only when it unmaps them.
   if (creation == 0 || (object.traits & trait::of_process) != 0) return;
   live_.emplace(object.object, Creation{creation, object.resource, object.device, object.stack});
 }
@@ -18,16 +18,17 @@ void DriverMemory::released(ObjectId object, Time now) {
   }
 }
 
-std::vector<SurvivingMemory> DriverMemory::survivors(const std::vector<block>& blocks, Time now,
-                                                     const std::function<StackId(std::uint64_t)>& stack_of) {
+std::vector<SurvivingMemory> DriverMemory::survivors(
+    const std::vector<std::pair<std::uint64_t, block>>& blocks, Time now,
+    const std::function<StackId(std::uint64_t)>& stack_of) {
   std::map<std::tuple<StackId, StackId, DeviceId, bool>, SurvivingMemory> sites;
   std::unordered_set<std::uint64_t> still_holding;
-  for (const block& memory : blocks) {
+  for (const auto& [address, memory] : blocks) {
     const auto dead = dead_.find(memory.creation);
     if (dead == dead_.end()) continue;
     still_holding.insert(memory.creation);
     const Creation& object = dead->second;
-    // Young blocks apart, so that a steady stream of deferred frees neither hides nor joins an old leak.
+    // Recent releases are summed apart, so that deferred frees neither hide nor join an old leak.
     const bool is_young = now - object.released < deferred_free_grace;
     const StackId stack = stack_of(memory.stack);
     const SurvivingMemory first{stack, object.resource, object.stack, object.device};

@@ -4,20 +4,20 @@
 #include <unordered_map>
 #include <vector>
 
-#include "collect/kernel/bpf/in_place.h"
+#include "collect/kernel/bpf/map_values.h"
 #include "model/event.hpp"
 
 namespace rdmasan::kernel {
 
-// Joins the blocks in the kernel's map to the objects whose create calls allocated them.
+// Matches the blocks in the BPF map with the objects whose create calls allocated them.
 class DriverMemory {
  public:
   void created(const Created& object, std::uint64_t creation);
   void released(ObjectId object, Time now);
 
   bool has_dead_objects() const { return !dead_.empty(); }
-  // The blocks of dead objects, by site. It forgets the dead that have none left.
-  std::vector<SurvivingMemory> survivors(const std::vector<block>& blocks, Time now,
+  // Sums the blocks of destroyed objects by allocation site, and forgets the objects that have none.
+  std::vector<SurvivingMemory> survivors(const std::vector<std::pair<std::uint64_t, block>>& blocks, Time now,
                                          const std::function<StackId(std::uint64_t)>& stack_of);
 
  private:

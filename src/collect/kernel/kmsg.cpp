@@ -13,7 +13,7 @@
 namespace rdmasan::kernel {
 namespace {
 
-constexpr std::size_t longest_record = 8192;
+constexpr std::size_t max_record_bytes = 8192;
 // A kernel that prints without pause must not keep the ring buffer from being read.
 constexpr int max_records_at_once = 4096;
 
@@ -28,11 +28,11 @@ Kmsg::Kmsg(Emitter& emitter)
 }
 
 void Kmsg::poll() {
-  std::array<char, longest_record> record{};
+  std::array<char, max_record_bytes> record{};
   for (int i = 0; fd_ && i < max_records_at_once; ++i) {
     const ssize_t size = ::read(fd_.get(), record.data(), record.size());
     if (size > 0) {
-      take({record.data(), static_cast<std::size_t>(size)});
+      read_record({record.data(), static_cast<std::size_t>(size)});
     } else if (size < 0 && errno == EPIPE) {
       emitter_.emit(
           Unchecked{"kernel messages that were overwritten unread (boot with a larger log_buf_len)", true});
@@ -42,19 +42,19 @@ void Kmsg::poll() {
   }
 }
 
-// "priority,sequence,microseconds,flags;text", and then lines of properties.
-void Kmsg::take(std::string_view record) {
+// A record is the line "priority,sequence,microseconds,flags;text", followed by lines of properties.
+void Kmsg::read_record(std::string_view record) {
   constexpr std::uint64_t first_user_priority = 8;
   record = record.substr(0, record.find('\n'));
   const std::size_t end = record.find(';');
   const auto fields = split(record.substr(0, end), ',');
   if (end == record.npos || fields.size() < 3) return;
-  // Programs can write here too, and what they say is no report of the kernel's.
+  // Programs can write to the log too, and their lines must not pass for the kernel's reports.
   if (explain::leading_number(fields[0]).value_or(0) >= first_user_priority) return;
   const std::uint64_t time = explain::leading_number(fields[2]).value_or(0);
   std::string line =
       fmt::format("[{:5}.{:06}] {}", time / 1'000'000, time % 1'000'000, record.substr(end + 1));
-  if (sieve_.read_message(line)) emitter_.emit(KernelMessage{std::move(line)});
+  if (filter_.read_message(line)) emitter_.emit(KernelMessage{std::move(line)});
 }
 
 }  // namespace rdmasan::kernel

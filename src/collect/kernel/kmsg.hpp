@@ -6,7 +6,7 @@
 
 namespace rdmasan::kernel {
 
-// Follows the kernel's log from now on, and passes on the lines of its reports and their context.
+// Follows the kernel's log from now on, and emits the lines of warnings and oopses, with their context.
 class Kmsg {
  public:
   explicit Kmsg(Emitter& emitter);
@@ -14,11 +14,11 @@ class Kmsg {
   void poll();
 
  private:
-  void take(std::string_view record);
+  void read_record(std::string_view record);
 
   Emitter& emitter_;
   UniqueFd fd_;
-  explain::Explainer sieve_{explain::Origin::own_session};
+  explain::Explainer filter_{explain::Origin::own_session};
 };
 
 }  // namespace rdmasan::kernel

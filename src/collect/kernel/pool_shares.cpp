@@ -40,8 +40,7 @@ ObjectId PoolShares::returned(const Claim& claim) {
     return std::tuple(share.claim.entries == claim.entries, share.claim.module == claim.module,
                       !cq_of_qp_.contains(share.qp), share.claim.thread == claim.thread, share.touched);
   };
-  const auto best =
-      std::max_element(shares.begin(), shares.end(), [&](auto& a, auto& b) { return fit(a) < fit(b); });
+  const auto best = std::ranges::max_element(shares, {}, fit);
   if (best->claim.entries != claim.entries) return ObjectId::none;
   const ObjectId id = best->id;
   shares.erase(best);

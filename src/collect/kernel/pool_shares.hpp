@@ -7,28 +7,28 @@
 
 namespace rdmasan::kernel {
 
-// A share of a pool CQ has no handle: ib_cq_pool_put names only the CQ and a size. This works out which share
-// is meant, by following the QP that each was taken for.
+// A share of a pool CQ has no handle: ib_cq_pool_put names only the CQ and a size. This class works out which
+// share is being returned, by following the QP that each share was taken for.
 class PoolShares {
  public:
   struct Claim {
     ObjectId cq;
     std::uint32_t entries;
     ThreadId thread;
-    NameId module;  // the caller's
+    NameId module;  // the module that made the call
   };
 
   void taken(ObjectId share, const Claim& claim);
-  // The share that this thread has just taken for the QP, or none.
+  // Gives a new QP the share of `cq` that this thread has just taken. Returns that share, or none.
   ObjectId attach(ObjectId qp, ObjectId cq, ThreadId thread);
   void qp_destroyed(ObjectId qp, ThreadId thread);
-  // None for a share that is older than the watch.
+  // Returns the share that fits the claim best, or none if the share must be older than the watch.
   ObjectId returned(const Claim& claim);
 
  private:
   struct Share {
     ObjectId id;
-    Claim claim;  // with the thread that dealt with it last
+    Claim claim;  // its thread is the one that took the share, or that later destroyed the QP
     ObjectId qp{};
     std::uint64_t touched = 0;
   };

@@ -8,11 +8,12 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <set>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "collect/kernel/core_functions.hpp"
+#include "symbols/kernel_symbols.hpp"
 #include "watch.skel.h"
 
 namespace rdmasan::kernel {
@@ -23,7 +24,7 @@ constexpr const char* tracing_remedy =
     "CONFIG_DYNAMIC_FTRACE and CONFIG_DEBUG_INFO_BTF, outside a container and without confidentiality "
     "lockdown; --checks lifecycle asks less of it";
 
-// libbpf's printer takes no context.
+// This is global because libbpf's print callback takes no context.
 std::string libbpf_warnings;
 
 int keep_warning(libbpf_print_level level, const char* format, va_list arguments) {
@@ -43,23 +44,6 @@ Failure libbpf_failure(const std::string& action) {
           tracing_remedy};
 }
 
-std::vector<bpf_program*> programs_of(const watch_bpf& skeleton) {
-  std::vector<bpf_program*> programs;
-  bpf_program* program = nullptr;
-  bpf_object__for_each_program(program, skeleton.obj) programs.push_back(program);
-  return programs;
-}
-
-bool is_named(const bpf_program* program, std::string_view word) {
-  const std::string_view name = bpf_program__name(program);
-  return name.substr(0, std::min(name.find("_in_"), name.find("_out_"))).find(word) != std::string_view::npos;
-}
-
-bool is_lifecycle(const bpf_program* program) {
-  return !is_named(program, "data") && !is_named(program, "memory") &&
-         bpf_program__type(program) != BPF_PROG_TYPE_KPROBE;
-}
-
 template <class Value>
 std::vector<std::pair<std::uint64_t, Value>> contents_of(const bpf_map* map) {
   constexpr __u32 batch = 1024;
@@ -77,19 +61,14 @@ std::vector<std::pair<std::uint64_t, Value>> contents_of(const bpf_map* map) {
   return contents;
 }
 
-std::string function_of(const bpf_program* program) {
-  const std::string_view section = bpf_program__section_name(program);
-  return std::string(section.substr(section.find('/') + 1));
-}
-
-// While it lives, programs in the sections "fentry/…" and "fexit/…" get their targets from `functions`.
+// While it lives, libbpf takes the targets of fentry and fexit programs from the plan, and does not search.
 class TargetLookup {
  public:
-  explicit TargetLookup(const CoreFunctions& functions) {
+  TargetLookup(const Plan& plan, const CoreFunctions& functions) : plan_(plan), functions_(functions) {
     const libbpf_prog_handler_opts options{
-        .sz = sizeof options, .cookie = reinterpret_cast<long>(&functions), .prog_prepare_load_fn = aim};
-    handlers_ = {libbpf_register_prog_handler("fentry/", BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, &options),
-                 libbpf_register_prog_handler("fexit/", BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, &options)};
+        .sz = sizeof options, .cookie = reinterpret_cast<long>(this), .prog_prepare_load_fn = set_target};
+    handlers_ = {libbpf_register_prog_handler("fentry", BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, &options),
+                 libbpf_register_prog_handler("fexit", BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, &options)};
   }
   TargetLookup(const TargetLookup&) = delete;
   TargetLookup& operator=(const TargetLookup&) = delete;
@@ -98,16 +77,27 @@ class TargetLookup {
   }
 
  private:
-  static int aim(bpf_program* program, bpf_prog_load_opts* options, long functions) {
-    const auto function = reinterpret_cast<const CoreFunctions*>(functions)->find(function_of(program));
+  static int set_target(bpf_program* program, bpf_prog_load_opts* options, long cookie) {
+    const auto& self = *reinterpret_cast<const TargetLookup*>(cookie);
+    const auto planned =
+        std::ranges::find(self.plan_.programs, bpf_program__name(program), &PlannedProgram::name);
+    const auto function = self.functions_.find(planned->target);
     if (!function) return -ENOENT;
     options->attach_btf_obj_fd = function->btf_fd;
     options->attach_btf_id = function->type_id;
     return 0;
   }
 
+  const Plan& plan_;
+  const CoreFunctions& functions_;
   std::array<int, 2> handlers_{};
 };
+
+bpf_link* attach_program(const bpf_program* program, Hook hook, const std::string& target) {
+  if (hook == Hook::fentry || hook == Hook::fexit) return bpf_program__attach_trace(program);
+  if (hook == Hook::raw_tp) return bpf_program__attach_raw_tracepoint(program, target.c_str());
+  return bpf_program__attach_kprobe(program, hook == Hook::kretprobe, target.c_str());
+}
 
 }  // namespace
 
@@ -115,30 +105,37 @@ Probes::Probes(std::size_t ring_bytes, bool all_checks, Reader reader)
     : reader_(std::move(reader)), skeleton_(nullptr, watch_bpf__destroy), ring_(nullptr, ring_buffer__free) {
   libbpf_set_print(keep_warning);
   const CoreFunctions functions;
-  const TargetLookup lookup(functions);
   if (all_checks && !fs::exists("/sys/bus/event_source/devices/kprobe")) {
     missing_.emplace_back("kprobes (CONFIG_KPROBE_EVENTS), which all but --checks lifecycle needs");
     all_checks = false;
   }
-  // They would attach, and never fire.
+  // With this switch off, kprobes attach but never fire.
   if (all_checks && try_read_file("/sys/kernel/debug/kprobes/enabled") == "0\n")
     missing_.emplace_back("kprobes at present; write 1 to /sys/kernel/debug/kprobes/enabled");
-  const auto load = [&](bool watches_blind_spots) {
+  const auto has_function = [&](std::string_view name) { return functions.find(name).has_value(); };
+  plan_ = plan(probe_table(), {has_function, fs::exists("/proc/modules")}, all_checks);
+  for (const std::string& function : plan_.missing)
+    missing_.push_back(function + " to probe; it may have been inlined");
+
+  const TargetLookup lookup(plan_, functions);
+  const auto load = [&](bool detects_missed_kprobes) {
     skeleton_.reset(watch_bpf__open());
     if (!skeleton_) throw libbpf_failure("cannot open the BPF programs");
     bpf_map__set_max_entries(skeleton_->maps.ring, ring_bytes);
-    skeleton_->rodata->checks_data = skeleton_->rodata->checks_memory = all_checks;
-    choose_programs(functions, all_checks);
-    bpf_program__set_autoload(skeleton_->progs.data_blind_spots, watches_blind_spots);
-    if (!watches_blind_spots) skeleton_->bss->last_missed_kprobe_ns = ~0ULL;
+    skeleton_->rodata->all_checks = all_checks;
+    bpf_program* program = nullptr;
+    bpf_object__for_each_program(program, skeleton_->obj) bpf_program__set_autoload(program, false);
+    for (const PlannedProgram& planned : plan_.programs) bpf_program__set_autoload(program_of(planned), true);
+    bpf_program__set_autoload(skeleton_->progs.raw_tp_softirq_entry, detects_missed_kprobes);
+    if (!detects_missed_kprobes) skeleton_->bss->counters.last_missed_kprobe_ns = UINT64_MAX;
     return watch_bpf__load(skeleton_.get()) == 0;
   };
-  // That one program reads per-CPU variables, which needs CONFIG_KALLSYMS_ALL.
+  // The program that detects missed kprobes reads per-CPU variables, which needs CONFIG_KALLSYMS_ALL.
   if (!(all_checks && load(true)) && !load(false))
     throw libbpf_failure("the kernel refused the BPF programs");
 
   const auto on_record = [](void* self, void* data, std::size_t) {
-    return static_cast<Probes*>(self)->take(*static_cast<const record*>(data));
+    return static_cast<Probes*>(self)->deliver(*static_cast<const record*>(data));
   };
   ring_.reset(ring_buffer__new(bpf_map__fd(skeleton_->maps.ring), on_record, this, nullptr));
   if (!ring_) throw libbpf_failure("cannot map the ring buffer");
@@ -146,61 +143,49 @@ Probes::Probes(std::size_t ring_bytes, bool all_checks, Reader reader)
   wakeups_ = UniqueFd(::epoll_create1(EPOLL_CLOEXEC));
   epoll_event edge{.events = EPOLLIN | EPOLLET};
   ::epoll_ctl(wakeups_.get(), EPOLL_CTL_ADD, bpf_map__fd(skeleton_->maps.ring), &edge);
-  attach(functions);
-  if (all_checks) drivers_.emplace(*skeleton_);
+  attach();
 }
 
-Probes::~Probes() = default;
+bpf_program* Probes::program_of(const PlannedProgram& planned) const {
+  if (bpf_program* program = bpf_object__find_program_by_name(skeleton_->obj, planned.name.c_str()))
+    return program;
+  throw Failure("there is no BPF program " + planned.name, "correct its row in probe_table.cpp");
+}
 
-void Probes::choose_programs(const CoreFunctions& functions, bool all_checks) {
-  std::set<std::string> missing;
-  for (bpf_program* program : programs_of(*skeleton_)) {
-    const std::string function = function_of(program);
-    if (!all_checks && !is_lifecycle(program)) {
-      bpf_program__set_autoload(program, false);
-      continue;
-    }
-    if (bpf_program__type(program) != BPF_PROG_TYPE_TRACING && !is_named(program, "modules")) continue;
-    const bool follows_modules = is_named(program, "modules");
-    if (follows_modules ? fs::exists("/proc/modules") : functions.find(function).has_value()) continue;
-    bpf_program__set_autoload(program, false);
-    // A kernel without modules has no call to unload one.
-    if (is_named(program, "optional") || (is_named(program, "unloads") && fs::exists("/proc/modules"))) {
-      missing.insert(function);
-    } else if (!is_named(program, "alternative") && !is_named(program, "unloads") && !follows_modules) {
-      throw Failure(
-          fmt::format("this kernel has no {} that could be probed", function),
-          "check CONFIG_INFINIBAND and CONFIG_INFINIBAND_ADDR_TRANS; if both are set, rdmasan does not "
-          "know this kernel yet");
-    }
-  }
-  for (const std::string& function : missing) {
-    const std::string text = function + " to probe; it may have been inlined";
-    if (std::find(missing_.begin(), missing_.end(), text) == missing_.end()) missing_.push_back(text);
+void Probes::attach() {
+  for (const PlannedProgram& planned : plan_.programs) {
+    const bpf_program* program = program_of(planned);
+    if (planned.phase == Phase::per_device || !bpf_program__autoload(program)) continue;
+    if (!links_.emplace_back(attach_program(program, planned.hook, planned.target), bpf_link__destroy))
+      throw libbpf_failure(
+          fmt::format("cannot attach to {}/{}", bpf_program__section_name(program), planned.target));
   }
 }
 
-void Probes::attach(const CoreFunctions& functions) {
-  std::vector<bpf_program*> programs = programs_of(*skeleton_);
-  // Returns before entries, so that no call is seen to begin without its end.
-  const auto turn = [](const bpf_program* program) {
-    return std::pair(is_named(program, "births") || is_named(program, "vmalloc_"),
-                     !std::string_view(bpf_program__section_name(program)).starts_with("fexit"));
-  };
-  std::stable_sort(programs.begin(), programs.end(), [&](auto* a, auto* b) { return turn(a) < turn(b); });
-  for (bpf_program* program : programs) {
-    if (!bpf_program__autoload(program) || is_named(program, "driver_")) continue;
-    const bool for_vmalloc = is_named(program, "vmalloc_");
-    const char* vmalloc = functions.find("__vmalloc_node_range_noprof") ? "__vmalloc_node_range_noprof"
-                                                                        : "__vmalloc_node_range";
-    bpf_link* link = for_vmalloc ? bpf_program__attach_kprobe(program, is_named(program, "returned"), vmalloc)
-                     : bpf_program__type(program) == BPF_PROG_TYPE_TRACING
-                         ? bpf_program__attach_trace(program)
-                         : bpf_program__attach(program);
-    if (links_.emplace_back(link, bpf_link__destroy) == nullptr) {
-      throw libbpf_failure(fmt::format("cannot attach to {}", bpf_program__section_name(program)));
+bool Probes::attach_to_driver(const device_record& device) {
+  const auto& programs = skeleton_->progs;
+  const std::array<std::pair<bpf_program*, bpf_program*>, DRIVER_OPS> entry_and_return{
+      {{programs.kprobe_driver_post_send, programs.kretprobe_driver_post},
+       {programs.kprobe_driver_post_recv, programs.kretprobe_driver_post},
+       {programs.kprobe_driver_poll_cq, programs.kretprobe_driver_poll_cq}}};
+  for (std::size_t op = 0; op < DRIVER_OPS; ++op) {
+    const auto frame = KernelFrame::parse(device.ops[op]);
+    if (!frame) return true;  // this driver takes no work requests from the kernel
+    const bool is_built_in = frame->module == kernel_image;
+    const std::string target = is_built_in ? frame->function : frame->module + ':' + frame->function;
+    std::vector<Link>& links = driver_links_[frame->module][frame->function];
+    if (links.empty()) {
+      const auto [on_entry, on_return] = entry_and_return[op];
+      links.emplace_back(attach_program(on_return, Hook::kretprobe, target), bpf_link__destroy);
+      links.emplace_back(attach_program(on_entry, Hook::kprobe, target), bpf_link__destroy);
     }
+    if (links.front() && links.back()) continue;
+    // The failure is no refusal if the driver has been unloaded in the meantime.
+    return !is_built_in && try_read_file(fs::path("/sys/module") / frame->module / "initstate") != "live\n";
   }
+  const __u8 probed = 1;
+  return bpf_map_update_elem(bpf_map__fd(skeleton_->maps.probed_devices), &device.head.device, &probed,
+                             BPF_ANY) == 0;
 }
 
 void Probes::drain() {
@@ -211,18 +196,19 @@ void Probes::drain() {
   if (reader_failure_) std::rethrow_exception(reader_failure_);
 }
 
-int Probes::take(const record& next) {
+int Probes::deliver(const record& next) {
   try {
     reader_(next);
-  } catch (...) {  // it must not unwind through libbpf
+  } catch (...) {  // an exception must not unwind through libbpf
     reader_failure_ = std::current_exception();
     return -1;
   }
-  // In a storm the ring never empties, and timeouts and signals need their turn.
+  // Stop at the first record that is newer than the drain. Under a storm of events the ring never empties,
+  // and timeouts and signals need their turn.
   return next.time > drain_began_ ? -1 : 0;
 }
 
-std::uint32_t Probes::dangling_kinds(const std::function<void()>& look_up) {
+std::uint64_t Probes::dangling_kinds(const std::function<void()>& look_up) {
   auto& shared = *skeleton_->bss;
   shared.dangling_kinds = 0;
   shared.dangling_check_wanted = 1;
@@ -231,37 +217,25 @@ std::uint32_t Probes::dangling_kinds(const std::function<void()>& look_up) {
   return shared.dangling_kinds;
 }
 
-std::uint64_t Probes::dropped_records() const {
-  return __atomic_load_n(&skeleton_->bss->dropped_records, __ATOMIC_RELAXED);
-}
-
-std::uint64_t Probes::last_missed_kprobe_ns() const { return skeleton_->bss->last_missed_kprobe_ns; }
-std::uint64_t Probes::full_maps() const { return skeleton_->bss->full_maps; }
-bool Probes::has_untracked_blocks() const { return skeleton_->bss->untracked_blocks > 0; }
+bool Probes::has_all_checks() const { return skeleton_->rodata->all_checks; }
+const volatile counters& Probes::counters() const { return skeleton_->bss->counters; }
 
 std::vector<std::pair<std::uint64_t, queue>> Probes::queues() const {
   return contents_of<queue>(skeleton_->maps.queues);
 }
 
-std::vector<block> Probes::blocks() const {
-  std::vector<block> blocks;
-  for (const auto& [address, memory] : contents_of<block>(skeleton_->maps.blocks)) blocks.push_back(memory);
-  return blocks;
+std::vector<std::pair<std::uint64_t, block>> Probes::blocks() const {
+  return contents_of<block>(skeleton_->maps.blocks);
 }
 
-// A skipped kprobe shows as a blind spot instead, and a skipped allocation only hides that block.
-std::uint64_t Probes::skipped_calls_of(bool allocator) const {
+std::uint64_t Probes::skipped_calls(Skip meaning) const {
   std::uint64_t skipped = 0;
-  for (const bpf_program* program : programs_of(*skeleton_)) {
-    const bool only_hides = bpf_program__type(program) == BPF_PROG_TYPE_KPROBE ||
-                            is_named(program, "births_memory") || is_named(program, "blind_spots");
-    if (only_hides || is_named(program, "memory") != allocator) continue;
+  for (const PlannedProgram& planned : plan_.programs) {
     bpf_prog_info info{};
     __u32 size = sizeof info;
-    if (bpf_program__autoload(program) &&
-        bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0) {
+    if (planned.skip == meaning &&
+        bpf_obj_get_info_by_fd(bpf_program__fd(program_of(planned)), &info, &size) == 0)
       skipped += info.recursion_misses;
-    }
   }
   return skipped;
 }

@@ -2,20 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <array>
-
 #include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace rdmasan::kernel {
-
-Resource resource_of(int object_kind) {
-  static constexpr std::array resources{Resource::unknown, Resource::context, Resource::pd,   Resource::cq,
-                                        Resource::qp,      Resource::mr,      Resource::srq,  Resource::ah,
-                                        Resource::xrcd,    Resource::wq,      Resource::cm_id};
-  static_assert(resources.size() == KIND_COUNT);
-  return resources.at(object_kind);
-}
 
 void Registry::adopt(const ListedDevice& listed, const DeviceSnapshot& device_snapshot) {
   const DeviceId device = out_.new_device();
@@ -35,13 +25,10 @@ void Registry::adopt(const ListedDevice& listed, const DeviceSnapshot& device_sn
         const auto name = try_read_file(fmt::format("/proc/{}/comm", object.thread.value_or(0)));
         created.declared_owner = out_.name(trim(name.value_or("")));
       }
-      if (const auto pd = older_.find({device, Resource::pd, object.pd.value_or(0)});
-          object.pd && pd != older_.end()) {
-        created.parents[0] = pd->second;
-      }
+      if (object.pd) created.parents[0] = value_at(preexisting_, {device, Resource::pd, *object.pd});
       if (resource == Resource::qp) created.parents[1] = cm_id_of_qp[object.number];
       if (object.qp) cm_id_of_qp[*object.qp] = created.object;
-      older_[{device, resource, object.number}] = created.object;
+      preexisting_[{device, resource, object.number}] = created.object;
       out_.emit(created);
       if (object.listening) out_.emit(CmStateChanged{created.object, CmState::listening});
     }
@@ -50,15 +37,14 @@ void Registry::adopt(const ListedDevice& listed, const DeviceSnapshot& device_sn
 
 void Registry::describe_device(const device_record& described) {
   const auto index = static_cast<std::uint32_t>(described.head.value);
+  const auto holder = indexes_.find(index);
   DeviceId& id = devices_[described.head.device];
   if (id == DeviceId::none) {
-    const auto older = indexes_.find(index);
-    const bool is_older =
-        older != indexes_.end() && !older->second.address_known && older->second.name == described.name;
-    id = is_older ? older->second.id : out_.new_device();
+    const bool is_preexisting =
+        holder != indexes_.end() && !holder->second.address_known && holder->second.name == described.name;
+    id = is_preexisting ? holder->second.id : out_.new_device();
   }
-  // Until it is registered, a device has the index 0, which may be another's.
-  const auto holder = indexes_.find(index);
+  // Until it is registered, a device has the index 0, which may belong to another device.
   if (described.name[0] != '\0' && (holder == indexes_.end() || holder->second.id == id)) {
     indexes_[index] = {id, described.name, true};
   }
@@ -71,38 +57,22 @@ void Registry::forget_device(std::uint64_t address) {
   devices_.erase(address);
 }
 
-DeviceId Registry::device(std::uint64_t address) const {
-  const auto entry = devices_.find(address);
-  return entry == devices_.end() ? DeviceId::none : entry->second;
-}
-
-DeviceId Registry::device_by_index(std::uint32_t index) const {
-  const auto entry = indexes_.find(index);
-  return entry == indexes_.end() ? DeviceId::none : entry->second.id;
-}
-
 ObjectId Registry::find(const object_ref& ref, std::uint64_t device) {
   if (ref.address == 0) return ObjectId::none;
   if (const ObjectId id = at(ref.address); id != ObjectId::none) return id;
-  const ObjectId older = claim_older(ref, device);
-  if (older != ObjectId::none) remember(ref.address, older);
-  return older;
+  const ObjectId preexisting = claim_preexisting(ref, device);
+  if (preexisting != ObjectId::none) remember(ref.address, preexisting);
+  return preexisting;
 }
 
-ObjectId Registry::claim_older(const object_ref& ref, std::uint64_t device_address) {
-  if (ref.listed == 0 || older_.empty()) return ObjectId::none;
-  const auto entry = older_.extract({device(device_address), resource_of(ref.kind), ref.number});
+ObjectId Registry::claim_preexisting(const object_ref& ref, std::uint64_t device_address) {
+  if (ref.listed == 0 || preexisting_.empty()) return ObjectId::none;
+  const auto entry = preexisting_.extract({device(device_address), Resource{ref.kind}, ref.number});
   return entry ? entry.mapped() : ObjectId::none;
 }
 
-ObjectId Registry::at(std::uint64_t address) const {
-  const auto entry = objects_.find(address);
-  return entry == objects_.end() ? ObjectId::none : entry->second;
-}
-
 void Registry::forget(std::uint64_t address, ObjectId id) {
-  if (const auto entry = objects_.find(address); entry != objects_.end() && entry->second == id)
-    objects_.erase(entry);
+  if (at(address) == id) objects_.erase(address);
 }
 
 }  // namespace rdmasan::kernel

@@ -1,23 +1,25 @@
 #include "collect/kernel/requirements.hpp"
 
 #include <fmt/core.h>
+#include <libkmod.h>
 #include <linux/capability.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
+#include <syslog.h>
 
 #include <algorithm>
-#include <array>
+#include <cstring>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
-#include "base/subprocess.hpp"
-#include "base/text.hpp"
+#include "collect/kernel/probe_table.hpp"
 
 namespace rdmasan::kernel {
 namespace {
 
-constexpr std::array<const char*, 2> probed_modules{"ib_core", "rdma_cm"};
-constexpr const char* or_lab = "; or try the workload in `rdmasan lab`";
+constexpr const char* no_rdma_remedy =
+    "install its modules, or boot a kernel with CONFIG_INFINIBAND and CONFIG_INFINIBAND_ADDR_TRANS; "
+    "or try the workload in `rdmasan lab`";
 
 bool is_there(const fs::path& path) {
   std::error_code ignored;
@@ -31,41 +33,35 @@ bool may_trace() {
          (data[0].effective & CAP_TO_MASK(CAP_SYS_ADMIN)) != 0;
 }
 
-bool is_loaded(const std::string& module) {
-  if (is_there(fs::path("/sys/module") / module)) return true;
-  // Built-in code without parameters has no folder there.
-  const std::string symbol = module == "ib_core" ? " ib_register_client\n" : " rdma_listen\n";
+bool is_loaded(const ProbedModule& module) {
+  if (is_there(fs::path("/sys/module") / module.name)) return true;
+  // Built-in code without parameters has no folder there. libkmod would know of it only from /lib/modules,
+  // which a kernel that has everything built in need not have.
+  const std::string line_end = fmt::format(" {}\n", module.symbol);
   return is_there("/sys/class/infiniband") && !is_there("/sys/module/ib_core/initstate") &&
-         try_read_file("/proc/kallsyms").value_or("").find(symbol) != std::string::npos;
+         try_read_file("/proc/kallsyms").value_or("").find(line_end) != std::string::npos;
 }
 
-Captured modprobe(std::vector<std::string> arguments) {
-  const auto program = find_program("modprobe");
-  if (!program) return {{.code = 1}, "modprobe is not installed"};
-  arguments.insert(arguments.begin(), *program);
-  return capture({.argv = arguments});
+// Loads a module and its dependencies as modprobe does. Returns 0, or a negative errno.
+int load_module(const char* name, unsigned flags = 0) {
+  const std::unique_ptr<kmod_ctx, kmod_ctx* (*)(kmod_ctx*)> context(kmod_new(nullptr, nullptr), kmod_unref);
+  kmod_set_log_priority(context.get(), LOG_CRIT);  // the caller reports the error
+  kmod_module* module = nullptr;
+  if (const int error = kmod_module_new_from_name(context.get(), name, &module)) return error;
+  const std::unique_ptr<kmod_module, kmod_module* (*)(kmod_module*)> owner(module, kmod_module_unref);
+  if (kmod_module_get_path(module) == nullptr) return -ENOENT;
+  return kmod_module_probe_insert_module(module, flags, nullptr, nullptr, nullptr, nullptr);
 }
 
 Prerequisite check(std::string name, bool met, std::string found, std::string remedy) {
   return {.name = std::move(name), .met = met, .detail = std::move(met ? found : remedy)};
 }
 
-Prerequisite root() {
-  return check("root", may_trace(), "yes", "run it with sudo, or use `rdmasan lab`, which needs no root");
-}
-
-Prerequisite btf() {
-  return check(
-      "kernel BTF", is_there("/sys/kernel/btf/vmlinux"), "/sys/kernel/btf/vmlinux",
-      std::string("boot a kernel built with CONFIG_DEBUG_INFO_BTF and CONFIG_DEBUG_INFO_BTF_MODULES") +
-          or_lab);
-}
-
-std::string no_rdma_remedy() {
-  return std::string(
-             "install its modules, or boot a kernel with CONFIG_INFINIBAND and "
-             "CONFIG_INFINIBAND_ADDR_TRANS") +
-         or_lab;
+std::vector<Prerequisite> root_and_btf() {
+  return {check("root", may_trace(), "yes", "run it with sudo, or use `rdmasan lab`, which needs no root"),
+          check("kernel BTF", is_there("/sys/kernel/btf/vmlinux"), "/sys/kernel/btf/vmlinux",
+                "boot a kernel built with CONFIG_DEBUG_INFO_BTF and CONFIG_DEBUG_INFO_BTF_MODULES; "
+                "or try the workload in `rdmasan lab`")};
 }
 
 }  // namespace
@@ -79,28 +75,27 @@ std::string running_release() {
 bool core_is_loaded() { return std::all_of(probed_modules.begin(), probed_modules.end(), is_loaded); }
 
 std::vector<Prerequisite> prerequisites() {
-  std::vector<Prerequisite> list{root(), btf()};
-  for (const char* module : probed_modules) {
+  std::vector<Prerequisite> list = root_and_btf();
+  for (const ProbedModule& module : probed_modules) {
     const bool loaded = is_loaded(module);
-    list.push_back(check(module, loaded || modprobe({"--dry-run", module}).status.ok(),
-                         loaded ? "loaded" : "will be loaded", no_rdma_remedy()));
+    list.push_back(check(module.name, loaded || load_module(module.name, KMOD_PROBE_DRY_RUN) == 0,
+                         loaded ? "loaded" : "will be loaded", no_rdma_remedy));
   }
   return list;
 }
 
 void prepare() {
-  for (const Prerequisite& need : {root(), btf()}) {
+  for (const Prerequisite& need : root_and_btf()) {
     if (!need.met) throw Failure(fmt::format("watch needs {}", need.name), need.detail);
   }
-  for (const char* module : probed_modules) {
+  for (const ProbedModule& module : probed_modules) {
     if (is_loaded(module)) continue;
-    const Captured attempt = modprobe({module});
-    if (!attempt.status.ok()) {
-      throw Failure(fmt::format("this kernel has no RDMA support: {} cannot be loaded ({})", module,
-                                trim(attempt.output)),
-                    no_rdma_remedy());
+    if (const int error = load_module(module.name)) {
+      throw Failure(fmt::format("this kernel has no RDMA support: {} cannot be loaded ({})", module.name,
+                                std::strerror(-error)),
+                    no_rdma_remedy);
     }
-    say(fmt::format("loaded {}, which was absent", module));
+    say(fmt::format("loaded {}, which was absent", module.name));
   }
 }
 

@@ -10,11 +10,10 @@ namespace rdmasan::kernel {
 std::string running_release();
 bool core_is_loaded();
 
-// What `watch` needs of this machine. Changes nothing.
+// Checks what `watch` needs of this machine, without changing anything.
 std::vector<Prerequisite> prerequisites();
 
-// Throws for the first prerequisite that is not met. Loads ib_core and rdma_cm if they are absent, and says
-// so.
+// Throws for the first prerequisite that is not met. Loads the probed modules that are absent, and says so.
 void prepare();
 
 }  // namespace rdmasan::kernel

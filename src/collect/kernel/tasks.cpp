@@ -13,7 +13,7 @@ namespace rdmasan::kernel {
 Task sample_task(ThreadId thread) {
   const std::string text = try_read_file(fmt::format("/proc/{}/stack", thread)).value_or("");
   std::vector<std::string_view> printed = split(text, '\n');
-  for (std::string_view& line : printed) line.remove_prefix(line.find(' ') + 1);  // "[<0>] "
+  for (std::string_view& line : printed) line.remove_prefix(line.find(' ') + 1);  // drops "[<0>] "
   return {thread, program_of(static_cast<pid_t>(thread)), without_tracing(printed)};
 }
 

@@ -14,7 +14,7 @@ struct Task {
   std::vector<KernelFrame> stack;
 };
 
-// Where a thread is in the kernel now. The stack is empty if it is gone or running.
+// Reads a thread's kernel stack, which is empty if the thread is running or has exited.
 Task sample_task(ThreadId thread);
 
 // The workqueue threads that are asleep inside a work item.

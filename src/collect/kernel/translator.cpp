@@ -4,16 +4,8 @@
 #include <cerrno>
 #include <utility>
 
-#include "collect/kernel/queue_counts.hpp"
-
 namespace rdmasan::kernel {
 namespace {
-
-// Every kind of record begins with its head.
-template <class Whole>
-const Whole& whole(const record& head) {
-  return reinterpret_cast<const Whole&>(head);
-}
 
 std::optional<Call> teardown_call(scope_kind kind) {
   switch (kind) {
@@ -69,34 +61,33 @@ void Translator::announce_open_calls() {
 void Translator::on_stack(const stack_record& defined) {
   const std::vector<std::string_view> printed(defined.frames, defined.frames + defined.head.value);
   const std::vector<KernelFrame> frames = without_tracing(printed);
-  const auto caller =
-      std::find_if(frames.begin(), frames.end(), [](auto& f) { return f.module != "ib_core"; });
+  const auto caller = std::ranges::find_if(frames, [](auto& f) { return f.module != "ib_core"; });
   stacks_[defined.head.stack] = {out_.stack(symbols_.resolve(frames)),
                                  caller == frames.end() ? NameId::none : out_.name(caller->module)};
 }
 
-// True if the object is tracked already: a cm_id that binds to its device, or one that the first netlink dump
-// listed.
+// Returns true if the object is tracked already. It is then a cm_id that is being bound to its device, or an
+// object that the first netlink dump has listed.
 bool Translator::merge_with_existing(const record& head) {
-  const ObjectId older = registry_.claim_older(head.subject, head.device);
+  const ObjectId preexisting = registry_.claim_preexisting(head.subject, head.device);
   const ObjectId known = registry_.at(head.subject.address);
-  if (head.subject.kind == KIND_CM_ID && head.subject.listed != 0 && known != ObjectId::none) {
-    // Netlink and the probes both saw it as the watch began.
-    if (older != ObjectId::none) out_.emit(Released{older});
+  if (Resource{head.subject.kind} == Resource::cm_id && head.subject.listed != 0 && known != ObjectId::none) {
+    // If netlink and the probes both saw this cm_id as the watch began, drop netlink's copy.
+    if (preexisting != ObjectId::none) out_.emit(Released{preexisting});
     out_.emit(Bound{known, registry_.device(head.device), head.subject.number});
     return true;
   }
-  // Its memory is in use again, so it was freed, although no probe saw that.
+  // The address is in use again, so the object that had it was freed, although no probe saw that.
   if (known != ObjectId::none) release(head.subject.address, known, StackId::none, head.thread);
-  if (older != ObjectId::none) registry_.remember(head.subject.address, older);
-  return older != ObjectId::none;
+  if (preexisting != ObjectId::none) registry_.remember(head.subject.address, preexisting);
+  return preexisting != ObjectId::none;
 }
 
 void Translator::on_created(const created_record& created) {
   const record& head = created.head;
   if (merge_with_existing(head)) return;
   Created event{.object = out_.new_object(),
-                .resource = resource_of(head.subject.kind),
+                .resource = Resource{head.subject.kind},
                 .device = registry_.device(head.device),
                 .stack = stack_of(head).id,
                 .declared_owner = out_.name(created.owner),
@@ -108,7 +99,8 @@ void Translator::on_created(const created_record& created) {
 
   auto* end = event.parents.begin();
   const auto add_parent = [&](ObjectId parent) {
-    if (parent != ObjectId::none && std::find(event.parents.begin(), end, parent) == end) *end++ = parent;
+    const bool is_new = parent != ObjectId::none && std::find(event.parents.begin(), end, parent) == end;
+    if (is_new && end != event.parents.end()) *end++ = parent;
   };
   for (const object_ref& parent : created.parents) add_parent(registry_.find(parent, head.device));
   if (event.resource == Resource::qp) {
@@ -129,7 +121,7 @@ void Translator::on_unlisted(const record& head) {
   for (const scope_kind kind : {SCOPE_DESTROY, SCOPE_FREE_CQ}) {
     Scope* scope = innermost(head.thread, kind);
     if (scope == nullptr || scope->address != head.subject.address) continue;
-    // A driver can still block or refuse, so where there is a result to come, that decides.
+    // The driver can still block or refuse, so the object is released only when the destroy call succeeds.
     if (kind == SCOPE_DESTROY) return;
     scope->released = true;
     stack = scope->stack;
@@ -141,7 +133,7 @@ void Translator::on_entered(const record& head) {
   const auto kind = static_cast<scope_kind>(head.scope);
   if (kind == SCOPE_DISCONNECT) change_state(head, CmState::disconnected);
   const ObjectId object = subject_of(head);
-  // From here its address may be given to a new object before the return is seen.
+  // From now on, the address may be given to a new object before the destroy is seen to return.
   if (kind == SCOPE_DESTROY) registry_.forget(head.subject.address, object);
   scopes_[head.thread].push_back(
       {kind, head.subject.address, object, registry_.device(head.device), stack_of(head).id, out_.now(),
@@ -150,7 +142,7 @@ void Translator::on_entered(const record& head) {
 
 void Translator::on_returned(const record& head) {
   const auto entry = scopes_.find(head.thread);
-  if (entry == scopes_.end() || entry->second.back().kind != head.scope) return;  // it began before the watch
+  if (entry == scopes_.end() || entry->second.back().kind != head.scope) return;  // entered before the watch
   const Scope scope = entry->second.back();
   entry->second.pop_back();
   if (entry->second.empty()) scopes_.erase(entry);
@@ -193,7 +185,7 @@ void Translator::on_rw_context(const rw_record& context) {
     return out_.emit(
         Reinitialised{subject_of(head), device, stack(head.stack), stack(context.second_stack), bytes});
   }
-  // The ledger hears of a context only if it survives its QP.
+  // An rw context enters the ledger only when it has outlived its QP.
   out_.emit(Created{.object = out_.new_object(),
                     .resource = Resource::rw_ctx,
                     .device = device,
@@ -209,25 +201,40 @@ ObjectId Translator::dying_or_live(const record& head) {
 
 void Translator::emit_counts(ObjectId qp, const queue& counted, std::uint64_t last_missed_kprobe_ns) {
   if (qp == ObjectId::none) return;
-  if ((counted.flags & QUEUE_COUNTED) != 0)
-    return out_.emit(counts_of(qp, counted, last_missed_kprobe_ns, origin_));
-  // The MAD layer's QPs come with the device, and are not judged anyway.
-  if (counted.rw_contexts != 0 || (counted.flags & QUEUE_SIGNALS_ALL) == 0) {
-    out_.emit(Unchecked{"the work requests of QPs that were made before their driver had its probes"});
+  const auto has = [&](queue_flag flag) { return (counted.flags & flag) != 0; };
+  if (!has(QUEUE_COUNTED)) {
+    // The MAD layer's QPs, which signal every send, are created with the device and are not judged anyway.
+    if (counted.rw_contexts != 0 || !has(QUEUE_SIGNALS_ALL))
+      out_.emit(Unchecked{"the work requests of QPs that were made before their driver had its probes"});
+    return;
   }
+  const bool is_exact = last_missed_kprobe_ns < counted.created_ns;
+  const auto failed = std::chrono::duration_cast<Time>(std::chrono::nanoseconds(counted.failed_ns) - origin_);
+  out_.emit(QueueCounted{
+      .qp = qp,
+      .sends = {counted.sends.posted, counted.sends.completed, counted.sends.flushed},
+      .receives = {counted.receives.posted, counted.receives.completed, counted.receives.flushed},
+      .signaled = counted.signaled,
+      .has_srq = has(QUEUE_HAS_SRQ),
+      .self_polled = has(QUEUE_SELF_POLLED),
+      .sends_drained = has(QUEUE_SENDS_DRAINED),
+      .receives_drained = has(QUEUE_RECEIVES_DRAINED),
+      // The kernel never skips a kprobe on a poll in process context.
+      .sends_exact = is_exact || has(QUEUE_SENDS_POLLED_DIRECTLY),
+      .receives_exact = is_exact,
+      .flushes_exact = last_missed_kprobe_ns < counted.failed_ns,
+      .in_error = counted.failed_ns != 0,
+      .failed = std::max(Time(), failed)});
 }
 
 std::vector<ThreadId> Translator::threads_blocked_since(Time before) const {
   std::vector<ThreadId> threads;
   for (const auto& [thread, scopes] : scopes_) {
-    if (std::any_of(scopes.begin(), scopes.end(),
-                    [&](const Scope& s) { return s.announced && s.since <= before; }))
-      threads.push_back(thread);
+    const auto is_blocked = [&](const Scope& scope) { return scope.announced && scope.since <= before; };
+    if (std::ranges::any_of(scopes, is_blocked)) threads.push_back(thread);
   }
   return threads;
 }
-
-StackId Translator::stack(std::uint64_t key) const { return stack_of({.stack = key}).id; }
 
 void Translator::change_state(const record& head, CmState state) {
   if (const ObjectId cm_id = subject_of(head); cm_id != ObjectId::none)
@@ -240,11 +247,6 @@ void Translator::release(std::uint64_t address, ObjectId object, StackId stack, 
   shares_.qp_destroyed(object, thread);
   driver_memory_.released(object, out_.now());
   out_.emit(Released{object, stack});
-}
-
-Translator::KnownStack Translator::stack_of(const record& head) const {
-  const auto entry = stacks_.find(head.stack);
-  return entry == stacks_.end() ? KnownStack{} : entry->second;
 }
 
 Translator::Scope* Translator::innermost(ThreadId thread, scope_kind kind) {

@@ -10,6 +10,12 @@
 
 namespace rdmasan::kernel {
 
+// Each longer record begins with a struct record, its head.
+template <class Whole>
+const Whole& whole(const record& head) {
+  return reinterpret_cast<const Whole&>(head);
+}
+
 // Turns the probes' records into events.
 class Translator {
  public:
@@ -20,21 +26,22 @@ class Translator {
   void translate(const record& next);
   // Emits the teardown calls that have not returned yet.
   void announce_open_calls();
-  // After a loss, entries and returns no longer pair up.
+  // For use after records were lost, when entries and returns no longer pair up.
   void forget_open_calls() { scopes_.clear(); }
 
   // The threads that have been in a teardown call since `before`.
   std::vector<ThreadId> threads_blocked_since(Time before) const;
-  StackId stack(std::uint64_t key) const;
+  StackId stack(std::uint64_t key) const { return value_at(stacks_, key).id; }
   DriverMemory& driver_memory() { return driver_memory_; }
   void emit_counts(ObjectId qp, const queue& counted, std::uint64_t last_missed_kprobe_ns);
 
  private:
   struct KnownStack {
     StackId id{};
-    NameId caller{};  // the first module outside ib_core
+    NameId caller{};  // the module of the innermost frame outside ib_core
   };
 
+  // A call that a thread has entered and not yet returned from.
   struct Scope {
     scope_kind kind;
     std::uint64_t address;
@@ -56,11 +63,12 @@ class Translator {
   void on_share_taken(const record& head);
   void on_share_returned(const record& head);
   void on_rw_context(const rw_record& context);
+  // Unlike subject_of, this also finds an object whose destroy call the thread has entered.
   ObjectId dying_or_live(const record& head);
   void change_state(const record& head, CmState state);
   void release(std::uint64_t address, ObjectId object, StackId stack, ThreadId thread);
 
-  KnownStack stack_of(const record& head) const;
+  KnownStack stack_of(const record& head) const { return value_at(stacks_, head.stack); }
   ObjectId subject_of(const record& head) { return registry_.find(head.subject, head.device); }
   Scope* innermost(ThreadId thread, scope_kind kind);
 

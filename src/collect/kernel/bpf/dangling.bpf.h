@@ -1,5 +1,6 @@
 // RDMA netlink prints an object's owner from a string inside the owner's module. If the module has leaked the
-// object and gone, listing it crashes the kernel. So before each listing this reads every such name, safely.
+// object and gone, listing that object crashes the kernel. So before each listing, the collector has this
+// program walk restrack and try to read every owner's name, which is safe from BPF.
 #pragma once
 
 #include "objects.bpf.h"
@@ -7,8 +8,9 @@
 enum { XARRAY_SLOTS = 64, XARRAY_LEVELS = 8, MAX_STEPS = 1 << 23 };
 
 __u32 dangling_check_wanted;
-__u32 dangling_kinds;  // a bit for each object_kind
+__u64 dangling_kinds;  // a bit for each enum resource
 
+// The path from the xarray's root to the current node, since a BPF program cannot recurse.
 struct {
   __u64 nodes[XARRAY_LEVELS];
   __u32 next_slots[XARRAY_LEVELS];
@@ -16,6 +18,7 @@ struct {
 } walk;
 
 static __always_inline void visit(__u64 entry) {
+  // An xarray tags its internal entries with the low bits 10. Those above 4096 point to nodes.
   const int is_internal = (entry & 3) == 2;
   if (is_internal && entry > 4096) {
     const __u32 level = walk.depth++ % XARRAY_LEVELS;
@@ -24,7 +27,7 @@ static __always_inline void visit(__u64 entry) {
   } else if (entry && !is_internal) {
     const char* name = FIELD(rdma_restrack_entry, entry, kern_name);
     char first;
-    if (name && bpf_probe_read_kernel(&first, 1, name)) dangling_kinds |= 1U << kind_of_restrack(entry);
+    if (name && bpf_probe_read_kernel(&first, 1, name)) dangling_kinds |= 1ULL << kind_of_restrack(entry);
   }
 }
 
@@ -36,11 +39,7 @@ static long step(__u32 index __attribute__((unused)), void* context __attribute_
     walk.depth--;
     return 0;
   }
-  __u64 entry = 0;
-  const __u64 slots =
-      walk.nodes[level] + __builtin_preserve_field_info(((struct xa_node*)0)->slots, BPF_FIELD_BYTE_OFFSET);
-  bpf_probe_read_kernel(&entry, sizeof entry, (void*)(slots + slot * sizeof entry));
-  visit(entry);
+  visit(read_word(walk.nodes[level] + bpf_core_field_offset(struct xa_node, slots) + slot * sizeof(void*)));
   return 0;
 }
 
@@ -52,11 +51,12 @@ static long walk_kind(__u32 type, const __u64* roots) {
   return 0;
 }
 
-// This also introduces the device, with its driver, before any of its objects is seen.
-ON_RETURN(needed, ib_device_get_by_index) {
+// The collector triggers this by asking netlink about a device. It also sends the device's record, so that
+// the driver gets its probes before any of its objects is seen.
+FEXIT(ib_device_get_by_index) {
   const __u64 device = result(ctx);
   if (!dangling_check_wanted || !device) return 0;
-  __u64 roots = POINTER(ib_device, introduced(device), res);
+  __u64 roots = POINTER(ib_device, send_device_once(device), res);
   bpf_loop(RDMA_RESTRACK_SRQ + 1, walk_kind, &roots, 0);
   return 0;
 }

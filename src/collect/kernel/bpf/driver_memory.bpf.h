@@ -1,30 +1,22 @@
-// The memory that is allocated inside a create call, until it is freed. The collector looks for blocks whose
-// object is gone.
+// Follows each block of memory that is allocated inside a create call, until it is freed. The collector looks
+// for blocks whose object is gone.
 #pragma once
 
-#include "in_place.h"
 #include "kprobes.bpf.h"
 #include "objects.bpf.h"
 
-enum { PAGE_BYTES = 4096, STACK_BYTES = 16384, CREATION_SLOTS = 4096 };
+enum { CREATION_SLOTS = 4096, FILTER_BITS = 16 };
 
 struct creation creations[CREATION_SLOTS];
 __u64 last_creation;
 
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, 1 << 18);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __type(key, __u64);
-  __type(value, struct block);
-} blocks SEC(".maps");
+MAP(blocks, HASH, __u64, struct block, 1 << 18, BPF_F_NO_PREALLOC);
 
-// Every kfree comes through here, and nearly all can be turned away without a look at the map.
-enum { FILTER_BITS = 16 };
+// Counts the blocks by a hash of their address, so that nearly every kfree can skip the look-up in the map.
 __u32 block_filter[1 << FILTER_BITS];
 
 static __always_inline __u32* filter_of(__u64 address) {
-  return &block_filter[(address * 0x9e3779b97f4a7c15) >> (64 - FILTER_BITS)];
+  return &block_filter[(address * HASH_MULTIPLIER) >> (64 - FILTER_BITS)];
 }
 
 static __always_inline struct creation* creation_slot(__u32 thread) {
@@ -33,31 +25,32 @@ static __always_inline struct creation* creation_slot(__u32 thread) {
 
 static __always_inline int open_creation(void* ctx) {
   const __u32 thread = bpf_get_current_pid_tgid();
-  // An object's address could be another's by the time the collector looks.
+  // Blocks are tagged with a serial number, since an object's address may be reused before they are read.
   const __u64 serial = __sync_add_and_fetch(&last_creation, 1);
-  *creation_slot(thread) = (struct creation){serial, place_on_stack(ctx), thread};
+  *creation_slot(thread) = (struct creation){serial, stack_pointer_of(ctx), thread};
   return 0;
 }
 
-// The serial number of the call that has just made an object, or 0.
+// Returns the serial number of the create call that has just succeeded on this thread, or 0.
 static __always_inline __u64 close_creation(void) {
   const __u32 thread = bpf_get_current_pid_tgid();
   struct creation* creation = creation_slot(thread);
-  if (!checks_memory || creation->thread != thread) return 0;
+  if (!all_checks || creation->thread != thread) return 0;
   creation->thread = 0;
   return creation->serial;
 }
 
-// The core calls the driver between this and rdma_restrack_add. For an MR it has done so already.
-ON_ENTRY(births_memory, rdma_restrack_new) {
+// The core calls the driver between rdma_restrack_new and rdma_restrack_add. For an MR it calls the driver
+// first, and an AH is not in restrack, so their create functions are probed instead.
+FENTRY(rdma_restrack_new) {
   const __u32 type = argument(ctx, 1);
   const int calls_driver = type == RDMA_RESTRACK_PD || type == RDMA_RESTRACK_CQ || type == RDMA_RESTRACK_QP ||
                            type == RDMA_RESTRACK_SRQ;
   return calls_driver ? open_creation(ctx) : 0;
 }
-ON_ENTRY(births_memory, ib_alloc_mr) { return open_creation(ctx); }
-ON_ENTRY(births_memory, ib_alloc_mr_integrity) { return open_creation(ctx); }
-ON_ENTRY(births_memory_optional, _rdma_create_ah) { return open_creation(ctx); }
+FENTRY(ib_alloc_mr) { return open_creation(ctx); }
+FENTRY(ib_alloc_mr_integrity) { return open_creation(ctx); }
+FENTRY(_rdma_create_ah) { return open_creation(ctx); }
 
 static __always_inline const struct creation* open_creation_of_thread(void) {
   const __u32 thread = bpf_get_current_pid_tgid();
@@ -65,15 +58,16 @@ static __always_inline const struct creation* open_creation_of_thread(void) {
   return thread && creation->thread == thread ? creation : 0;
 }
 
-static __always_inline int add_block(void* ctx, __u64 address, __u64 bytes, __u64 call_site, __u64 place) {
+static __always_inline int add_block(void* ctx, __u64 address, __u64 bytes, __u64 call_site,
+                                     __u64 stack_pointer) {
   const struct creation* creation = open_creation_of_thread();
-  // An interrupt that lands on the thread runs on a stack of its own.
-  if (!creation || address < PAGE_BYTES || place - creation->stack_pointer + STACK_BYTES > 2 * STACK_BYTES)
-    return 0;
+  if (!creation || address < CPU_PAGE_BYTES) return 0;
+  // Leave out an interrupt that lands on the thread. It runs on another stack, far from the thread's own.
+  if (stack_pointer - creation->stack_pointer + CPU_KERNEL_STACK_BYTES > 2 * CPU_KERNEL_STACK_BYTES) return 0;
   const struct block block = {
-      .creation = creation->serial, .stack = usual_stack(ctx, call_site, place), .bytes = bytes};
+      .creation = creation->serial, .stack = cached_stack(ctx, call_site, stack_pointer), .bytes = bytes};
   if (bpf_map_update_elem(&blocks, &address, &block, BPF_ANY)) {
-    __sync_fetch_and_add(&untracked_blocks, 1);
+    __sync_fetch_and_add(&counters.untracked_blocks, 1);
   } else {
     __sync_fetch_and_add(filter_of(address), 1);
   }
@@ -86,37 +80,28 @@ static __always_inline int remove_block(__u64 address) {
   return 0;
 }
 
-SEC("raw_tp/kmalloc")
-int births_memory_in_kmalloc(struct bpf_raw_tracepoint_args* ctx) {
-  return open_creation_of_thread()
-             ? add_block(ctx, ctx->args[1], ctx->args[2], ctx->args[0], place_on_stack(ctx))
-             : 0;
+TRACEPOINT(kmalloc) {
+  if (!open_creation_of_thread()) return 0;
+  return add_block(ctx, ctx->args[1], ctx->args[2], ctx->args[0], stack_pointer_of(ctx));
 }
 
-SEC("raw_tp/kfree")
-int memory_in_kfree(struct bpf_raw_tracepoint_args* ctx) { return remove_block(ctx->args[1]); }
+TRACEPOINT(kfree) { return remove_block(ctx->args[1]); }
 
-// The collector picks the name that this kernel has for __vmalloc_node_range.
-SEC("kprobe")
-int vmalloc_entered(struct pt_regs* ctx) {
-  if (open_creation_of_thread()) keep_for_return(ctx, PT_REGS_PARM1(ctx), 0, 0);
-  return 0;
-}
+KPROBE(vmalloc) { return open_creation_of_thread() ? keep_for_return(ctx, PT_REGS_PARM1(ctx), 0, 0) : 0; }
 
-SEC("kretprobe")
-int vmalloc_returned(struct pt_regs* ctx) {
+KRETPROBE(vmalloc) {
   struct pending call;
   if (!open_creation_of_thread() || !take_from_entry(ctx, &call)) return 0;
-  const __u64 bytes = (call.values[0] + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+  const __u64 bytes = (call.values[0] + CPU_PAGE_BYTES - 1) / CPU_PAGE_BYTES * CPU_PAGE_BYTES;
   return add_block(ctx, PT_REGS_RC(ctx), bytes, current_stack(ctx), PT_REGS_SP(ctx));
 }
 
-ON_ENTRY(memory, vfree) { return remove_block(argument(ctx, 0)); }
-ON_ENTRY(memory, vfree_atomic) { return remove_block(argument(ctx, 0)); }
+FENTRY(vfree) { return remove_block(argument(ctx, 0)); }
+FENTRY(vfree_atomic) { return remove_block(argument(ctx, 0)); }
 
-// kfree_rcu's later bulk free fires no tracepoint. Older kernels pass the head's offset in place of the
-// pointer.
-ON_ENTRY(memory, kvfree_call_rcu) {
+// kfree_rcu counts as the free, because the bulk free that follows it fires no tracepoint. Older kernels pass
+// the offset of the rcu_head in place of the block's address.
+FENTRY(kvfree_call_rcu) {
   const __u64 second = argument(ctx, 1);
-  return remove_block(second < PAGE_BYTES ? argument(ctx, 0) - second : second);
+  return remove_block(second < CPU_PAGE_BYTES ? argument(ctx, 0) - second : second);
 }

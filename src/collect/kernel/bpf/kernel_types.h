@@ -1,5 +1,5 @@
-// The few kernel fields that the probes read. libbpf finds their real places in the running kernel's BTF, so
-// the order here means nothing, but each field must have its real kind: an enum is not an int.
+// The few kernel fields that the probes read. libbpf finds their real offsets in the running kernel's BTF, so
+// the order here means nothing. Each field must have its real kind of type, though: an enum is not an int.
 #pragma once
 
 #include <linux/types.h>
@@ -80,16 +80,6 @@ struct rdma_restrack_entry {
   __u32 id;
 };
 
-struct ib_ucontext {
-  struct ib_device* device;
-  struct rdma_restrack_entry res;
-};
-
-struct ib_pd {
-  struct ib_device* device;
-  struct rdma_restrack_entry res;
-};
-
 struct ib_wc {
   __u64 wr_id;
   enum ib_wc_status status;
@@ -98,47 +88,16 @@ struct ib_wc {
 };
 
 struct ib_cq {
-  struct ib_device* device;
-  struct ib_wc* wc;  // only where the core polls
+  struct ib_wc* wc;  // null unless the RDMA core polls this CQ
   enum ib_poll_context poll_ctx;
-  struct rdma_restrack_entry res;
-};
-
-struct ib_srq {
-  struct ib_device* device;
-  struct ib_pd* pd;
-  struct rdma_restrack_entry res;
 };
 
 struct ib_qp {
   struct ib_device* device;
-  struct ib_pd* pd;
   struct ib_cq* send_cq;
   struct ib_cq* recv_cq;
   struct ib_srq* srq;
   enum ib_qp_type qp_type;
-  struct rdma_restrack_entry res;
-};
-
-struct ib_mr {
-  struct ib_device* device;
-  struct ib_pd* pd;
-  struct rdma_restrack_entry res;
-};
-
-struct ib_ah {
-  struct ib_device* device;
-  struct ib_pd* pd;
-};
-
-struct ib_xrcd {
-  struct ib_device* device;
-};
-
-struct ib_wq {
-  struct ib_device* device;
-  struct ib_pd* pd;
-  struct ib_cq* cq;
 };
 
 struct ib_qp_init_attr {
@@ -164,26 +123,12 @@ struct rdma_rw_ctx {
   __u8 type;
 };
 
-// Only the sizes of these are used.
-struct ib_sge {
-  __u64 addr;
-};
+// Only the sizes of the next three structs are used.
+struct ib_sge {};
+struct ib_rdma_wr {};
+struct rdma_rw_reg_ctx {};
 
-struct ib_rdma_wr {
-  __u64 remote_addr;
-};
-
-struct rdma_rw_reg_ctx {
-  struct ib_sge sge;
-};
-
-struct rdma_cm_id {
-  struct ib_device* device;
-};
-
-// Begins with its rdma_cm_id, so one address serves for both.
 struct rdma_id_private {
-  struct rdma_cm_id id;
   struct rdma_restrack_entry res;
 };
 

@@ -1,33 +1,19 @@
-// The ledger of work requests. No core function sees a post, so the collector puts the driver_* programs on
-// the functions that each device's ops point to.
+// Counts the work requests of each QP. No function of the RDMA core sees a post, so the collector attaches
+// the driver_* programs to the functions that each device's ops point to.
 #pragma once
 
-#include "in_place.h"
 #include "kprobes.bpf.h"
 #include "objects.bpf.h"
 
 enum { MAX_CHAINED = 1 << 16 };
 
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, 1 << 18);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __type(key, __u64);
-  __type(value, struct queue);
-} queues SEC(".maps");
-
-// The devices whose functions have their probes.
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, 1024);
-  __type(key, __u64);
-  __type(value, __u8);
-} probed_devices SEC(".maps");
+MAP(queues, HASH, __u64, struct queue, 1 << 18, BPF_F_NO_PREALLOC);
+MAP(probed_devices, HASH, __u64, __u8, 1024, 0);  // the collector adds a device once its driver has probes
 
 static __always_inline struct queue* queue_of(__u64 qp) { return bpf_map_lookup_elem(&queues, &qp); }
 
 static __noinline int add_queue(__u64 qp, __u32 flags) {
-  struct queue queue = {.born = bpf_ktime_get_ns(), .flags = flags};
+  struct queue queue = {.created_ns = bpf_ktime_get_ns(), .flags = flags};
   queue.send_cq = POINTER(ib_qp, qp, send_cq);
   queue.receive_cq = POINTER(ib_qp, qp, recv_cq);
   if (POINTER(ib_qp, qp, srq)) queue.flags |= QUEUE_HAS_SRQ;
@@ -35,11 +21,11 @@ static __noinline int add_queue(__u64 qp, __u32 flags) {
   if (POINTER(ib_cq, queue.send_cq, wc) && FIELD(ib_cq, queue.send_cq, poll_ctx) == IB_POLL_DIRECT) {
     queue.flags |= QUEUE_SENDS_POLLED_DIRECTLY;
   }
-  if (bpf_map_update_elem(&queues, &qp, &queue, BPF_ANY)) __sync_fetch_and_add(&full_maps, 1);
+  if (bpf_map_update_elem(&queues, &qp, &queue, BPF_ANY)) __sync_fetch_and_add(&counters.full_maps, 1);
   return 0;
 }
 
-ON_RETURN(births_data, ib_create_qp_kernel) {
+FEXIT(ib_create_qp_kernel) {
   const __u64 qp = result(ctx);
   if (is_error(qp)) return 0;
   const __u64 device = POINTER(ib_qp, qp, device);
@@ -48,21 +34,21 @@ ON_RETURN(births_data, ib_create_qp_kernel) {
   return add_queue(qp, flags);
 }
 
-ON_RETURN(data_optional, _ib_modify_qp) {
+FEXIT(_ib_modify_qp) {
   struct queue* queue = queue_of(argument(ctx, 0));
   if (!queue || (int)result(ctx) || !(argument(ctx, 2) & IB_QP_STATE)) return 0;
   const enum ib_qp_state state = FIELD(ib_qp_attr, argument(ctx, 1), qp_state);
-  if (state == IB_QPS_ERR && !queue->failed) queue->failed = bpf_ktime_get_ns();
-  if (state == IB_QPS_RESET) {  // which drops all work with no completion
+  if (state == IB_QPS_ERR && !queue->failed_ns) queue->failed_ns = bpf_ktime_get_ns();
+  if (state == IB_QPS_RESET) {  // a reset drops all work requests without completing them
     queue->sends = queue->receives = (struct work_counts){};
-    queue->signaled = queue->failed = 0;
+    queue->signaled = queue->failed_ns = 0;
     queue->flags &= ~(QUEUE_SENDS_DRAINED | QUEUE_RECEIVES_DRAINED);
   }
   return 0;
 }
 
 static __always_inline void mark_drained(__u64 qp, __u32 flag) {
-  struct queue* queue = checks_data ? queue_of(qp) : 0;
+  struct queue* queue = all_checks ? queue_of(qp) : 0;
   if (queue) queue->flags |= flag;
 }
 
@@ -104,24 +90,18 @@ static __always_inline __u64 count_receives(struct queue* queue, __u64 first, __
   return chain.last;
 }
 
-// Where the core polls, a request's id points to a struct that begins with its callback.
-static __always_inline __u64 callback_of(__u64 id) {
-  __u64 done = 0;
-  bpf_probe_read_kernel(&done, sizeof done, (void*)id);
-  return done;
-}
+// On a CQ that the core polls, wr_id points to a struct ib_cqe, which begins with the completion callback.
+static __always_inline __u64 callback_of(__u64 wr_id) { return read_word(wr_id); }
 
-// A chain is counted on entry, because by the return its owner may have reused it.
-SEC("kprobe")
-int driver_post_send(struct pt_regs* ctx) {
+// A chain is counted on entry, because by the return the caller may have reused it.
+KPROBE(driver_post_send) {
   struct queue* queue = queue_of(PT_REGS_PARM1(ctx));
   keep_for_return(ctx, PT_REGS_PARM1(ctx), PT_REGS_PARM3(ctx), 1);
   if (queue) count_sends(queue, PT_REGS_PARM2(ctx), 1);
   return 0;
 }
 
-SEC("kprobe")
-int driver_post_recv(struct pt_regs* ctx) {
+KPROBE(driver_post_recv) {
   struct queue* queue = queue_of(PT_REGS_PARM1(ctx));
   keep_for_return(ctx, PT_REGS_PARM1(ctx), PT_REGS_PARM3(ctx), 0);
   if (!queue) return 0;
@@ -131,16 +111,14 @@ int driver_post_recv(struct pt_regs* ctx) {
   return 0;
 }
 
-// After an error, the requests from *bad_wr on were not taken.
-SEC("kretprobe")
-int driver_posted(struct pt_regs* ctx) {
+// The return of both kinds of post. After an error, the driver has not taken the requests from *bad_wr on.
+KRETPROBE(driver_post) {
   struct pending call;
   if ((int)PT_REGS_RC(ctx) == 0 || !take_from_entry(ctx, &call)) return 0;
-  struct queue* queue = queue_of(call.values[0]);
-  __u64 refused = 0;
-  bpf_probe_read_kernel(&refused, sizeof refused, (void*)call.values[1]);
+  const __u64 qp = call.values[0], refused = read_word(call.values[1]), is_send = call.values[2];
+  struct queue* queue = queue_of(qp);
   if (!queue) return 0;
-  if (call.values[2]) {
+  if (is_send) {
     count_sends(queue, refused, -1);
   } else {
     count_receives(queue, refused, -1);
@@ -148,34 +126,31 @@ int driver_posted(struct pt_regs* ctx) {
   return 0;
 }
 
-SEC("kprobe")
-int driver_poll_cq(struct pt_regs* ctx) {
-  keep_for_return(ctx, PT_REGS_PARM1(ctx), PT_REGS_PARM3(ctx), 0);
-  return 0;
-}
+KPROBE(driver_poll_cq) { return keep_for_return(ctx, PT_REGS_PARM1(ctx), PT_REGS_PARM3(ctx), 0); }
 
 static long count_completion(__u64 index, const struct pending* call) {
-  const __u64 completion = call->values[1] + index * bpf_core_type_size(struct ib_wc);
+  const __u64 cq = call->values[0], completions = call->values[1];
+  const __u64 completion = completions + index * bpf_core_type_size(struct ib_wc);
   struct queue* queue = queue_of(POINTER(ib_wc, completion, qp));
   if (!queue) return 0;
   const enum ib_wc_status status = FIELD(ib_wc, completion, status);
-  int is_receive = call->values[0] == queue->receive_cq;
+  int is_receive = cq == queue->receive_cq;
   if (queue->send_cq == queue->receive_cq && status == IB_WC_SUCCESS) {
     is_receive = FIELD(ib_wc, completion, opcode) & IB_WC_RECV;
   } else if (queue->send_cq == queue->receive_cq) {
-    // The opcode of a failed completion is undefined. A drain's marker is the last receive.
+    // The opcode of a failed completion is undefined, so a receive is recognised by its callback. A drain's
+    // marker has a callback of its own, but it is the last receive that was posted.
     const __u64 id = FIELD(ib_wc, completion, wr_id);
     is_receive = id && (id == queue->last_receive_id ||
                         (queue->receive_done && callback_of(id) == queue->receive_done));
   }
   struct work_counts* counts = is_receive ? &queue->receives : &queue->sends;
   __sync_fetch_and_add(status == IB_WC_WR_FLUSH_ERR ? &counts->flushed : &counts->completed, 1);
-  if (status != IB_WC_SUCCESS && !queue->failed) queue->failed = bpf_ktime_get_ns();
+  if (status != IB_WC_SUCCESS && !queue->failed_ns) queue->failed_ns = bpf_ktime_get_ns();
   return 0;
 }
 
-SEC("kretprobe")
-int driver_polled(struct pt_regs* ctx) {
+KRETPROBE(driver_poll_cq) {
   struct pending call;
   const int count = (int)PT_REGS_RC(ctx);
   if (count > 0 && take_from_entry(ctx, &call)) bpf_loop(count, count_completion, &call, 0);
@@ -188,7 +163,7 @@ static __noinline int send_final_counts(__u64 qp) {
   struct queue_record* record = begin_record(RECORD_QUEUE, sizeof *record);
   if (record) {
     record->head.subject.address = qp;
-    record->head.value = (__s64)last_missed_kprobe_ns;
+    record->head.value = (__s64)counters.last_missed_kprobe_ns;
     record->queue = *queue;
     send_record(record);
   }

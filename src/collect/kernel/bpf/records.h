@@ -1,8 +1,8 @@
-// What the BPF programs write to the ring. Objects go by their kernel address, which the translator turns
-// into ledger ids.
+// The records that the BPF programs write to the ring buffer. They identify objects and devices by kernel
+// address, and the translator turns the addresses into ledger ids.
 #pragma once
 
-#include "in_place.h"
+#include "map_values.h"
 
 enum {
   MAX_FRAMES = 40,
@@ -13,48 +13,34 @@ enum {
   DRIVER_OPS = 3,  // post_send, post_recv and poll_cq
 };
 
+// Each record is a struct record, or begins with one if a longer struct is named here.
 enum record_type {
   RECORD_STACK,   // struct stack_record
   RECORD_DEVICE,  // struct device_record
   RECORD_DEVICE_FREED,
   RECORD_MODULE_LOADED,  // struct module_record
   RECORD_MODULE_FREED,   // struct module_record
-  RECORD_CREATED,        // struct created_record; for a cm_id also when it gets its device
-  RECORD_UNLISTED,       // restrack let go of it, so it is about to be freed
+  RECORD_CREATED,        // struct created_record; a cm_id sends another when it is bound to a device
+  RECORD_UNLISTED,       // the subject has left restrack, so it is about to be freed
   RECORD_ENTERED,
-  RECORD_RETURNED,     // value: the result
-  RECORD_SHARE_TAKEN,  // subject: the pool CQ; value: entries
+  RECORD_RETURNED,     // value: the call's result
+  RECORD_SHARE_TAKEN,  // subject: the pool CQ; value: the number of CQ entries
   RECORD_SHARE_RETURNED,
   RECORD_LISTENING,
   RECORD_ESTABLISHED,
   RECORD_DISCONNECTED,
-  RECORD_QUEUE,        // struct queue_record, as its QP is destroyed
-  RECORD_RW_REINIT,    // struct rw_record
-  RECORD_RW_ORPHANED,  // struct rw_record
-};
-
-enum object_kind {
-  KIND_NONE,
-  KIND_CONTEXT,
-  KIND_PD,
-  KIND_CQ,
-  KIND_QP,
-  KIND_MR,
-  KIND_SRQ,
-  KIND_AH,
-  KIND_XRCD,
-  KIND_WQ,
-  KIND_CM_ID,
-  KIND_COUNT,
+  RECORD_QUEUE,        // struct queue_record: the final counts of a QP that is being destroyed
+  RECORD_RW_REINIT,    // struct rw_record: a live context was initialised again
+  RECORD_RW_ORPHANED,  // struct rw_record: a context has outlived its QP
 };
 
 // The calls whose entry and return are both recorded.
 enum scope_kind {
   SCOPE_DESTROY,
-  SCOPE_FREE_CQ,  // has no result, so only RECORD_UNLISTED shows that it worked
+  SCOPE_FREE_CQ,  // ib_free_cq returns void, so only RECORD_UNLISTED shows that it worked
   SCOPE_DISCONNECT,
   SCOPE_DRAIN,
-  SCOPE_UNLOAD,  // its entry is a struct module_record
+  SCOPE_UNLOAD,  // the entry is a struct module_record
   SCOPE_REMOVE_DEVICE,
   SCOPE_ADD_CLIENT,
   SCOPE_CREATE_QP,     // subject: the cm_id
@@ -63,9 +49,9 @@ enum scope_kind {
 
 struct object_ref {
   __u64 address;
-  __u32 number;  // the restrack id, by which objects older than the watch are known
-  __u8 kind;
-  __u8 listed;  // whether `number` holds
+  __u32 number;  // the restrack id, which identifies an object that is older than the watch
+  __u8 kind;     // a row of model/resource_table.h
+  __u8 listed;   // whether netlink lists the object, so that `number` is valid
 };
 
 struct record {
@@ -106,11 +92,11 @@ struct module_record {
 };
 
 struct queue_record {
-  struct record head;  // value: when a kprobe last may have been skipped
+  struct record head;  // value: last_missed_kprobe_ns at that moment
   struct queue queue;
 };
 
 struct rw_record {
-  struct record head;  // subject: the QP; stack: of the first init; value: its bytes
+  struct record head;  // subject: the QP; stack and value: the stack of the first init, and the bytes it took
   __u64 second_stack;
 };

@@ -1,24 +1,21 @@
-// rdma_rw_ctx, one for each RDMA read or write of a target. Only a second init and a survivor reach the ring.
+// Follows each rdma_rw_ctx, which a storage target sets up for each RDMA read or write. They are too many for
+// the ring buffer, so a record is sent only for a second init, and for a context that outlives its QP.
 #pragma once
 
 #include "queues.bpf.h"
 
-enum { RDMA_RW_SINGLE_WR, RDMA_RW_MULTI_WR };  // the rest use MRs
+enum { RDMA_RW_SINGLE_WR, RDMA_RW_MULTI_WR };  // the other types of context use MRs
 
 struct rw_context {
   __u64 qp;
   __u64 stack;
   __u64 bytes;
-  __u64 doubted_after;  // a blind spot later than this may have hidden its destroy
+  __u64 unsure_after_ns;  // a kprobe that is missed after this time may have been the context's destroy
 };
 
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, 1 << 16);
-  __type(key, __u64);
-  __type(value, struct rw_context);
-} rw_contexts SEC(".maps");
+MAP(rw_contexts, HASH, __u64, struct rw_context, 1 << 16, 0);
 
+// The memory that an init has allocated, which is lost if the context is never destroyed.
 static __always_inline __u64 bytes_of(__u64 context, __u32 segments) {
   const __u64 operations = FIELD(rdma_rw_ctx, context, nr_ops);
   const __u8 type = FIELD(rdma_rw_ctx, context, type);
@@ -30,13 +27,13 @@ static __always_inline __u64 bytes_of(__u64 context, __u32 segments) {
 
 static __always_inline void send_rw_context(enum record_type type, const struct rw_context* context,
                                             __u64 second_stack) {
-  if (last_missed_kprobe_ns > context->doubted_after) return;
+  if (counters.last_missed_kprobe_ns > context->unsure_after_ns) return;
   struct rw_record* record = begin_record(type, sizeof *record);
   if (!record) return;
   record->head.stack = context->stack;
   record->head.value = (__s64)context->bytes;
   record->head.device = POINTER(ib_qp, context->qp, device);
-  refer(&record->head.subject, KIND_QP, context->qp);
+  fill_ref(&record->head.subject, RESOURCE_qp, context->qp);
   record->second_stack = second_stack;
   send_record(record);
 }
@@ -47,26 +44,26 @@ static __always_inline void count_rw_context(__u64 qp, __s64 step) {
 }
 
 static __always_inline int begin_init(struct pt_regs* ctx) {
-  keep_for_return(ctx, PT_REGS_PARM1(ctx), PT_REGS_PARM2(ctx), (__u32)PT_REGS_PARM5(ctx));
-  return 0;
+  return keep_for_return(ctx, PT_REGS_PARM1(ctx), PT_REGS_PARM2(ctx), (__u32)PT_REGS_PARM5(ctx));
 }
 
 static __always_inline int finish_init(struct pt_regs* ctx, _Bool has_signature) {
   struct pending call;
   if ((int)PT_REGS_RC(ctx) < 0 || !take_from_entry(ctx, &call)) return 0;
-  const __u64 address = call.values[0];
-  const struct rw_context context = {.qp = call.values[1],
-                                     .stack = usual_stack(ctx, PT_REGS_IP(ctx), PT_REGS_SP(ctx)),
-                                     .bytes = bytes_of(address, call.values[2]),
-                                     .doubted_after = has_signature ? bpf_ktime_get_ns() : ~0ULL};
+  const __u64 address = call.values[0], qp = call.values[1], segments = call.values[2];
+  const struct rw_context context = {.qp = qp,
+                                     .stack = cached_stack(ctx, PT_REGS_IP(ctx), PT_REGS_SP(ctx)),
+                                     .bytes = bytes_of(address, segments),
+                                     .unsure_after_ns = has_signature ? bpf_ktime_get_ns() : ~0ULL};
   struct rw_context* first = bpf_map_lookup_elem(&rw_contexts, &address);
   if (first) {
     send_rw_context(RECORD_RW_REINIT, first, current_stack(ctx));
     count_rw_context(first->qp, -1);
   }
-  if (!queue_of(context.qp)) add_queue(context.qp, 0);  // it is older than the watch
-  count_rw_context(context.qp, 1);
-  if (bpf_map_update_elem(&rw_contexts, &address, &context, BPF_ANY)) __sync_fetch_and_add(&full_maps, 1);
+  if (!queue_of(qp)) add_queue(qp, 0);  // the QP is older than the watch
+  count_rw_context(qp, 1);
+  if (bpf_map_update_elem(&rw_contexts, &address, &context, BPF_ANY))
+    __sync_fetch_and_add(&counters.full_maps, 1);
   return 0;
 }
 
@@ -78,21 +75,15 @@ static __always_inline int forget_rw_context(__u64 address) {
   return 0;
 }
 
-// A missed init only hides a context. A missed destroy would be a false alarm, so that is not left to a
-// kprobe.
-ON_ENTRY(data, rdma_rw_ctx_destroy) { return forget_rw_context(argument(ctx, 0)); }
-// This one has too many arguments for fentry, so its contexts are marked, and doubted after a blind spot.
-SEC("kprobe/rdma_rw_ctx_destroy_signature")
-int data_in_rw_destroy_signature(struct pt_regs* ctx) { return forget_rw_context(PT_REGS_PARM1(ctx)); }
+// A missed init only hides a context, but a missed destroy would be a false alarm, so this uses fentry.
+FENTRY(rdma_rw_ctx_destroy) { return forget_rw_context(argument(ctx, 0)); }
+// This destroy has too many arguments for fentry, so its contexts are not reported after a missed kprobe.
+KPROBE(rdma_rw_ctx_destroy_signature) { return forget_rw_context(PT_REGS_PARM1(ctx)); }
 
-SEC("kprobe/rdma_rw_ctx_init")
-int births_data_in_rw_init(struct pt_regs* ctx) { return begin_init(ctx); }
-SEC("kretprobe/rdma_rw_ctx_init")
-int births_data_out_rw_init(struct pt_regs* ctx) { return finish_init(ctx, 0); }
-SEC("kprobe/rdma_rw_ctx_signature_init")
-int births_data_in_rw_signature_init(struct pt_regs* ctx) { return begin_init(ctx); }
-SEC("kretprobe/rdma_rw_ctx_signature_init")
-int births_data_out_rw_signature_init(struct pt_regs* ctx) { return finish_init(ctx, 1); }
+KPROBE(rdma_rw_ctx_init) { return begin_init(ctx); }
+KRETPROBE(rdma_rw_ctx_init) { return finish_init(ctx, 0); }
+KPROBE(rdma_rw_ctx_signature_init) { return begin_init(ctx); }
+KRETPROBE(rdma_rw_ctx_signature_init) { return finish_init(ctx, 1); }
 
 static long send_if_orphaned(void* map, const __u64* address, const struct rw_context* context,
                              const __u64* qp) {
@@ -102,7 +93,7 @@ static long send_if_orphaned(void* map, const __u64* address, const struct rw_co
   return 0;
 }
 
-// Its destroy has succeeded, and its memory is still there.
+// Called when the driver has destroyed the QP, but before the QP's memory is freed.
 static __always_inline void close_queue(__u64 qp) {
   const struct queue* queue = queue_of(qp);
   if (queue && queue->rw_contexts > 0) bpf_for_each_map_elem(&rw_contexts, send_if_orphaned, &qp, 0);

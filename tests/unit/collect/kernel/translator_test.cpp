@@ -11,7 +11,9 @@ namespace {
 
 constexpr __u64 device_address = 0xd000;
 
-// For the races and the hardware that the lab cannot produce at will.
+constexpr __u8 kind(Resource resource) { return static_cast<__u8>(resource); }
+
+// These tests cover the races and the hardware that the lab cannot produce at will.
 struct Translation : testing::Test {
   Translation() {
     registry.adopt({7, "mlx5_0"}, {{Resource::pd, {{.number = 40, .module = "ulp"}}}});
@@ -41,8 +43,8 @@ struct Translation : testing::Test {
     return ids;
   }
 
-  const object_ref older_pd{0x100, 40, KIND_PD, 1};
-  const object_ref cq{0x200, 1, KIND_CQ, 1};
+  const object_ref preexisting_pd{0x100, 40, kind(Resource::pd), 1};
+  const object_ref cq{0x200, 1, kind(Resource::cq), 1};
   Story story;
   KernelSymbols symbols{"none", {}};
   Registry registry{story.out};
@@ -60,10 +62,10 @@ TEST_F(Translation, AddressReusedBeforeTheDestroyReturnsIsAnotherObject) {
 }
 
 TEST_F(Translation, RefusedObjectCanBeDestroyedLater) {
-  send(RECORD_ENTERED, older_pd);
+  send(RECORD_ENTERED, preexisting_pd);
   send(RECORD_RETURNED, {}, -EIO);
   EXPECT_EQ(ledger().refusals().at(ObjectId{1}).error, EIO);
-  send(RECORD_ENTERED, older_pd);
+  send(RECORD_ENTERED, preexisting_pd);
   send(RECORD_RETURNED, {});
   EXPECT_THAT(alive(), testing::IsEmpty());
 }
@@ -76,20 +78,20 @@ TEST_F(Translation, FreeCqThatFreesNothingIsARefusal) {
 }
 
 TEST_F(Translation, BirthThatNetlinkSawTooCountsOnce) {
-  create(older_pd);
+  create(preexisting_pd);
   EXPECT_THAT(alive(), ElementsAre(ObjectId{1}));
 }
 
 TEST_F(Translation, WqFindsItsOlderParentAndUnknownDestroysPass) {
-  create({0x300, 0, KIND_WQ, 0}, older_pd);
-  send(RECORD_ENTERED, {0x400, 0, KIND_XRCD, 0});
+  create({0x300, 0, kind(Resource::wq), 0}, preexisting_pd);
+  send(RECORD_ENTERED, {0x400, 0, kind(Resource::xrcd), 0});
   send(RECORD_RETURNED, {});
   EXPECT_EQ(ledger().parent(*ledger().find(ObjectId{2}), Resource::pd)->id, ObjectId{1});
   EXPECT_EQ(ledger().observed().destroyed, 0U);
 }
 
-TEST_F(Translation, OnlyCallsThatLastAreTold) {
-  send(RECORD_ENTERED, older_pd);
+TEST_F(Translation, OnlyCallsThatLastAreEmitted) {
+  send(RECORD_ENTERED, preexisting_pd);
   EXPECT_TRUE(ledger().open_calls().empty());
   translator.announce_open_calls();
   EXPECT_EQ(ledger().open_calls().at(9).at(0).object, ObjectId{1});

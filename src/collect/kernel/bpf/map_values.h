@@ -1,0 +1,67 @@
+// What the BPF programs count in maps and variables, because it happens too often for the ring buffer. The
+// collector reads these values in place. Times are the kernel's monotonic nanoseconds.
+#pragma once
+
+#include <linux/types.h>
+
+struct counters {
+  __u64 dropped_records;   // the ring buffer was full
+  __u64 full_maps;         // there was no room for a QP or an rw context
+  __u64 untracked_blocks;  // there was no room for a block of memory
+  // When the kernel may last have skipped a kprobe. It is UINT64_MAX on a kernel where skips cannot be
+  // detected, which makes all counts inexact.
+  __u64 last_missed_kprobe_ns;
+};
+
+enum queue_flag {
+  QUEUE_COUNTED = 1 << 0,  // the driver had its probes before the QP was created
+  QUEUE_SIGNALS_ALL = 1 << 1,
+  QUEUE_HAS_SRQ = 1 << 2,
+  QUEUE_SELF_POLLED = 1 << 3,  // the QP's owner polls the receive CQ, not the RDMA core
+  QUEUE_SENDS_POLLED_DIRECTLY = 1 << 4,
+  QUEUE_SENDS_DRAINED = 1 << 5,
+  QUEUE_RECEIVES_DRAINED = 1 << 6,
+};
+
+struct work_counts {
+  __u64 posted;
+  __u64 completed;  // with any status but a flush
+  __u64 flushed;
+};
+
+// The work requests of one QP. The key is the QP's address.
+struct queue {
+  struct work_counts sends;
+  struct work_counts receives;
+  __u64 signaled;
+  __u64 created_ns;
+  __u64 failed_ns;  // when the QP was seen to enter the error state, or 0
+  __u64 send_cq;
+  __u64 receive_cq;
+  __u64 receive_done;  // the completion callback of the QP's first receive
+  __u64 last_receive_id;
+  __s64 rw_contexts;
+  __u32 flags;
+};
+
+// A kmalloc or vmalloc block that was allocated inside a create call. The key is the block's address.
+struct block {
+  __u64 creation;  // the serial number of that call
+  __u64 stack;
+  __u64 bytes;
+};
+
+// Only the probes use the next two structs, but the generated skeleton needs their sizes.
+
+// The arguments that a kprobe saves for its kretprobe.
+struct pending {
+  __u64 stack_pointer;
+  __u64 values[3];
+};
+
+// A create call that a thread is in. A call that fails is never closed, and its blocks belong to no object.
+struct creation {
+  __u64 serial;
+  __u64 stack_pointer;
+  __u32 thread;
+};

@@ -1,0 +1,91 @@
+#include "collect/kernel/probe_table.hpp"
+
+#include "cpu_probes.bpf.h"
+
+namespace rdmasan::kernel {
+
+// Within a phase, probes are attached in the order of their rows.
+std::span<const Probe> probe_table() {
+  using enum Hook;
+  using enum Group;
+  using enum Phase;
+  using enum Need;
+  using enum Skip;
+  // clang-format off
+  static const std::vector<Probe> table{
+    {"ib_device_get_by_index",        {fexit},             devices,     early,      required, loses_event},
+
+    {"softirq_entry",                 {raw_tp},            queues,      early,      required, harmless},
+    {"ib_create_qp_kernel",           {fexit},             queues,      late,       required, loses_event},
+    {"_ib_modify_qp",                 {fexit},             queues,      early,      optional, loses_event},
+    {"driver_post_send",              {kprobe},            queues,      per_device, required, harmless},
+    {"driver_post_recv",              {kprobe},            queues,      per_device, required, harmless},
+    {"driver_post",                   {kretprobe},         queues,      per_device, required, harmless},
+    {"driver_poll_cq",                {kprobe, kretprobe}, queues,      per_device, required, harmless},
+
+    {"rdma_restrack_new",             {fentry},            memory,      late,       required, harmless},
+    {"ib_alloc_mr",                   {fentry},            memory,      late,       required, harmless},
+    {"ib_alloc_mr_integrity",         {fentry},            memory,      late,       required, harmless},
+    {"_rdma_create_ah",               {fentry},            memory,      late,       optional, harmless},
+    {"kmalloc",                       {raw_tp},            memory,      late,       required, harmless},
+    {"vmalloc",                       {kprobe, kretprobe}, memory,      late,       required, harmless,
+        /*stand_in=*/"", /*targets=*/{"__vmalloc_node_range_noprof", "__vmalloc_node_range"}},
+    {"kfree",                         {raw_tp},            memory,      early,      required, loses_free},
+    {"vfree",                         {fentry},            memory,      early,      required, loses_free},
+    {"vfree_atomic",                  {fentry},            memory,      early,      required, loses_free},
+    {"kvfree_call_rcu",               {fentry},            memory,      early,      required, loses_free},
+
+    {"rdma_rw_ctx_init",              {kprobe, kretprobe}, rw_contexts, late,       required, harmless},
+    {"rdma_rw_ctx_signature_init",    {kprobe, kretprobe}, rw_contexts, late,       required, harmless},
+    {"rdma_rw_ctx_destroy",           {fentry},            rw_contexts, early,      required, loses_event},
+    {"rdma_rw_ctx_destroy_signature", {kprobe},            rw_contexts, early,      required, harmless},
+
+    {"rdma_restrack_add",             {fexit},             objects,     late,       required, loses_event},
+    {"_rdma_create_ah",               {fexit},             objects,     late,       optional, loses_event},
+    {"ib_alloc_xrcd_user",            {fexit},             objects,     late,       required, loses_event},
+    {"ib_create_wq",                  {fexit},             objects,     late,       required, loses_event},
+    {"__rdma_create_kernel_id",       {fexit},             objects,     late,       required, loses_event},
+    {"rdma_create_user_id",           {fexit},             objects,     late,       required, loses_event},
+    {"__rdma_create_id",              {fexit},             objects,     late,       optional, loses_event,
+        /*stand_in=*/"rdma_restrack_add"},
+    {"ib_dealloc_pd_user",            {fentry, fexit},     objects,     early,      required, loses_event},
+    {"ib_destroy_cq_user",            {fentry, fexit},     objects,     early,      required, loses_event},
+    {"ib_destroy_qp_user",            {fentry, fexit},     objects,     early,      required, loses_event},
+    {"ib_destroy_srq_user",           {fentry, fexit},     objects,     early,      required, loses_event},
+    {"ib_dealloc_xrcd_user",          {fentry, fexit},     objects,     early,      required, loses_event},
+    {"ib_destroy_wq_user",            {fentry, fexit},     objects,     early,      required, loses_event},
+    {"ib_dereg_mr_user",              {fentry, fexit},     objects,     early,      required, loses_event},
+    {"rdma_destroy_ah_user",          {fentry, fexit},     objects,     early,      required, loses_event},
+    {"ib_free_cq",                    {fentry, fexit},     objects,     early,      required, loses_event},
+    {"_destroy_id",                   {fentry, fexit},     objects,     early,      optional, loses_event},
+
+    {"rdma_disconnect",               {fentry, fexit},     connections, early,      required, loses_event},
+    {"rdma_create_qp",                {fentry, fexit},     connections, early,      required, loses_event},
+    {"add_client_context",            {fentry, fexit},     devices,     early,      optional, loses_event},
+    {"ib_mr_pool_init",               {fentry, fexit},     pools,       early,      required, loses_event},
+    {"ib_drain_sq",                   {fentry, fexit},     drains,      early,      required, loses_event},
+    {"ib_drain_rq",                   {fentry, fexit},     drains,      early,      required, loses_event},
+    {"ib_drain_qp",                   {fentry, fexit},     drains,      early,      required, loses_event},
+    {"rdma_restrack_del",             {fentry},            objects,     early,      required, loses_event},
+    {"rdma_restrack_commit_del",      {fentry},            objects,     early,      optional, loses_event,
+        /*stand_in=*/"rdma_restrack_del"},
+    {"ib_cq_pool_get",                {fexit},             pools,       late,       required, loses_event},
+    {"ib_cq_pool_put",                {fentry},            pools,       early,      required, loses_event},
+    {"rdma_listen",                   {fexit},             connections, early,      required, loses_event},
+    {"cma_cm_event_handler",          {fentry},            connections, early,      optional, loses_event},
+
+    {"disable_device",                {fentry, fexit},     devices,     early,      optional, loses_event},
+    {"rdma_restrack_clean",           {fentry},            devices,     early,      required, loses_event},
+    {"ib_register_device",            {fexit},             devices,     early,      required, loses_event},
+    {"ib_device_rename",              {fentry, fexit},     devices,     early,      required, loses_event},
+
+    {"module_load",                   {raw_tp},            modules,     early,      required, loses_event},
+    {"module_free",                   {raw_tp},            modules,     early,      required, loses_event},
+    {"delete_module",                 {fentry, fexit},     modules,     early,      optional, loses_event,
+        /*stand_in=*/"", /*targets=*/{CPU_SYSCALL_WRAPPER("delete_module")}},
+  };
+  // clang-format on
+  return table;
+}
+
+}  // namespace rdmasan::kernel

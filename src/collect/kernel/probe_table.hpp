@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace rdmasan::kernel {
+
+struct ProbedModule {
+  const char* name;
+  const char* symbol;  // a function that it exports, which shows whether it is built in
+};
+
+// Beside the kernel proper, these are the only modules that get fentry and fexit probes.
+inline constexpr std::array<ProbedModule, 2> probed_modules{
+    {{"ib_core", "ib_register_client"}, {"rdma_cm", "rdma_listen"}}};
+
+enum class Hook { fentry, fexit, kprobe, kretprobe, raw_tp };
+
+// --checks lifecycle leaves out the first three groups. A kernel without modules does not get the last.
+enum class Group { queues, rw_contexts, memory, objects, connections, drains, pools, devices, modules };
+
+enum class Phase {
+  early,
+  late,        // for probes that see something begin, so that nothing is seen whose end could be missed
+  per_device,  // attached when a device is first seen, to the functions that its ops point to
+};
+
+// What happens if the kernel lacks the function. Only fentry and fexit probes can be optional.
+enum class Need {
+  required,  // `watch` fails
+  optional,  // the report says what was not checked, unless the probe's stand-in is attached
+};
+
+// What it means when the kernel skips a call of the program, because it was running on that CPU already.
+enum class Skip {
+  loses_event,
+  loses_free,  // a block of driver memory may then look leaked
+  harmless,    // it only hides something, or it is a kprobe, whose skips are detected by other means
+};
+
+// One probed function or tracepoint. It has a BPF program for each hook, such as FENTRY(name).
+struct Probe {
+  std::string_view name;
+  std::vector<Hook> hooks;
+  Group group;
+  Phase phase;
+  Need need;
+  Skip skip;
+  std::string_view stand_in;  // the name of a probe that sees the same events where this one is absent
+  std::vector<std::string_view> targets{name};  // the function's names in different kernels, newest first
+};
+
+std::span<const Probe> probe_table();
+
+struct KernelFeatures {
+  std::function<bool(std::string_view)> has_function;  // according to its BTF
+  bool has_modules = true;
+};
+
+struct PlannedProgram {
+  std::string name;  // in the BPF object
+  Hook hook;
+  std::string target;
+  Phase phase;
+  Skip skip;
+};
+
+struct Plan {
+  std::vector<PlannedProgram> programs;  // all that are to be loaded, in the order of attachment
+  std::set<std::string> missing;         // the absent functions of optional probes that have no stand-in
+};
+
+// Decides which programs a kernel gets. Throws if the kernel lacks the function of a required probe.
+Plan plan(std::span<const Probe> table, const KernelFeatures& kernel, bool all_checks);
+
+}  // namespace rdmasan::kernel

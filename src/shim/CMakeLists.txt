@@ -1,29 +1,44 @@
 # The shim lives in other people's processes: it exports only what it interposes, and needs only libc.
 add_compile_options(-fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-plt -fasynchronous-unwind-tables
                     -ftls-model=initial-exec -U_FORTIFY_SOURCE)
-include_directories(${PROJECT_SOURCE_DIR}/src)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_UNITY_BUILD ${RDMASAN_UNITY})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
-list(FILTER sources EXCLUDE REGEX "/memory_hooks\\.cpp$")
-add_library(rdmasan_shim OBJECT ${sources})
+# The core interposes nothing, so unit tests can link it.
+file(GLOB core CONFIGURE_DEPENDS runtime/*.cpp objects/*.cpp datapath/*.cpp)
+add_library(rdmasan_shim OBJECT ${core})
+target_include_directories(rdmasan_shim PUBLIC ${PROJECT_SOURCE_DIR}/src)
+file(GLOB hooks CONFIGURE_DEPENDS interpose/*.cpp)
+list(FILTER hooks EXCLUDE REGEX "/memory_hooks\\.cpp$")
+add_library(rdmasan_hooks OBJECT ${hooks})
+target_link_libraries(rdmasan_hooks PRIVATE rdmasan_shim)
+
+# A sanitizer's runtime calls the hooks while it starts, or starts a thread, before instrumented code can run.
+target_compile_options(rdmasan_hooks PRIVATE -fno-sanitize=all)
+set_source_files_properties(interpose/memory_hooks.cpp runtime/originals.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+
+# The linker must be told each symbol version that api.hpp names.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS abi/api.hpp)
+file(READ abi/api.hpp api)
+string(REGEX MATCHALL "[A-Z][A-Z0-9]*_[0-9]+\\.[0-9]+" versions "${api}")
+list(REMOVE_DUPLICATES versions)
+list(JOIN versions " {};\n" versions)
+set(version_script ${CMAKE_CURRENT_BINARY_DIR}/versions.map)
+file(CONFIGURE OUTPUT ${version_script} CONTENT "${versions} {};\n")
 
 # --checks lifecycle gets a shim of its own, which exports nothing that has to do with memory.
-add_library(rdmasan_preload MODULE interpose/memory_hooks.cpp $<TARGET_OBJECTS:rdmasan_shim>)
-add_library(rdmasan_lifecycle MODULE $<TARGET_OBJECTS:rdmasan_shim>)
+add_library(rdmasan_preload MODULE interpose/memory_hooks.cpp)
+add_library(rdmasan_lifecycle MODULE)
 foreach(name preload lifecycle)
-  target_link_options(rdmasan_${name} PRIVATE -Wl,-z,defs,-z,now,--as-needed
-                      -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/versions.map)
+  target_link_libraries(rdmasan_${name} PRIVATE rdmasan_hooks rdmasan_shim)
+  target_link_options(rdmasan_${name} PRIVATE -Wl,-z,defs,-z,now,--as-needed,--version-script=${version_script})
   set_target_properties(
     rdmasan_${name}
     PROPERTIES OUTPUT_NAME rdmasan-${name}
                LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/rdmasan
-               LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/versions.map)
+               LINK_DEPENDS ${version_script})
   install(TARGETS rdmasan_${name} DESTINATION lib/rdmasan)
 endforeach()
-
-# A sanitizer's runtime calls these hooks while it starts, or starts a thread, before instrumented code can run.
-set_source_files_properties(interpose/crash_hooks.cpp interpose/loader_hooks.cpp interpose/memory_hooks.cpp
-                            interpose/originals.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)

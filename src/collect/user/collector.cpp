@@ -16,11 +16,11 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int snapshot_rounds = 3;
-constexpr int rest_per_snapshot = 50;
-// Dumps would compete with a program that is starting, and a short one gets its netlink snapshot as it exits.
+constexpr int rest_per_snapshot = 50;  // as a multiple of the time that the snapshot took
+// Netlink dumps would slow a program that is starting, and a short program gets a snapshot as it exits.
 constexpr auto min_snapshot_gap = 2s;
 
-// The setting `name`, with `ours` and what the user has there.
+// Returns NAME=VALUE for a colon-separated variable, with `ours` added to the user's value.
 std::string extended(const char* name, const std::string& ours, bool ours_first) {
   const char* theirs = std::getenv(name);
   if (theirs == nullptr || *theirs == '\0') return fmt::format("{}={}", name, ours);
@@ -126,8 +126,8 @@ KernelCounts Collector::ask_kernel() {
   return {};
 }
 
-// The kernel holding more than the shim saw means a way round the shim. Dumps race with the program, so the
-// excess must persist.
+// If the kernel lists more objects than the shim saw, calls have bypassed the shim. Dumps race with the
+// program, so the excess must persist over several rounds.
 void Collector::take_snapshot() {
   const Clock::time_point began = Clock::now();
   const std::uint64_t position = ring_.shared().tail.load();

@@ -11,7 +11,7 @@
 
 namespace rdmasan::user {
 
-// Everything that `run` learns from the processes below it, as events.
+// Collects events from all the processes that `run` has started.
 class Collector {
  public:
   using Clock = std::chrono::steady_clock;
@@ -19,9 +19,9 @@ class Collector {
   // `ledger` is where the events end up; the netlink snapshot compares it with the kernel's list.
   Collector(const CollectorOptions& options, Clock::time_point origin, Emitter& out, const Ledger& ledger);
 
-  // The variables that put a program under the shim.
+  // Returns the environment variables that put a program under the shim.
   std::vector<std::string> environment() const;
-  // Before the command starts. The shim looks at every later program itself.
+  // Reports a command that will not load the shim. The shim itself checks every later program.
   void check_command(const fs::path& program);
 
   // Passes on all that has happened until now. `reap` must call `reaped` for each child that has ended.
@@ -29,7 +29,7 @@ class Collector {
   void reaped(pid_t pid, ExitStatus status) { processes_.reaped(pid, status); }
   bool has_running_processes() const { return processes_.any(); }
   bool follows(pid_t pid) const { return processes_.by_pid(pid).has_value(); }
-  // Those that have paused by the last poll go on once `judge` has seen them.
+  // Passes the calls that had paused by the last poll to `judge`, and then lets their threads go on.
   void release_paused_calls(const std::function<void(std::vector<PausedCall>)>& judge);
   std::size_t faults_injected() const { return translator_.faults_injected(); }
 

@@ -6,7 +6,7 @@
 
 namespace rdmasan::user {
 
-// CALL or CALL:N. Throws a Failure that lists the calls.
+// Parses --fail's CALL or CALL:N. For an unknown call, it throws a Failure that lists the valid ones.
 shim::Fault parse_fault(const std::string& text);
 
 }  // namespace rdmasan::user

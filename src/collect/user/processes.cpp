@@ -9,7 +9,7 @@
 namespace rdmasan::user {
 namespace {
 
-// Nothing once descriptors run short, because reports and symbols need some too.
+// Returns no descriptor once they run short, because reports and symbols need some too.
 UniqueFd open_pidfd(pid_t pid) {
   constexpr long reserve = 64;
   UniqueFd pidfd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
@@ -34,8 +34,8 @@ void Processes::started(ProcessId id, pid_t pid, std::string_view program) {
 
 void Processes::active(ProcessId id) {
   if (!any_execing_) return;
-  if (const auto entry = running_.find(id); entry != running_.end())
-    entry->second.execing = false;  // it failed
+  // A record that follows an ExecingRecord shows that the exec failed.
+  if (const auto entry = running_.find(id); entry != running_.end()) entry->second.execing = false;
 }
 
 void Processes::crashed(ProcessId id, int signal, StackId stack) {
@@ -77,7 +77,7 @@ void Processes::emit_ends() {
     }
     return true;
   });
-  // The rest are orphans that never used RDMA, and their pids will come round again.
+  // The other statuses are of orphans that never used RDMA, and their pids will be reused.
   std::erase_if(statuses_, [&](const auto& entry) { return !by_pid(entry.first); });
 }
 

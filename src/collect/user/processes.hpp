@@ -18,10 +18,10 @@ class Processes {
   void exiting(ProcessId id, std::optional<int> code);
   void crashed(ProcessId id, int signal, StackId stack);
   void execing(ProcessId id);
-  // The kernel's word on a child of ours, which outranks what the child said itself.
+  // Takes the status that wait() gave for a child of ours, which outranks the code that the shim sent.
   void reaped(pid_t pid, ExitStatus status) { statuses_[pid] = status; }
 
-  // In two steps, with the ring drained in between: a process's last records precede its end.
+  // The ring must be drained between these two calls, so that a process's last records precede its end.
   void notice_ends();
   void emit_ends();
 
@@ -49,7 +49,7 @@ class Processes {
   bool any_execing_ = false;
 };
 
-// "ib_send_bw (pid 412)".
+// Returns a label such as "ib_send_bw (pid 412)".
 std::string process_label(std::string_view program, pid_t pid);
 
 }  // namespace rdmasan::user

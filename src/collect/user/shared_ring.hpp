@@ -19,7 +19,7 @@ class SharedRing {
   std::string path() const;
   shim::Shared& shared() const { return *shared_; }
 
-  // Passes on what is there now. False if a program has overwritten the ring, which is then emptied.
+  // Passes on the records that are there now. Returns false, and empties the ring, if it was overwritten.
   [[nodiscard]] bool drain(const std::function<void(const shim::Head&)>& reader);
 
  private:
@@ -27,7 +27,7 @@ class SharedRing {
 
   UniqueFd file_;
   std::unique_ptr<shim::Shared, void (*)(shim::Shared*)> shared_;
-  std::uint64_t tail_ = 0;  // ours, because the shared one could be overwritten
+  std::uint64_t tail_ = 0;  // a private copy, because a program could overwrite the shared one
 };
 
 }  // namespace rdmasan::user

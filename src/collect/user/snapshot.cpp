@@ -18,7 +18,7 @@ pid_t status_field(pid_t thread, const std::string& name) {
              : static_cast<pid_t>(std::strtol(status.c_str() + at + name.size() + 2, nullptr, 10));
 }
 
-// 0 for a thread that is not ours. Orphans stay ours, because we are their subreaper.
+// Returns the thread's process if that descends from us, or 0. Orphans do, because we are their subreaper.
 pid_t our_process_of(pid_t thread) {
   for (pid_t ancestor = status_field(thread, "PPid"); ancestor > 0;
        ancestor = status_field(ancestor, "PPid")) {
@@ -45,8 +45,8 @@ std::optional<KernelCounts> count_descendants_objects() {
     // These providers keep a hidden MR for each PD.
     const bool hides_mrs =
         device.name.starts_with("mlx") || fs::exists("/sys/class/infiniband/" + device.name + "/hca_type");
-    // Not cm_ids: a connection request is listed before the program has taken it. Nor contexts: a closed one
-    // stays listed while any of its queues is mapped.
+    // cm_ids are left out, because a connection request is listed before the program has taken it. So are
+    // contexts, because a closed one stays listed while any of its queues is mapped.
     for (const Resource resource : {Resource::pd, Resource::cq, Resource::srq, Resource::qp, Resource::mr}) {
       if (resource == Resource::mr && hides_mrs) continue;
       for (const auto& object :

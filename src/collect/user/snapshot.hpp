@@ -12,9 +12,9 @@ namespace rdmasan::user {
 
 using KernelCounts = std::map<std::pair<pid_t, Resource>, std::uint64_t>;
 
-// How many objects RDMA netlink lists for each process that descends from this one. Objects whose creating
-// thread has ended have no pid there, so these are lower bounds. Empty on a kernel without RDMA, and nothing
-// where that socket is forbidden, as in some containers. Throws if a dump fails.
+// Counts the objects that RDMA netlink lists for each descendant of this process. These are lower bounds, as
+// an object whose creating thread has ended has no pid. The map is empty on a kernel without RDMA, and absent
+// where the socket is forbidden, as in some containers. Throws if a dump fails.
 std::optional<KernelCounts> count_descendants_objects();
 
 std::uint64_t thread_count(pid_t process);

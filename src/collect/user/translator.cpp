@@ -99,11 +99,11 @@ void Translator::on(const StackRecord& record) {
     addresses.push_back({&modules_[record.frames[i].module], record.frames[i].offset});
   const bool is_crash = record.head.api == Api::crash_;
   if (is_crash && addresses.size() > 1) {
-    addresses.erase(addresses.begin());  // where the signal's handler would return to
-    ++addresses.front().offset;          // this is the instruction itself, not the one after a call
+    addresses.erase(addresses.begin());  // drop the signal's return trampoline
+    ++addresses.front().offset;          // the faulting instruction is no return address
   }
   Stack frames = symbols_.resolve(std::move(addresses));
-  // The call itself has no frame yet, or only the shim's.
+  // The shim leaves out its own frames, so the wrapped call needs a frame that names it.
   const ApiRow& row = row_of(record.head.api);
   if (!is_crash)
     frames.insert(frames.begin(), Frame{.function = row.name, .module = std::string(row.library())});
@@ -175,8 +175,8 @@ void Translator::on(const MisusedRecord& record) {
 void Translator::on(const AnomalyRecord& record) {
   out_.emit(AnomalySeen{ProcessId{record.head.process}, record.anomaly, ObjectId{record.object},
                         ObjectId{record.other}, record.head.resource, stack(record.stack),
-                        stack(record.other_created), stack(record.other_ended), record.value, record.limit,
-                        record.detail});
+                        stack(record.other_created), stack(record.other_ended), record.numbers.value,
+                        record.numbers.limit, record.numbers.detail});
 }
 
 void Translator::on(const CountsRecord& record) {

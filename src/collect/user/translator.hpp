@@ -10,7 +10,7 @@
 
 namespace rdmasan::user {
 
-// A thread that waits for --abort-on-error's word on its call.
+// A thread that waits until --abort-on-error has judged its call.
 struct PausedCall {
   ThreadId thread = 0;
   StackId stack{};
@@ -23,6 +23,7 @@ class Translator {
       : out_(out), processes_(processes), allowed_unwatched_(std::move(allowed_unwatched)) {}
 
   void translate(const shim::Head& head);
+  // Emits CallEntered for the calls that have not returned yet. Most return before this, and need no event.
   void announce_open_calls();
   void forget_open_calls(const Lost& loss);
   void note_unwatched(const fs::path& program, shim::Obstacle obstacle);

@@ -6,8 +6,7 @@
 
 namespace rdmasan::user {
 
-// What it means for the verdict that this program starts without the shim. `allowed` are the globs of
-// --allow-unwatched.
+// Describes a program that starts without the shim. `allowed` holds the globs of --allow-unwatched.
 Unchecked describe_unwatched(const fs::path& program, shim::Obstacle obstacle,
                              const std::vector<std::string>& allowed);
 

@@ -1,10 +1,23 @@
 #pragma once
 
+#include <cstdint>
+
+namespace rdmasan::shim::cpu {
+
+inline constexpr std::uintptr_t cache_line_size = 64;
+// Addresses that are this far apart compete for one set of the first-level data cache.
+inline constexpr std::uintptr_t cache_way_size = 4096;
+
+// Where a call has saved its return address, given the caller's stack pointer or the callee's frame pointer.
+constexpr std::uintptr_t return_slot_from_sp(std::uintptr_t stack_pointer) { return stack_pointer - 8; }
+constexpr std::uintptr_t return_slot_from_fp(std::uintptr_t frame_pointer) { return frame_pointer + 8; }
+
+}  // namespace rdmasan::shim::cpu
+
 // Exports `name`, which calls `chooser` with the caller's arguments and then jumps to the function that it
 // returns, with those same arguments and the same return address. A wrapper in C++ could not do that: dlsym
 // and dlopen go by who called them, and execl takes any number of arguments. The chooser gets that return
 // address as a seventh argument.
-#if defined(__x86_64__)
 // clang-format off
 #define RDMASAN_TRAMPOLINE(name, chooser)                                                          \
   asm(".pushsection .text\n .globl " #name "\n .type " #name ", @function\n" #name ":\n"           \
@@ -16,6 +29,3 @@
       ".cfi_adjust_cfa_offset -72\n jmp *%r11\n"                                                   \
       ".cfi_endproc\n .size " #name ", . - " #name "\n .popsection")
 // clang-format on
-#else
-#error "the shim has trampolines only for x86-64"
-#endif

@@ -6,8 +6,8 @@
 
 #include "model/resource.hpp"
 
-// Every call of libibverbs, librdmacm and the direct verbs that the shim wraps, as rows. All of them take at
-// most six integers or pointers, so one signature serves for all.
+// A row for every call of libibverbs, librdmacm and the direct verbs that the shim wraps. Each call takes at
+// most six integers or pointers, so one hook signature serves for all.
 //
 // EXPORTED(name, symbol version, action, kind of its first argument, kind that it makes, how it fails)
 // SLOT(name, its pointer in struct verbs_context, ...) is an inline verb, which calls through the context.
@@ -135,29 +135,26 @@
   SLOT(ibv_create_counters,        create_counters,        create,  context,       counters,      null)          \
   SLOT(ibv_destroy_counters,       destroy_counters,       destroy, counters,      unknown,       never)
 
-// Calls that have hooks of their own, and need a row only for their name.
+// These calls have hand-written hooks, and need a row only so that a stack can name them.
 #define RDMASAN_NAMED(NAMED) NAMED(ibv_wr_complete, error_number) NAMED(ibv_wr_start, never) NAMED(ibv_wr_set_sge, never) \
   NAMED(ibv_start_poll, never) NAMED(free, never) NAMED(munmap, never) NAMED(crash, never)
 // clang-format on
 
 namespace rdmasan::shim {
 
-// Pasted, because verbs.h defines some of the names as macros.
-#define RDMASAN_ENUMERATOR(name, ...) name##_,
-enum class Api : std::uint16_t {
-  RDMASAN_API(RDMASAN_ENUMERATOR, RDMASAN_ENUMERATOR) RDMASAN_NAMED(RDMASAN_ENUMERATOR)
-};
-#undef RDMASAN_ENUMERATOR
+// Each enumerator gets an underscore, because verbs.h defines some of the names as macros.
+#define RDMASAN_API_ID(name, ...) name##_,
+enum class Api : std::uint16_t { RDMASAN_API(RDMASAN_API_ID, RDMASAN_API_ID) RDMASAN_NAMED(RDMASAN_API_ID) };
 
 enum class Action : std::uint8_t {
   use,
   create,
   borrow,   // makes a view of what another process owns
-  destroy,  // returns 0 or an error
-  drop,     // a destroy with no result
-  wait,     // a use that can block on events
-  event,    // takes or acknowledges one
-  data,     // on the data path, so left alone by --checks lifecycle
+  destroy,  // destroys, and returns 0 or an error
+  drop,     // destroys, and returns nothing
+  wait,     // uses an object, and may block until its events are acknowledged
+  event,    // takes or acknowledges an event
+  data,     // is on the data path, which --checks lifecycle leaves alone
   direct,   // lets the program make keys or drive queues without the verbs
 };
 
@@ -188,13 +185,10 @@ struct ApiRow {
 #define RDMASAN_NAMED_ROW(name, failure) RDMASAN_SLOT_ROW(name, , data, unknown, unknown, failure)
 inline constexpr std::array api_rows{RDMASAN_API(RDMASAN_EXPORTED_ROW, RDMASAN_SLOT_ROW)
                                          RDMASAN_NAMED(RDMASAN_NAMED_ROW)};
-#undef RDMASAN_NAMED_ROW
-#undef RDMASAN_EXPORTED_ROW
-#undef RDMASAN_SLOT_ROW
 
 constexpr const ApiRow& row_of(Api api) { return api_rows[static_cast<std::size_t>(api)]; }
 
-// The program's source says ibv_reg_mr, whichever of these the header's macro picks.
+// A program's source says ibv_reg_mr, whichever of the three symbols the macro in verbs.h picks.
 constexpr Api family_of(Api api) {
   return api == Api::ibv_reg_mr_iova_ || api == Api::ibv_reg_mr_iova2_ ? Api::ibv_reg_mr_ : api;
 }

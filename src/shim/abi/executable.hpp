@@ -9,8 +9,8 @@
 #include <cstdint>
 #include <cstring>
 
-// Whether a program will get the shim. rdmasan asks this of the command, and the shim of every exec, so it
-// uses only what is safe in a vfork child.
+// Finds out what would keep the shim out of a program. rdmasan checks the command, and the shim checks every
+// exec, so this code uses only what is safe in a vfork child.
 namespace rdmasan::shim {
 
 enum class Obstacle : std::uint8_t {

@@ -7,7 +7,7 @@
 #include <csignal>
 #include <cstdint>
 
-#include "model/misuse.hpp"
+#include "model/anomalies.hpp"
 #include "shim/abi/api.hpp"
 #include "shim/abi/executable.hpp"
 #include "symbols/file_identity.hpp"
@@ -17,16 +17,16 @@
 namespace rdmasan::shim {
 
 inline constexpr const char* session_variable = "RDMASAN_SESSION";  // the path of the shared memory
-inline constexpr int wake_signal = SIGURG;                          // harmless if it reaches a stranger
+inline constexpr int wake_signal = SIGURG;  // ignored by default, in case the pid is reused
 inline constexpr std::size_t ring_size = 16 << 20;
 inline constexpr std::size_t max_frames = 48;
 inline constexpr std::size_t max_record_size = 8192;
-// A site that is first reached after more calls of its name is not swept.
+// `sweep` skips a call site that is first reached after this many calls of the same function.
 inline constexpr std::uint64_t max_calls_listed = 5000;
 
 struct Fault {
   Api api{};
-  std::uint64_t ordinal = 0;  // from 1; 0 for an unused place
+  std::uint64_t ordinal = 0;  // which call of `api` fails, counting from 1; 0 in an unused entry
 };
 
 struct Shared {
@@ -36,18 +36,18 @@ struct Shared {
   bool lists_sites = false;
   bool aborts_on_error = false;
   std::array<Fault, 16> faults{};
-  std::array<std::atomic<std::uint64_t>, api_rows.size()>
-      calls{};  // counted only under --fail or --list-sites
+  // Calls of each function, counted only under --fail or --list-sites.
+  std::array<std::atomic<std::uint64_t>, api_rows.size()> calls{};
 
-  // Robust, and `head` moves only after a whole record, so a writer may die at any point.
+  // The mutex is robust, and `head` moves only after a whole record, so a writer may die at any point.
   alignas(64) pthread_mutex_t writers{};
   std::atomic<std::uint64_t> head{};
   std::atomic<std::uint64_t> dropped{};
-  // The processes whose records those were, each at its id modulo the size. The reader clears them.
+  // The processes that dropped records, each at its id modulo the size. The reader clears the entries.
   std::array<std::atomic<std::uint32_t>, 1024> droppers{};
   std::atomic<bool> has_unlisted_droppers{};
   std::atomic<std::uint64_t> stalled_at{~std::uint64_t{0}};  // the tail at which a writer gave up waiting
-  // Ids are unique across processes, so a forked child can speak of its parent's.
+  // Ids are unique across processes, so a forked child can refer to its parent's objects and stacks.
   std::atomic<std::uint64_t> last_object{};
   std::atomic<std::uint32_t> last_id{};  // of processes, devices, modules and stacks
 
@@ -118,7 +118,7 @@ struct UnwatchedRecord {
   std::array<char, 4096> path{};
 };
 
-// Its thread waits for `judged`, in a call that may be an error.
+// Under --abort-on-error, a thread has made a call that may be an error, and waits for `judged`.
 struct PausedRecord {
   Head head{.type = RecordType::paused};
   std::uint32_t stack = 0;
@@ -167,6 +167,7 @@ struct CreateFailedRecord {
   int error = 0;
 };
 
+// A thread has entered a call that destroys an object or waits for its events. A ReturnedRecord follows.
 struct EnteredRecord {
   Head head{.type = RecordType::entered};
   std::uint64_t object = 0;
@@ -190,6 +191,7 @@ struct MisusedRecord {
   std::uint32_t destroyed_stack = 0;
 };
 
+// Something in the program that the shim cannot watch.
 enum class Gap : std::uint8_t {
   unknown_handle,
   deep_bind,
@@ -205,18 +207,16 @@ struct GapRecord {
   Gap gap{};
 };
 
-// The head's resource is that of `other`.
+// The head's `resource` is the kind of `other`. model/misuse.hpp says what `object` and `other` are.
 struct AnomalyRecord {
   Head head{.type = RecordType::anomaly};
   Anomaly anomaly{};
+  AnomalyNumbers numbers;
   std::uint64_t object = 0;
   std::uint64_t other = 0;
   std::uint32_t stack = 0;
   std::uint32_t other_created = 0;
   std::uint32_t other_ended = 0;
-  std::uint64_t value = 0;
-  std::uint64_t limit = 0;
-  std::uint64_t detail = 0;
 };
 
 struct CountsRecord {

@@ -20,7 +20,7 @@ void emit_anomaly(Queue& queue, Api api, AnomalyRecord record, const Handle* oth
 }
 
 void emit_bad_sge(Queue& queue, const ibv_sge& sge, const Region* region, bool is_written, Api api) {
-  if (region == nullptr || region->health.load(relaxed) == Health::dead) {
+  if (region == nullptr || region->health.load(relaxed) == Health::deregistered) {
     if (has_unseen_work.load(relaxed)) return;
     return emit_anomaly(queue, api, {.anomaly = region == nullptr ? Anomaly::unknown_key : Anomaly::dead_key},
                         region != nullptr ? region->mr : nullptr);
@@ -30,23 +30,21 @@ void emit_bad_sge(Queue& queue, const ibv_sge& sge, const Region* region, bool i
   if (region->pd != queue.pd) {
     emit_anomaly(queue, api, {.anomaly = Anomaly::foreign_key}, region->mr);
   } else if (sge.length > region->length || offset > region->length - sge.length) {
-    emit_anomaly(
-        queue, api,
-        {.anomaly = Anomaly::out_of_range, .value = offset, .limit = region->length, .detail = sge.length},
-        region->mr);
+    const SgeRange range{static_cast<std::int64_t>(offset), sge.length, region->length};
+    emit_anomaly(queue, api, {.anomaly = Anomaly::out_of_range, .numbers = range.pack()}, region->mr);
   } else if (is_written && !region->writable) {
     emit_anomaly(queue, api, {.anomaly = Anomaly::no_access}, region->mr);
-  } else if (health != Health::sound && offset < region->stale_to &&
+  } else if (health != Health::valid && offset < region->stale_to &&
              offset + sge.length > region->stale_from) {
-    emit_anomaly(queue, api,
-                 {.anomaly = Anomaly::stale_memory,
-                  .other_ended = region->stale_stack,
-                  .value = health == Health::freed},
-                 region->mr);
+    const StaleMemory stale{.was_freed = health == Health::freed};
+    emit_anomaly(
+        queue, api,
+        {.anomaly = Anomaly::stale_memory, .numbers = stale.pack(), .other_ended = region->stale_stack},
+        region->mr);
   }
 }
 
-void emit_if_cq_lives_on(Completions* cq) {
+void emit_if_cq_lives_on(Cq* cq) {
   if (cq != nullptr && cq->has_lost_sends.load(relaxed) && cq->has_lost_sends.exchange(false, relaxed)) {
     send(AnomalyRecord{.anomaly = Anomaly::cq_lived_on, .object = cq->id});
   }

@@ -2,32 +2,32 @@
 
 #include "shim/datapath/queues.hpp"
 
-// The slow paths of posts and polls: only these take a stack or the ring's lock.
+// The checks of posts and polls. Only the emit functions unwind a stack or take the lock of the shared ring.
 namespace rdmasan::shim {
 
-// Once for each queue and kind of anomaly.
+// Sends the record, but only once for each queue and kind of anomaly.
 void emit_anomaly(Queue& queue, Api api, AnomalyRecord record, const Handle* other = nullptr);
 
 void emit_bad_sge(Queue& queue, const ibv_sge& sge, const Region* region, bool is_written, Api api);
-void emit_if_cq_lives_on(Completions* cq);
+void emit_if_cq_lives_on(Cq* cq);
 
 inline bool sends_are_followed(const Queue& queue) {
-  return !queue.is_blind.load(relaxed) && !has_unseen_work.load(relaxed) &&
+  return !queue.is_untracked.load(relaxed) && !has_unseen_work.load(relaxed) &&
          (queue.send_cq != nullptr && !queue.send_cq->is_anonymous.load(relaxed));
 }
 
-[[gnu::always_inline]] inline bool is_sound(const Region* region, const Queue& queue, const ibv_sge& sge,
+[[gnu::always_inline]] inline bool is_valid(const Region* region, const Queue& queue, const ibv_sge& sge,
                                             bool is_written) {
-  return region != nullptr && region->health.load(std::memory_order_acquire) == Health::sound &&
+  return region != nullptr && region->health.load(std::memory_order_acquire) == Health::valid &&
          region->pd == queue.pd && sge.length <= region->length &&
          sge.addr - region->start <= region->length - sge.length && (region->writable || !is_written);
 }
 
-// Returns the handle of the SGE's MR, if it is sound.
+// Reports what is wrong with an SGE. If nothing is, returns the handle of its MR.
 inline const Handle* check_sge(Queue& queue, const ibv_sge& sge, bool is_written, Api api) {
   if (sge.length == 0) return nullptr;
   const Region* region = regions.find(key_in(queue.device, sge.lkey));
-  if (is_sound(region, queue, sge, is_written)) [[likely]]
+  if (is_valid(region, queue, sge, is_written)) [[likely]]
     return region->mr;
   emit_bad_sge(queue, sge, region, is_written, api);
   return nullptr;

@@ -4,12 +4,10 @@
 
 #include "shim/datapath/data_hooks.hpp"
 #include "shim/datapath/sends.hpp"
-#include "shim/interpose/faults.hpp"
+#include "shim/runtime/faults.hpp"
 
 namespace rdmasan::shim {
 namespace {
-
-constexpr Api api = Api::ibv_wr_complete_;
 
 #define RDMASAN_SLOT_OF(name) \
   ((offsetof(ibv_qp_ex, name) - offsetof(ibv_qp_ex, wr_atomic_cmp_swp)) / sizeof(void*))
@@ -39,6 +37,7 @@ void stop_building(Queue& queue) {
 }
 
 int complete(Queue& queue, Word qp, const void* caller) {
+  constexpr Api api = Api::ibv_wr_complete_;
   const std::uint64_t start = queue.head.load(relaxed);
   int result = ENOMEM;
   if (injects_faults && should_fail(api, caller)) [[unlikely]] {
@@ -47,7 +46,7 @@ int complete(Queue& queue, Word qp, const void* caller) {
     const std::uint64_t outstanding = publish_sends(queue, api);
     result = call_original(queue.builders[RDMASAN_SLOT_OF(wr_complete)], qp);
     if (result != 0 || outstanding > queue.depth || queue.was_refused) [[unlikely]] {
-      finish_unusual_post(queue, result == 0 ? queue.next_head : start, outstanding, result, api);
+      reconcile_post(queue, result == 0 ? queue.next_head : start, outstanding, result, api);
     }
   }
   stop_building(queue);
@@ -56,7 +55,7 @@ int complete(Queue& queue, Word qp, const void* caller) {
 
 template <std::size_t slot>
 Word builder(Word qp, Word b, Word c, Word d, Word e, Word f) {
-  // Even a dead or inherited QP must find its provider's functions.
+  // Even a destroyed or inherited QP must reach its provider's functions.
   Queue& queue = *detail_of<Queue>(handles.find(qp));
   if constexpr (slot == RDMASAN_SLOT_OF(wr_start)) {
     if (check_handle(qp, Resource::qp, Api::ibv_wr_start_) != nullptr) {
@@ -75,37 +74,38 @@ Word builder(Word qp, Word b, Word c, Word d, Word e, Word f) {
     if (slot == RDMASAN_SLOT_OF(wr_set_sge_list) && has_request)
       add_sges(queue, last, as<ibv_sge>(c), b, Api::ibv_wr_set_sge_);
     if (slot == RDMASAN_SLOT_OF(wr_set_ud_addr) && has_request)
-      add_need(last, check_handle(b, Resource::ah, api));
+      add_need(last, check_handle(b, Resource::ah, Api::ibv_wr_complete_));
     if (slot == RDMASAN_SLOT_OF(wr_complete)) return complete(queue, qp, __builtin_return_address(0));
     if (slot == RDMASAN_SLOT_OF(wr_abort)) stop_building(queue);
   }
   return queue.builders[slot](qp, b, c, d, e, f);
 }
 
-constexpr auto builders = []<std::size_t... slots>(std::index_sequence<slots...>) {
+constexpr auto builder_hooks = []<std::size_t... slots>(std::index_sequence<slots...>) {
   return std::array<AnyFunction, builder_slots>{&builder<slots>...};
 }
 (std::make_index_sequence<builder_slots>());
 static_assert(RDMASAN_SLOT_OF(wr_atomic_write) + 1 == builder_slots);
 
-void hook(ibv_qp_ex& qp, Queue& queue, std::size_t slot) {
+void hook_builder(ibv_qp_ex& qp, Queue& queue, std::size_t slot) {
   AnyFunction& pointer = as<AnyFunction>(word(&qp.wr_atomic_cmp_swp))[slot];
-  if (pointer != nullptr && pointer != builders[slot])
-    queue.builders[slot] = std::exchange(pointer, builders[slot]);
+  if (pointer != nullptr && pointer != builder_hooks[slot])
+    queue.builders[slot] = std::exchange(pointer, builder_hooks[slot]);
 }
 
 }  // namespace
 
 void hook_builders(ibv_qp_ex& qp, Queue& queue, std::uint64_t operations) {
-  // An older provider's struct ends before the last of these.
+  // An older provider's struct ends before wr_atomic_write.
   const std::size_t slots = builder_slots - ((operations & IBV_QP_EX_WITH_ATOMIC_WRITE) != 0 ? 0 : 1);
-  for (std::size_t slot = 0; slot < slots; ++slot) hook(qp, queue, slot);
-  if (operations >= IBV_QP_EX_WITH_ATOMIC_WRITE << 1)
-    queue.is_blind.store(true, relaxed);  // ones that we do not know
+  for (std::size_t slot = 0; slot < slots; ++slot) hook_builder(qp, queue, slot);
+  // Operations that are newer than these hooks would post sends unseen.
+  if (operations >= IBV_QP_EX_WITH_ATOMIC_WRITE << 1) queue.is_untracked.store(true, relaxed);
 }
 
 void rehook_builders(ibv_qp_ex& qp, Queue& queue) {
-  if (queue.builders[RDMASAN_SLOT_OF(wr_complete)] != nullptr) hook(qp, queue, RDMASAN_SLOT_OF(wr_complete));
+  if (queue.builders[RDMASAN_SLOT_OF(wr_complete)] != nullptr)
+    hook_builder(qp, queue, RDMASAN_SLOT_OF(wr_complete));
 }
 
 }  // namespace rdmasan::shim

@@ -14,9 +14,9 @@ int poll_cq(ibv_cq* cq, int max_count, ibv_wc* completions);
 
 // The extended API calls through pointers in each QP and CQ.
 void hook_builders(ibv_qp_ex& qp, Queue& queue, std::uint64_t operations);
-// mlx5 rewrites one of them as its QP changes state.
+// mlx5 overwrites wr_complete when a QP changes state, so the hook must be put back.
 void rehook_builders(ibv_qp_ex& qp, Queue& queue);
-void hook_extended_cq(ibv_cq_ex& extended, Completions& cq);
+void hook_extended_cq(ibv_cq_ex& extended, Cq& cq);
 
 template <class... Parameters>
 int call_original(AnyFunction original, Parameters... parameters) {

@@ -8,13 +8,13 @@ namespace {
 struct Completion {
   std::uint64_t wr_id;
   ibv_wc_status status;
-  bool says_receive;  // only a successful one can say
+  bool says_receive;  // the opcode is valid only in a successful completion
 };
 
-// Frees the slot of the send that has completed, and all before it. A failed send completes even if
-// unsignaled.
+// Frees the slots of the completed send and of all before it, and returns whether that send was found. A
+// failed send completes even if it is unsignaled.
 bool retire(Queue& queue, const Completion& completion, Sent& retired) {
-  if (queue.is_blind.load(relaxed)) return false;
+  if (queue.is_untracked.load(relaxed)) return false;
   std::int64_t counted = 0;
   for (std::uint64_t i = queue.tail.load(relaxed), end = queue.head.load(std::memory_order_acquire); i < end;
        ++i) {
@@ -29,13 +29,13 @@ bool retire(Queue& queue, const Completion& completion, Sent& retired) {
   return false;
 }
 
-void account(Completions& cq, Queue& queue, const Completion& completion, Api api) {
+void account(Cq& cq, Queue& queue, const Completion& completion, Api api) {
   const bool succeeded = completion.status == IBV_WC_SUCCESS;
-  if (queue.is_dead.load(relaxed)) [[unlikely]] {
+  if (queue.is_destroyed.load(relaxed)) [[unlikely]] {
     if (succeeded) emit_anomaly(queue, api, {.anomaly = Anomaly::dead_qp_completed}, queue.handle);
     return;
   }
-  const Locked locked(queue.polling);
+  const std::lock_guard locked(queue.polling);
   const bool may_be_send = &cq == queue.send_cq && !(succeeded && completion.says_receive);
   Sent sent{};
   const bool was_sent = may_be_send && retire(queue, completion, sent);
@@ -53,51 +53,49 @@ void account(Completions& cq, Queue& queue, const Completion& completion, Api ap
   if (succeeded) return;
   queue.in_error.store(true, relaxed);
   if (completion.status == IBV_WC_WR_FLUSH_ERR) return;
-  emit_anomaly(queue, api,
-               {.anomaly = Anomaly::first_error,
-                .value = completion.status,
-                .limit = is_send ? sent.opcode : ~std::uint64_t{0},
-                .detail = sent.length},
-               static_cast<const Handle*>(sent.needs[0]));
+  FailedRequest failed{.status = completion.status, .length = sent.length};
+  if (is_send) failed.opcode = sent.opcode;
+  emit_anomaly(queue, api, {.anomaly = Anomaly::first_error, .numbers = failed.pack()}, sent.needs[0]);
 }
 
-// Success of the oldest send, or of a receive, on the caller's own queue. False if `account` must see to it.
-[[gnu::always_inline]] inline bool account_usual(const Completions& cq, const ibv_wc& completion) {
+// The fast path: a successful receive or oldest send, on a queue whose lock is biased to this thread. Returns
+// false if `account` must handle the completion.
+[[gnu::always_inline]] inline bool account_fast(const Cq& cq, const ibv_wc& completion) {
   Queue* queue = queues_by_number.search(key_in(cq.device, completion.qp_num));
-  if (queue == nullptr || completion.status != IBV_WC_SUCCESS || queue->is_dead.load(relaxed) ||
+  if (queue == nullptr || completion.status != IBV_WC_SUCCESS || queue->is_destroyed.load(relaxed) ||
       !queue->polling.try_enter()) [[unlikely]]
     return false;
-  bool is_usual = (completion.opcode & IBV_WC_RECV) != 0;
-  if (is_usual) {
+  bool is_handled = (completion.opcode & IBV_WC_RECV) != 0;
+  if (is_handled) {
     ++queue->receives_completed;
   } else if (const std::uint64_t tail = queue->tail.load(relaxed);
              tail < queue->head.load(std::memory_order_acquire) && &cq == queue->send_cq &&
-             !queue->is_blind.load(relaxed)) {
+             !queue->is_untracked.load(relaxed)) {
     const Sent& sent = queue->at(tail);
-    is_usual = sent.wr_id == completion.wr_id && sent.signaled && !sent.counted;
-    if (is_usual) [[likely]] {
+    is_handled = sent.wr_id == completion.wr_id && sent.signaled && !sent.counted;
+    if (is_handled) [[likely]] {
       ++queue->sends_completed;
       queue->tail.store(tail + 1, std::memory_order_release);
     }
   }
   queue->polling.leave();
-  return is_usual;
+  return is_handled;
 }
 
-[[gnu::noinline]] void account_any(Completions& cq, const ibv_wc& completion) {
+[[gnu::noinline]] void account_slowly(Cq& cq, const ibv_wc& completion) {
   if (Queue* queue = queues_by_number.find(key_in(cq.device, completion.qp_num))) {
     account(cq, *queue, {completion.wr_id, completion.status, (completion.opcode & IBV_WC_RECV) != 0},
             Api::ibv_poll_cq_);
   }
 }
 
-[[gnu::noinline]] Completions* check_unusual_cq(ibv_cq* plain) {
-  Completions* cq = detail_of<Completions>(check_handle(word(plain), Resource::cq, Api::ibv_poll_cq_));
+[[gnu::noinline]] Cq* diagnose_cq(ibv_cq* plain) {
+  Cq* cq = detail_of<Cq>(check_handle(word(plain), Resource::cq, Api::ibv_poll_cq_));
   emit_if_cq_lives_on(cq);
   return cq;
 }
 
-void account_current(ibv_cq_ex& extended, Completions& cq) {
+void account_current(ibv_cq_ex& extended, Cq& cq) {
   Queue* queue = cq.gives_qp_num ? queues_by_number.find(key_in(cq.device, ibv_wc_read_qp_num(&extended)))
                                  : cq.only_queue;
   if (queue == nullptr) return;
@@ -108,8 +106,8 @@ void account_current(ibv_cq_ex& extended, Completions& cq) {
 
 int start_poll(ibv_cq_ex* extended, ibv_poll_cq_attr* attributes) {
   const bool is_ours = check_handle(word(extended), Resource::cq, Api::ibv_start_poll_) != nullptr;
-  // Even a dead or inherited CQ must find its provider's functions.
-  Completions& cq = *detail_of<Completions>(handles.find(word(extended)));
+  // Even a destroyed or inherited CQ must reach its provider's functions.
+  Cq& cq = *detail_of<Cq>(handles.find(word(extended)));
   if (is_ours) emit_if_cq_lives_on(&cq);
   const int result = call_original(cq.start_poll, extended, attributes);
   if (result == 0 && is_ours) account_current(*extended, cq);
@@ -118,37 +116,37 @@ int start_poll(ibv_cq_ex* extended, ibv_poll_cq_attr* attributes) {
 
 int next_poll(ibv_cq_ex* extended) {
   const Handle* handle = handles.find(word(extended));
-  Completions& cq = *detail_of<Completions>(handle);
+  Cq& cq = *detail_of<Cq>(handle);
   const int result = call_original(cq.next_poll, extended);
   if (result == 0 && is_usable(handle)) account_current(*extended, cq);
   return result;
 }
 
 template <class Function>
-AnyFunction replace(Function*& pointer, Function* hook) {
+AnyFunction swap_in_hook(Function*& pointer, Function* hook) {
   return reinterpret_cast<AnyFunction>(reinterpret_cast<void*>(std::exchange(pointer, hook)));
 }
 
 }  // namespace
 
 int poll_cq(ibv_cq* plain, int max_count, ibv_wc* completions) {
-  Completions* cq = usual_detail<Completions>(plain, Resource::cq);
+  Cq* cq = fast_path_detail<Cq>(plain, Resource::cq);
   if (cq == nullptr || cq->has_lost_sends.load(relaxed)) [[unlikely]] {
-    cq = check_unusual_cq(plain);
+    cq = diagnose_cq(plain);
     if (cq == nullptr)
       return call_original(slot_original(Api::ibv_poll_cq_, word(plain)), plain, max_count, completions);
   }
   const int count = call_original(cq->poll, plain, max_count, completions);
   for (int i = 0; i < count; ++i) {
-    if (!account_usual(*cq, completions[i])) [[unlikely]]
-      account_any(*cq, completions[i]);
+    if (!account_fast(*cq, completions[i])) [[unlikely]]
+      account_slowly(*cq, completions[i]);
   }
   return count;
 }
 
-void hook_extended_cq(ibv_cq_ex& extended, Completions& cq) {
-  cq.start_poll = replace(extended.start_poll, start_poll);
-  cq.next_poll = replace(extended.next_poll, next_poll);
+void hook_extended_cq(ibv_cq_ex& extended, Cq& cq) {
+  cq.start_poll = swap_in_hook(extended.start_poll, start_poll);
+  cq.next_poll = swap_in_hook(extended.next_poll, next_poll);
 }
 
 }  // namespace rdmasan::shim

@@ -1,7 +1,7 @@
 #include "shim/datapath/data_hooks.hpp"
 #include "shim/datapath/sends.hpp"
-#include "shim/interpose/faults.hpp"
 #include "shim/objects/contexts.hpp"
+#include "shim/runtime/faults.hpp"
 #include "shim/runtime/stacks.hpp"
 
 namespace rdmasan::shim {
@@ -30,12 +30,12 @@ int post_receives(Object* object, ibv_recv_wr* first, ibv_recv_wr** refused, con
   return result;
 }
 
-[[gnu::noinline]] int post_any_sends(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) {
+[[gnu::noinline]] int post_sends_slowly(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) {
   constexpr Api api = Api::ibv_post_send_;
   Queue* queue = detail_of<Queue>(check_handle(word(qp), Resource::qp, api));
   if (queue == nullptr) return call_original(slot_original(api, word(qp)), qp, first, refused);
 
-  const Locked locked(queue->posting);
+  const std::lock_guard locked(queue->posting);
   const std::uint64_t start = queue->next_head;
   for (const ibv_send_wr* request = first; request != nullptr; request = request->next) {
     Sent& sent = append_send(*queue, request->wr_id, request->opcode, request->send_flags);
@@ -56,23 +56,21 @@ int post_receives(Object* object, ibv_recv_wr* first, ibv_recv_wr** refused, con
     ++taken_until;
   }
   // Some providers fail without naming a request.
-  finish_unusual_post(*queue, result != 0 && taken_until == queue->next_head ? start : taken_until,
-                      outstanding, result, api);
+  reconcile_post(*queue, result != 0 && taken_until == queue->next_head ? start : taken_until, outstanding,
+                 result, api);
   return result;
 }
 
 }  // namespace
 
 void count_in_cq(Queue& queue, std::int64_t sends, Api api) {
-  Completions& cq = *queue.send_cq;
+  Cq& cq = *queue.send_cq;
   const std::int64_t uncollected = cq.uncollected.fetch_add(sends, relaxed) + sends;
   if (uncollected <= cq.size || !sends_are_followed(queue) || cq.overrun_emitted.exchange(true, relaxed))
     return;
-  send(AnomalyRecord{.anomaly = Anomaly::cq_overrun,
-                     .object = cq.id,
-                     .stack = current_stack(api),
-                     .value = static_cast<std::uint64_t>(uncollected),
-                     .limit = cq.size});
+  const QueueLoad load{static_cast<std::uint64_t>(uncollected), cq.size};
+  send(AnomalyRecord{
+      .anomaly = Anomaly::cq_overrun, .numbers = load.pack(), .object = cq.id, .stack = current_stack(api)});
 }
 
 void emit_if_full_of_unsignaled(Queue& queue, std::uint64_t outstanding, Api api) {
@@ -81,12 +79,11 @@ void emit_if_full_of_unsignaled(Queue& queue, std::uint64_t outstanding, Api api
   for (std::uint64_t i = tail; i < tail + queue.depth; ++i) {
     if (queue.at(i).signaled) return;
   }
-  emit_anomaly(queue, api,
-               {.anomaly = Anomaly::sq_full_of_unsignaled, .value = outstanding, .limit = queue.depth});
+  const QueueLoad load{outstanding, queue.depth};
+  emit_anomaly(queue, api, {.anomaly = Anomaly::sq_full_of_unsignaled, .numbers = load.pack()});
 }
 
-void finish_unusual_post(Queue& queue, std::uint64_t taken_until, std::uint64_t outstanding, int result,
-                         Api api) {
+void reconcile_post(Queue& queue, std::uint64_t taken_until, std::uint64_t outstanding, int result, Api api) {
   const KeepErrno keep;
   while (queue.next_head > taken_until) {
     const Sent& sent = queue.at(--queue.next_head);
@@ -99,39 +96,36 @@ void finish_unusual_post(Queue& queue, std::uint64_t taken_until, std::uint64_t 
     emit_anomaly(queue, api, {.anomaly = Anomaly::sq_retry_worked});
   if (outstanding <= queue.depth || !sends_are_followed(queue) || queue.in_error.load(relaxed)) return;
   queue.was_refused = result == ENOMEM || result == -ENOMEM;  // siw gives the latter
-  if (result == 0 || queue.was_refused) {
-    emit_anomaly(queue, api,
-                 {.anomaly = result == 0 ? Anomaly::sq_overrun : Anomaly::sq_refused,
-                  .value = outstanding,
-                  .limit = queue.depth});
-  }
+  if (result != 0 && !queue.was_refused) return;
+  const Anomaly anomaly = result == 0 ? Anomaly::sq_overrun : Anomaly::sq_refused;
+  emit_anomaly(queue, api, {.anomaly = anomaly, .numbers = QueueLoad{outstanding, queue.depth}.pack()});
 }
 
-// One request that names one sound SGE or is inline, on a queue with room that is the caller's own, takes the
-// short way here.
+// This is the fast path, for a single request that is inline or has one valid SGE, on a queue that has room
+// and whose lock is biased to this thread. Everything else goes to `post_sends_slowly`.
 int post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) {
   if (injects_faults && should_fail(Api::ibv_post_send_, __builtin_return_address(0))) [[unlikely]]
     return *refused = first, ENOMEM;
-  Queue* queue = usual_detail<Queue>(qp, Resource::qp);
+  Queue* queue = fast_path_detail<Queue>(qp, Resource::qp);
   if (queue == nullptr || first == nullptr || first->next != nullptr || first->num_sge != 1 ||
       first->opcode > IBV_WR_RDMA_READ || queue->is_datagram) [[unlikely]]
-    return post_any_sends(qp, first, refused);
+    return post_sends_slowly(qp, first, refused);
   const Handle* mr = nullptr;
   if ((first->send_flags & IBV_SEND_INLINE) == 0) {
     const ibv_sge& sge = *first->sg_list;
     const Region* region = regions.search(key_in(queue->device, sge.lkey));
-    if (sge.length == 0 || !is_sound(region, *queue, sge, first->opcode == IBV_WR_RDMA_READ)) [[unlikely]]
-      return post_any_sends(qp, first, refused);
+    if (sge.length == 0 || !is_valid(region, *queue, sge, first->opcode == IBV_WR_RDMA_READ)) [[unlikely]]
+      return post_sends_slowly(qp, first, refused);
     mr = region->mr;
   }
   if (!queue->posting.try_enter()) [[unlikely]]
-    return post_any_sends(qp, first, refused);
+    return post_sends_slowly(qp, first, refused);
   const std::uint64_t head = queue->next_head;
   const bool signaled = queue->signals_all || (first->send_flags & IBV_SEND_SIGNALED) != 0;
   if (head - queue->tail.load(std::memory_order_acquire) >= queue->depth || queue->was_refused ||
       (signaled && is_counted_in_cq(*queue))) [[unlikely]] {
     queue->posting.leave();
-    return post_any_sends(qp, first, refused);
+    return post_sends_slowly(qp, first, refused);
   }
   queue->at(head) = {first->wr_id,
                      {mr},
@@ -142,7 +136,7 @@ int post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) {
   queue->head.store(queue->next_head = head + 1, std::memory_order_release);
   const int result = call_original(queue->post_send, qp, first, refused);
   if (result != 0) [[unlikely]]
-    finish_unusual_post(*queue, queue->next_head - 1, 0, result, Api::ibv_post_send_);
+    reconcile_post(*queue, queue->next_head - 1, 0, result, Api::ibv_post_send_);
   queue->posting.leave();
   return result;
 }
@@ -164,19 +158,18 @@ int bind_mw(ibv_qp* qp, ibv_mw* window, ibv_mw_bind* binding) {
   if (queue == nullptr) return call_original(original, qp, window, binding);
   std::uint64_t start = 0;
   {
-    // Not held across the call, because a provider may post the request through the context, and so through
-    // us.
-    const Locked locked(queue->posting);
+    // The lock is not held across the call, since a provider may post the request through our post_send hook.
+    const std::lock_guard locked(queue->posting);
     start = queue->next_head;
     append_send(*queue, binding->wr_id, IBV_WR_BIND_MW, binding->send_flags);
     publish_sends(*queue, api);
   }
   const int result = call_original(original, qp, window, binding);
-  const Locked locked(queue->posting);
+  const std::lock_guard locked(queue->posting);
   if (queue->next_head != start + 1) {
-    queue->is_blind.store(true, relaxed);
+    queue->is_untracked.store(true, relaxed);
   } else if (result != 0) {
-    finish_unusual_post(*queue, start, 0, result, api);
+    reconcile_post(*queue, start, 0, result, api);
   }
   return result;
 }

@@ -2,35 +2,32 @@
 
 #include <bit>
 
+#include "cpu_shim.hpp"
 #include "shim/datapath/anomalies.hpp"
 #include "shim/datapath/data_hooks.hpp"
 #include "shim/objects/contexts.hpp"
 #include "shim/runtime/stacks.hpp"
 
 namespace rdmasan::shim {
-
 namespace {
 
 constexpr std::uint32_t deepest_queue = 1 << 20;
 
-SpinLock lock;
 Pool<Queue> queue_pool;
-Pool<Completions> cq_pool;
-Queue* newest_queue = nullptr;      // of the live QPs
-std::array<void*, 32> spare_rings;  // by the logarithm of their size
+Pool<Cq> cq_pool;
+Queue* newest_queue = nullptr;      // the list of live QPs
+std::array<void*, 32> spare_rings;  // free lists, by the logarithm of the size
 std::size_t rings_mapped = 0;
 
-// Rings start at different places in their pages, or the sends of QPs that keep in step would all meet in one
-// cache set.
+// Rings start at different offsets, or the sends of QPs that keep in step would all meet in one cache set.
 void* map_ring(std::size_t bytes) {
-  constexpr std::size_t line = 64, page = 4096;
-  const std::size_t offset = rings_mapped++ * 5 * line % page;
+  const std::size_t offset = rings_mapped++ * 5 * cpu::cache_line_size % cpu::cache_way_size;
   char* memory = static_cast<char*>(map_memory(bytes + offset));
   return memory != nullptr ? memory + offset : nullptr;
 }
 
-// Twice the depth, to follow a program some way past an overflow.
-bool give_ring(Queue& queue) {
+// The ring has twice the depth of the queue, to follow a program some way past an overflow.
+bool allocate_ring(Queue& queue) {
   const std::uint32_t size = std::bit_ceil(std::max(2 * queue.depth, 128U));
   void*& spare = spare_rings[std::countr_zero(size)];
   queue.sent = static_cast<Sent*>(spare != nullptr ? std::exchange(spare, *static_cast<void**>(spare))
@@ -46,7 +43,7 @@ Node* take_zeroed(Pool<Node>& pool) {
   return node;
 }
 
-void attach(Completions* cq, Queue& queue, std::uint32_t depth) {
+void attach(Cq* cq, Queue& queue, std::uint32_t depth) {
   if (cq == nullptr) return;
   emit_if_cq_lives_on(cq);
   cq->attached_depth += depth;
@@ -57,24 +54,24 @@ void attach(Completions* cq, Queue& queue, std::uint32_t depth) {
   emit_gap(Gap::anonymous_completions);
 }
 
-void detach(Completions* cq, std::uint32_t depth) {
+void detach(Cq* cq, std::uint32_t depth) {
   if (cq == nullptr) return;
   cq->attached_depth -= depth;
   cq->only_queue = nullptr;
   --cq->attached;
 }
 
-void add_cq(Handle& handle, const Invocation& call, Word address) {
-  const Locked locked(lock);
-  Completions* cq = take_zeroed(cq_pool);
+void add_cq(Handle& handle, Word address, const CreateArguments& given) {
+  const std::lock_guard locked(queues_lock);
+  Cq* cq = take_zeroed(cq_pool);
   if (cq == nullptr) return;
   cq->id = handle.id;
   cq->device = handle.device;
   cq->size = as<ibv_cq>(address)->cqe;
   cq->poll = slot_original(Api::ibv_poll_cq_, address);
   cq->gives_qp_num = true;
-  if (call.api != Api::ibv_create_cq_) {
-    const auto& attributes = *as<ibv_cq_init_attr_ex>(call.arguments[1]);
+  if (given.cq_ex != nullptr) {
+    const auto& attributes = *given.cq_ex;
     cq->gives_qp_num = (attributes.wc_flags & IBV_WC_EX_WITH_QP_NUM) != 0;
     cq->ignores_overrun = (attributes.comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 &&
                           (attributes.flags & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN) != 0;
@@ -83,12 +80,12 @@ void add_cq(Handle& handle, const Invocation& call, Word address) {
   handle.detail.store(cq, std::memory_order_release);
 }
 
-void add_queue(Handle& handle, const Invocation& call, Word address) {
+void add_queue(Handle& handle, Word address, const CreateArguments& given) {
   const auto& qp = *as<ibv_qp>(address);
   const bool is_srq = handle.resource == Resource::srq;
   const ibv_pd* pd = is_srq ? as<ibv_srq>(address)->pd : qp.pd;
-  if (pd == nullptr || call.api == Api::ibv_open_qp_) return;
-  const Locked locked(lock);
+  if (pd == nullptr || (!is_srq && given.qp == nullptr)) return;
+  const std::lock_guard locked(queues_lock);
   Queue* queue = take_zeroed(queue_pool);
   if (queue == nullptr) return;
   queue->handle = &handle;
@@ -96,21 +93,19 @@ void add_queue(Handle& handle, const Invocation& call, Word address) {
   queue->pd = pd->handle;
   queue->post_recv = slot_original(is_srq ? Api::ibv_post_srq_recv_ : Api::ibv_post_recv_, address);
   if (!is_srq) {
-    // The extended attributes begin like the plain ones, and the provider has written what it granted.
-    const auto& attributes = *as<ibv_qp_init_attr_ex>(call.arguments[1]);
-    queue->depth = std::min(attributes.cap.max_send_wr, deepest_queue);
-    if (!give_ring(*queue)) return queue_pool.give(queue);
-    queue->signals_all = attributes.sq_sig_all != 0;
+    // The provider has overwritten the requested depth with the one that it granted.
+    queue->depth = std::min(given.qp->cap.max_send_wr, deepest_queue);
+    if (!allocate_ring(*queue)) return queue_pool.give(queue);
+    queue->signals_all = given.qp->sq_sig_all != 0;
     queue->is_datagram = qp.qp_type == IBV_QPT_UD;
     queue->has_srq = qp.srq != nullptr;
     queue->post_send = slot_original(Api::ibv_post_send_, address);
-    queue->send_cq = detail_of<Completions>(find_handle(word(qp.send_cq), Resource::cq));
-    queue->receive_cq = detail_of<Completions>(find_handle(word(qp.recv_cq), Resource::cq));
+    queue->send_cq = detail_of<Cq>(find_handle(word(qp.send_cq), Resource::cq));
+    queue->receive_cq = detail_of<Cq>(find_handle(word(qp.recv_cq), Resource::cq));
     attach(queue->send_cq, *queue, queue->depth);
     if (queue->receive_cq != queue->send_cq) attach(queue->receive_cq, *queue, 0);
-    const bool is_extended = call.row().subject == Resource::context &&
-                             (attributes.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0;
-    if (is_extended) hook_builders(*as<ibv_qp_ex>(address), *queue, attributes.send_ops_flags);
+    if (given.qp_ex != nullptr && (given.qp_ex->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0)
+      hook_builders(*as<ibv_qp_ex>(address), *queue, given.qp_ex->send_ops_flags);
 
     if (Queue* dead = queues_by_number.find(key_in(handle.device, qp.qp_num))) {
       queues_by_number.erase(dead);
@@ -148,7 +143,7 @@ void emit_counts(const Queue& queue) {
 
 // A reset and a destroy both drop what is outstanding, with no completion.
 void drop_sends(Queue& queue, Api api, std::uint32_t stack) {
-  const Locked locked(queue.polling);
+  const std::lock_guard locked(queue.polling);
   const std::uint64_t lost = count_uncollected(queue, [](const Sent&) { return true; });
   const bool by_reset = api == Api::ibv_modify_qp_;
   if (lost > 0) {
@@ -157,10 +152,9 @@ void drop_sends(Queue& queue, Api api, std::uint32_t stack) {
         relaxed);
     emit_anomaly(queue, api,
                  {.anomaly = Anomaly::sends_lost,
+                  .numbers = UncollectedSends{lost, by_reset}.pack(),
                   .other = queue.send_cq->id,
-                  .stack = stack,
-                  .value = lost,
-                  .detail = by_reset});
+                  .stack = stack});
     queue.send_cq->has_lost_sends.store(true, relaxed);
   }
   if (by_reset) queue.lost_at_reset += lost;
@@ -168,15 +162,15 @@ void drop_sends(Queue& queue, Api api, std::uint32_t stack) {
 }
 
 void emit_if_in_flight(const Handle& handle, std::uint32_t stack) {
-  const Locked locked(lock);
+  const std::lock_guard locked(queues_lock);
   for (Queue* queue = newest_queue; queue != nullptr; queue = queue->older) {
     // The device has let go of a failed QP's work.
     if (queue->in_error.load(relaxed) || queue->handle->process != handle.process) continue;
     const std::uint64_t count = count_uncollected(
         *queue, [&](const Sent& s) { return s.needs[0] == &handle || s.needs[1] == &handle; });
-    if (count > 0)
-      emit_anomaly(*queue, Api{}, {.anomaly = Anomaly::released_in_flight, .stack = stack, .value = count},
-                   &handle);
+    const AnomalyRecord record{
+        .anomaly = Anomaly::released_in_flight, .numbers = UncollectedSends{count}.pack(), .stack = stack};
+    if (count > 0) emit_anomaly(*queue, Api{}, record, &handle);
   }
 }
 
@@ -190,36 +184,34 @@ void after_modify(Queue& queue, const Invocation& call) {
 
 }  // namespace
 
-void after_birth(Handle& handle, const Invocation& call, Word address) {
+void after_create(Handle& handle, Word address, const CreateArguments& given) {
   if (!session()->all_checks) return;
-  if (call.api == Api::ibv_import_device_) has_unseen_work.store(true, relaxed);
-  if (handle.resource == Resource::mr) add_region(handle, call, *as<ibv_mr>(address));
-  if (handle.resource == Resource::cq) add_cq(handle, call, address);
-  if (handle.resource == Resource::qp || handle.resource == Resource::srq) add_queue(handle, call, address);
+  if (handle.resource == Resource::mr) add_region(handle, *as<ibv_mr>(address), given.mr);
+  if (handle.resource == Resource::cq) add_cq(handle, address, given);
+  if (handle.resource == Resource::qp || handle.resource == Resource::srq) add_queue(handle, address, given);
 }
 
 void after_use(const Invocation& call) {
   if (detail_of<void>(call.subject) == nullptr) return;
   if (call.api == Api::ibv_modify_qp_) after_modify(*detail_of<Queue>(call.subject), call);
   if (call.api == Api::ibv_rereg_mr_) change_region(*call.subject, call);
-  if (call.api == Api::ibv_resize_cq_)
-    detail_of<Completions>(call.subject)->size = as<ibv_cq>(call.arguments[0])->cqe;
+  if (call.api == Api::ibv_resize_cq_) detail_of<Cq>(call.subject)->size = as<ibv_cq>(call.arguments[0])->cqe;
 }
 
-void before_death(Handle& handle, std::uint32_t stack) {
+void before_destroy(Handle& handle, std::uint32_t stack) {
   if (!session()->all_checks) return;
   if (handle.resource == Resource::mr || handle.resource == Resource::ah) emit_if_in_flight(handle, stack);
 }
 
-void after_death(Handle& handle) {
+void after_destroy(Handle& handle) {
   if (detail_of<void>(&handle) == nullptr) return;
   if (handle.resource == Resource::mr) retire_region(*detail_of<Region>(&handle));
   if (handle.resource != Resource::qp) return;
   Queue& queue = *detail_of<Queue>(&handle);
   emit_counts(queue);
   drop_sends(queue, Api::ibv_destroy_qp_, handle.destroyed_stack.load(relaxed));
-  queue.is_dead.store(true, relaxed);
-  const Locked locked(lock);
+  queue.is_destroyed.store(true, relaxed);
+  const std::lock_guard locked(queues_lock);
   detach(queue.send_cq, queue.depth);
   if (queue.receive_cq != queue.send_cq) detach(queue.receive_cq, 0);
   if (queue.older != nullptr) queue.older->newer = queue.newer;
@@ -228,11 +220,11 @@ void after_death(Handle& handle) {
 
 void drop_detail(Resource resource, void* detail) {
   if (resource == Resource::mr) return drop_region(*static_cast<Region*>(detail));
-  const Locked locked(lock);
-  if (resource == Resource::cq) return cq_pool.give(static_cast<Completions*>(detail));
+  const std::lock_guard locked(queues_lock);
+  if (resource == Resource::cq) return cq_pool.give(static_cast<Cq*>(detail));
   auto* queue = static_cast<Queue*>(detail);
-  if (resource == Resource::qp && !queue->is_dead.load(relaxed))
-    return;  // no hook saw it go, so it is still linked
+  // A QP whose destroy no hook saw is still in the list of live QPs, and cannot be reused.
+  if (resource == Resource::qp && !queue->is_destroyed.load(relaxed)) return;
   if (queue->indexed) queues_by_number.erase(queue);
   if (queue->sent != nullptr)
     *as<void*>(word(queue->sent)) = std::exchange(spare_rings[std::countr_one(queue->mask)], queue->sent);
@@ -241,14 +233,11 @@ void drop_detail(Resource resource, void* detail) {
 
 void emit_all_counts() {
   // A signal handler may call exit while its own thread holds the lock.
-  if (!lock.try_lock()) return;
+  if (!queues_lock.try_lock()) return;
   for (const Queue* queue = newest_queue; queue != nullptr; queue = queue->older) {
     if (is_usable(queue->handle)) emit_counts(*queue);
   }
-  lock.unlock();
+  queues_lock.unlock();
 }
-
-void lock_queues_for_fork() { lock.lock(); }
-void unlock_queues_after_fork() { lock.unlock(); }
 
 }  // namespace rdmasan::shim

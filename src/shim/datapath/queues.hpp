@@ -1,22 +1,18 @@
 #pragma once
 
-#include <infiniband/verbs.h>
-
 #include "shim/datapath/regions.hpp"
 #include "shim/runtime/biased_lock.hpp"
 
-// The state behind the checks of posts and polls. All of it is allocated when its object is made.
+// The state behind the checks of posts and polls. All of it is allocated when its QP, SRQ or CQ is created.
 namespace rdmasan::shim {
 
 struct Queue;
 
-struct Completions {
-  std::atomic<std::uint64_t> key;
-  std::atomic<Completions*> next;
+struct Cq : Node<Cq> {
   AnyFunction poll;
-  std::atomic<bool> has_lost_sends;  // so its next use is emitted
-  std::atomic<bool> can_overrun;     // its send queues are deeper than it, so its sends are counted
-  std::atomic<bool> is_anonymous;    // its completions do not say whose they are
+  std::atomic<bool> has_lost_sends;  // the next use of this CQ must be reported
+  std::atomic<bool> can_overrun;     // its send queues are deeper than it, so `uncollected` is kept
+  std::atomic<bool> is_anonymous;    // its completions do not name their QP
   bool ignores_overrun;
   bool gives_qp_num;
   std::atomic<bool> overrun_emitted;
@@ -30,11 +26,10 @@ struct Completions {
   alignas(64) std::atomic<std::int64_t> uncollected;
 };
 
-// A send whose slot is still taken. On real hardware it is, until its own completion or a later one is
-// polled.
+// A send that still holds a slot. On real hardware it does until its completion or a later one is polled.
 struct Sent {
   std::uint64_t wr_id;
-  std::array<const void*, 2> needs;  // the handles of its first MRs, or of its AH
+  std::array<const Handle*, 2> needs;  // the handles of its first MRs, or of its AH
   std::uint32_t length;
   std::uint8_t opcode;
   bool signaled;
@@ -43,14 +38,14 @@ struct Sent {
 
 inline constexpr std::size_t builder_slots = 21;  // from wr_atomic_cmp_swp to wr_atomic_write
 
-// A QP, or an SRQ, which has only the part for receives. Posters write `head` and pollers `tail`.
-// What a usual post and poll touch comes first.
+// A QP, or an SRQ, which uses only the fields for receives. Posters write `head` and pollers write `tail`.
+// The fields that the fast paths touch come first.
 struct alignas(64) Queue {
   BiasedLock posting;
   std::atomic<std::uint64_t> head;
-  std::uint64_t next_head;  // of the sends being built
+  std::uint64_t next_head;  // the head once the sends that are being built are published
   Sent* sent;
-  Completions* send_cq;
+  Cq* send_cq;
   AnyFunction post_send;
   std::uint64_t signaled;
 
@@ -61,9 +56,9 @@ struct alignas(64) Queue {
   bool signals_all;
   bool is_datagram;
   bool was_refused;
-  std::atomic<bool> is_blind;  // the ring has overflowed, so its sends are no longer followed
+  std::atomic<bool> is_untracked;  // the ring has overflowed, so its sends are no longer followed
   std::atomic<bool> in_error;
-  std::atomic<bool> is_dead;
+  std::atomic<bool> is_destroyed;
   std::atomic<std::uint64_t> key;
   BiasedLock polling;
   std::atomic<std::uint64_t> tail;
@@ -78,7 +73,7 @@ struct alignas(64) Queue {
   std::uint64_t lost_at_reset;
   std::atomic<std::uint64_t> receives_posted;
   AnyFunction post_recv;
-  Completions* receive_cq;
+  Cq* receive_cq;
   const Handle* handle;
   Queue *newer, *older;
   std::array<AnyFunction, builder_slots> builders;
@@ -95,22 +90,19 @@ Detail* detail_of(const Handle* handle) {
   return handle != nullptr ? static_cast<Detail*>(handle->detail.load(std::memory_order_acquire)) : nullptr;
 }
 
-// Null if anything is unusual, and then `check_handle` must have a look.
+// Returns the detail of a live object of this process. On null, the caller must use `check_handle`.
 template <class Detail>
-[[gnu::always_inline]] inline Detail* usual_detail(const void* object, Resource resource) {
+[[gnu::always_inline]] inline Detail* fast_path_detail(const void* object, Resource resource) {
   const Handle* handle = handles.search(word(object));
   return is_usable(handle) && handle->resource == resource ? detail_of<Detail>(handle) : nullptr;
 }
 
 // The control path calls these to update the data path. All do nothing under --checks lifecycle.
-void after_birth(Handle& handle, const Invocation& call, Word address);
+void after_create(Handle& handle, Word address, const CreateArguments& given);
 void after_use(const Invocation& call);
-void before_death(Handle& handle, std::uint32_t stack);
-void after_death(Handle& handle);
+void before_destroy(Handle& handle, std::uint32_t stack);
+void after_destroy(Handle& handle);
 void drop_detail(Resource resource, void* detail);
 void emit_all_counts();
-
-void lock_queues_for_fork();
-void unlock_queues_after_fork();
 
 }  // namespace rdmasan::shim

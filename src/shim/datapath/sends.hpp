@@ -2,21 +2,20 @@
 
 #include "shim/datapath/anomalies.hpp"
 
-// The accounting that ibv_post_send and the ibv_wr_* family share. The caller holds the queue's `posting`
-// lock.
+// The accounting that ibv_post_send and the ibv_wr_* family share. Callers hold the queue's `posting` lock.
 namespace rdmasan::shim {
 
 inline bool is_counted_in_cq(const Queue& queue) {
   return queue.send_cq != nullptr && queue.send_cq->can_overrun.load(relaxed) &&
-         !queue.is_blind.load(relaxed);
+         !queue.is_untracked.load(relaxed);
 }
 
-// The record of the next send. Once the ring has overflowed, it is only scratch.
+// Adds a send to the ring, unseen by pollers until `publish_sends`. An overflow ends the tracking for good.
 inline Sent& append_send(Queue& queue, std::uint64_t wr_id, unsigned opcode, unsigned flags) {
   if (queue.next_head - queue.tail.load(std::memory_order_acquire) > queue.mask) [[unlikely]] {
     // Pollers must be out of the ring before it is overwritten.
-    const Locked locked(queue.polling);
-    queue.is_blind.store(true, relaxed);
+    const std::lock_guard locked(queue.polling);
+    queue.is_untracked.store(true, relaxed);
     queue.tail.store(queue.next_head, relaxed);
   }
   const bool signaled = queue.signals_all || (flags & IBV_SEND_SIGNALED) != 0;
@@ -39,11 +38,11 @@ inline void add_sges(Queue& queue, Sent& sent, const ibv_sge* sges, std::size_t 
 
 void count_in_cq(Queue& queue, std::int64_t sends, Api api);
 void emit_if_full_of_unsignaled(Queue& queue, std::uint64_t outstanding, Api api);
-void finish_unusual_post(Queue& queue, std::uint64_t taken_until, std::uint64_t outstanding, int result,
-                         Api api);
+// Takes back the sends from `taken_until` on, which the provider refused, and reports an overfull queue.
+void reconcile_post(Queue& queue, std::uint64_t taken_until, std::uint64_t outstanding, int result, Api api);
 
-// Before the provider is called, since another thread may poll the completions before it returns. Returns how
-// many slots are then taken.
+// Shows the appended sends to pollers, and returns how many slots are now taken. It must come before the call
+// of the provider, since another thread may poll the completions before that call returns.
 inline std::uint64_t publish_sends(Queue& queue, Api api) {
   std::int64_t counted = 0;
   for (std::uint64_t i = queue.head.load(relaxed); i < queue.next_head; ++i) {

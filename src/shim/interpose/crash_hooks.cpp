@@ -1,15 +1,13 @@
-// The stack of a crash. The shim's handler stands only where the default action would, the program is told
-// that it is the default action, and the process still dies of the same signal in the same place.
-#include "shim/interpose/crash_hooks.hpp"
-
+// Records the stack of a crash. The shim's handler replaces only the default action, the program is told that
+// the default action is still set, and the process still dies of the same signal in the same place.
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 
-#include "shim/interpose/originals.hpp"
 #include "shim/runtime/channel.hpp"
+#include "shim/runtime/originals.hpp"
 #include "shim/runtime/stacks.hpp"
 
 namespace rdmasan::shim {
@@ -46,8 +44,8 @@ void die_on_return(siginfo_t& info) {
 }
 
 void on_crash(int signal, siginfo_t* info, void* /*context*/) {
-  // A child may have inherited the handler, and what --abort-on-error stops has not crashed.
-  if (!is_introduced() || (info->si_code == SI_TKILL && info->si_pid == session()->reader))
+  // Record nothing for a child that only inherited the handler, or for the signal of --abort-on-error.
+  if (!is_announced() || (info->si_code == SI_TKILL && info->si_pid == session()->reader))
     return die_on_return(*info);
   pid_t first = 0;
   if (crashing_thread.compare_exchange_strong(first, ::gettid())) {
@@ -68,8 +66,7 @@ bool is_ours(Handler handler) {
 }
 
 void catch_if_default(int signal) {
-  if (std::find(crash_signals.begin(), crash_signals.end(), signal) == crash_signals.end() ||
-      !is_introduced())
+  if (std::find(crash_signals.begin(), crash_signals.end(), signal) == crash_signals.end() || !is_announced())
     return;
   const KeepErrno keep;
   struct sigaction before {
@@ -90,11 +87,11 @@ Handler set_handler(const char* function, int signal, Handler handler) {
 
 }  // namespace
 
-void catch_crashes() {
+void after_announcement() {
   for (const int signal : crash_signals) catch_if_default(signal);
 }
 
-// Open MPI and the Rust runtime, for two, install their handlers only over the default action.
+// These hooks hide our handler, because Open MPI and Rust install theirs only over the default action.
 #pragma GCC visibility push(default)
 extern "C" {
 
@@ -105,7 +102,7 @@ int sigaction(int signal, const struct sigaction* action, struct sigaction* befo
   return result;
 }
 
-// `signal` under each of its names.
+// libc exports `signal` under all of these names.
 #define RDMASAN_SIGNAL(name) \
   Handler name(int number, Handler handler) noexcept { return set_handler(#name, number, handler); }
 RDMASAN_SIGNAL(signal)

@@ -1,6 +1,5 @@
-// Starting other programs. An exec leaves no status for what it replaces, and a program that starts without
-// the shim is a gap in what rdmasan sees. Nothing is repaired: the program gets the environment that it was
-// given.
+// Hooks of the calls that start programs. They report an exec, which leaves no exit status, and a program
+// that will start without the shim. They repair nothing: the program gets the environment it was given.
 #include <alloca.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,8 +10,8 @@
 #include <string_view>
 
 #include "cpu_shim.hpp"
-#include "shim/interpose/originals.hpp"
 #include "shim/runtime/channel.hpp"
+#include "shim/runtime/originals.hpp"
 
 namespace rdmasan::shim {
 namespace {
@@ -33,7 +32,7 @@ bool is_runnable(const char* path) {
   return ::stat(path, &status) == 0 && S_ISREG(status.st_mode) && ::access(path, X_OK) == 0;
 }
 
-// False if that is too long to be a path.
+// Returns false if the result is too long to be a path.
 bool join(Path& path, std::string_view folder, std::string_view file) {
   if (folder.size() + file.size() + 2 > path.size()) return false;
   char* end = std::copy(folder.begin(), folder.end(), path.begin());
@@ -60,7 +59,7 @@ Obstacle obstacle_in_process(Environment environment) {
     return Obstacle::environment;
   struct stat ring {};
   if (::stat(session_path(), &ring) != 0) return errno == EACCES ? Obstacle::user : Obstacle::name_space;
-  // Trying is not enough: a process that has given up root may keep its capabilities until the exec.
+  // Access now proves nothing: a process that has given up root may keep its capabilities until the exec.
   if (::getuid() != ::geteuid() || ::getgid() != ::getegid() ||
       (::getuid() != 0 && (::getuid() != ring.st_uid || ::getgid() != ring.st_gid)))
     return Obstacle::user;
@@ -75,24 +74,24 @@ struct Target {
   Lookup lookup;
   Environment environment;
   int folder = AT_FDCWD;
-  bool may_change_folder = false;  // before the exec, so that a relative name cannot be checked here
+  bool may_change_folder = false;  // posix_spawn's actions may chdir, so a relative name cannot be checked
 };
 
-// Not on the stack, since an exec may come from a signal's or a clone's small one.
+// These buffers are mapped, since an exec may run on the small stack of a signal handler or a clone.
 struct Workspace {
   Path path;
   Path folder;
   UnwatchedRecord record;
 };
 
-// False if the exec will fail, as it does when a shell tries each folder in turn.
+// Returns false if the exec will fail, as it does when a shell tries each folder in turn.
 bool locate(const Target& target, Path& path) {
   if (target.lookup == Lookup::in_path && std::strchr(target.file, '/') == nullptr)
     return search_path(target.file, path);
   const bool is_relative = target.file[0] != '/';
   std::array<char, 32> link{};
   if (is_relative && target.folder >= 0) {
-    // Not std::to_chars, whose table the shim would export.
+    // std::to_chars would make the shim export its table of digits.
     char* end = ::stpcpy(link.data(), "/proc/self/fd/");
     char* const digits = end;
     for (int rest = target.folder; rest > 0 || end == digits; rest /= 10)
@@ -109,7 +108,7 @@ void inspect(const Target& target, Workspace& space) {
   const Obstacle in_file = obstacle_in_file(path.data());
   record.obstacle = in_file != Obstacle::none ? in_file : obstacle_in_process(target.environment);
   if (record.obstacle == Obstacle::none) return;
-  // rdmasan looks into a static program, and is in another folder.
+  // The path must be absolute, because rdmasan reads a static program from another working folder.
   if (path[0] == '/' || ::getcwd(folder.data(), folder.size()) == nullptr) folder[0] = '\0';
   if (!join(record.path, folder.data(), path.data())) copy_text(record.path, path.data());
   send_anonymously(record.head, sizeof record);
@@ -127,19 +126,10 @@ void before_spawn(const Target& target) {
 
 void before_exec(const Target& target) {
   before_spawn(target);
-  if (is_introduced()) send(ExecingRecord{});
+  if (is_announced()) send(ExecingRecord{});
 }
 
 }  // namespace
-
-// NOLINTBEGIN(bugprone-macro-parentheses): it defines a function
-#define RDMASAN_BEFORE(name, parameters, announcement)              \
-  extern "C" [[gnu::used]] void* rdmasan_choose_##name parameters { \
-    announcement;                                                   \
-    return next_symbol(#name);                                      \
-  }                                                                 \
-  RDMASAN_TRAMPOLINE(name, rdmasan_choose_##name)
-// NOLINTEND(bugprone-macro-parentheses)
 
 RDMASAN_BEFORE(execl, (const char* file), before_exec({file, Lookup::exact, environ}));
 RDMASAN_BEFORE(execv, (const char* file), before_exec({file, Lookup::exact, environ}));
@@ -159,7 +149,7 @@ RDMASAN_BEFORE(posix_spawnp, (Word, const char* file, Word actions, Word, Word, 
 RDMASAN_BEFORE(system, (), before_spawn({"/bin/sh", Lookup::exact, environ}));
 RDMASAN_BEFORE(popen, (), before_spawn({"/bin/sh", Lookup::exact, environ}));
 
-// Its environment comes after a list of any length, where a chooser cannot find it.
+// execle's environment follows a list of any length, so a trampoline's chooser could not find it.
 extern "C" [[gnu::visibility("default")]] int execle(const char* file, const char* first, ...) noexcept {
   va_list words;
   va_start(words, first);

@@ -1,13 +1,13 @@
-// Lookups by name. One on a library's own handle ignores preloads, and that is how NCCL, brpc and others bind
-// the verbs, so it is given our hook. One for a function that its caller means to patch never is.
+// Hooks of the dynamic linker. A lookup on a library's own handle ignores preloads, and NCCL and brpc bind
+// the verbs that way, so they are given our hooks. A caller that means to patch a function never is.
 #include <dlfcn.h>
 
 #include <optional>
 
 #include "cpu_shim.hpp"
-#include "shim/interpose/hooks.hpp"
-#include "shim/interpose/originals.hpp"
+#include "shim/objects/lifecycle.hpp"
 #include "shim/runtime/channel.hpp"
+#include "shim/runtime/originals.hpp"
 #include "shim/runtime/stacks.hpp"
 
 namespace rdmasan::shim {
@@ -27,10 +27,10 @@ std::optional<Api> exported_api(const char* name) {
 
 bool is_in_shim(const void* address) { return address != nullptr && module_at(address) == shim_module(); }
 
-// UCX, libfabric and Open MPI look these up in order to overwrite their code, and so learn when registered
-// memory goes. It must be libc's code: its own calls, such as free's of munmap, never pass through the shim.
+// UCX, libfabric and Open MPI look these functions up and overwrite their code, to learn when registered
+// memory goes. They must get libc's code, because libc's own calls never pass through the shim.
 bool is_patched_by_caches(const char* name) {
-  // Not strcmp: a sanitizer that is still looking its own functions up has none yet.
+  // This avoids strcmp, which a sanitizer cannot serve while it is still looking up its own functions.
   const std::string_view text = name != nullptr ? name : "";
   return text == "munmap" || text == "madvise" || text == "mremap";
 }
@@ -62,8 +62,8 @@ void* look_past_shim(void* handle, const char* name, Version... version) {
   return real_look_up(RTLD_NEXT, name, version...);
 }
 
-// RTLD_NEXT finds the shim for the program itself, and for the user's own preloads. One of those that defines
-// the function, as a sanitizer does, only wants to pass calls on.
+// RTLD_NEXT finds the shim when the program or an earlier preload asks. A caller that defines the function
+// itself, as a sanitizer does, only wants to pass calls on, and not to patch it.
 bool may_patch_next(const link_map* caller, const char* name) {
   return is_in_shim(symbol_after(caller, name)) && symbol_in(*caller, name) == nullptr;
 }

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <malloc.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdarg>
 
@@ -11,10 +12,6 @@
 
 namespace rdmasan::shim {
 namespace {
-
-// Providers put their own fields before the public struct, but never this many.
-constexpr Word max_handle_offset = 1024;
-constexpr Word page_size = 4096;
 
 constinit Next<void*(std::size_t)> next_malloc("malloc"), next_valloc("valloc");
 constinit Next<void*(std::size_t, std::size_t)> next_calloc("calloc"), next_memalign("memalign"),
@@ -25,30 +22,24 @@ constinit Next<int(void*, std::size_t)> next_munmap("munmap");
 constinit Next<int(void*, std::size_t, int)> next_madvise("madvise");
 constinit Next<void*(void*, std::size_t, std::size_t, int, void*)> next_mremap("mremap");
 
-bool holds_back(void* block) {
-  Quarantine::Watch& watch = Quarantine::watch;
-  const Word offset = watch.address - word(block);
-  if (offset > max_handle_offset || (offset > 0 && offset >= ::malloc_usable_size(block))) return false;
-  watch = {0, block};
-  return true;
-}
+Word round_up_to_page(Word size) { return (size + ::getpagesize() - 1) & -Word(::getpagesize()); }
 
-// Taken before memory is given up: by the time that is done, another thread may have registered it anew.
+// This id is read before memory is released, since another thread may register the memory anew at once.
 std::uint64_t newest_object() {
   return pinned_regions.load(relaxed) == 0 ? 0 : session()->last_object.load(relaxed);
 }
 
 void mark_unmapped(Word from, std::size_t size, std::uint64_t newest) {
-  if (newest != 0 && size != 0)
-    mark_stale(from, (from + size + page_size - 1) / page_size * page_size, Health::unmapped, newest);
+  if (newest != 0 && size != 0) mark_stale(from, round_up_to_page(from + size), Health::unmapped, newest);
 }
 
-// glibc unmaps a large block without calling munmap, so that is found out afterwards.
-[[gnu::noinline]] void* give_up_block(void* block, std::size_t size, const auto& action) {
+// glibc unmaps a large block without calling munmap, so mincore is asked afterwards whether it is gone.
+[[gnu::noinline]] void* release_block(void* block, std::size_t size, const auto& action) {
   const std::uint64_t newest = newest_object();
   mark_stale(word(block), word(block) + size, Health::freed, newest);
   void* result = action();
   const KeepErrno keep;
+  const Word page_size = ::getpagesize();
   const Word first_page = word(block) / page_size * page_size;
   unsigned char resident = 0;
   if (size >= page_size && ::mincore(as<void>(first_page), 1, &resident) != 0 && errno == ENOMEM)
@@ -56,15 +47,15 @@ void mark_unmapped(Word from, std::size_t size, std::uint64_t newest) {
   return result;
 }
 
-// 0 unless the block may hold a region.
+// Returns the size of the block if it may hold a region, and otherwise 0.
 std::size_t registered_size(void* block) {
   if (pinned_regions.load(relaxed) == 0 || block == nullptr) return 0;
   const std::size_t size = ::malloc_usable_size(block);
   return may_hold_region(word(block), word(block) + size) ? size : 0;
 }
 
-// glibc keeps a block's size, and three flags, in the word before it. Asking for it would cost half as much
-// as the free.
+// glibc keeps a block's size, and three flags, in the word before it. Reading that word saves a call of
+// malloc_usable_size, which would cost half as much as the free.
 std::atomic<bool> heap_is_glibcs;
 
 [[gnu::constructor]] void recognise_heap() {
@@ -80,15 +71,16 @@ bool is_surely_unregistered(void* block) {
   if (pinned_regions.load(relaxed) == 0 || block == nullptr) return true;
   if (!heap_is_glibcs.load(relaxed)) return false;
   const Word size = as<Word>(word(block))[-1];
-  return size <= page_size && regions_from(word(block) >> page_bits).load(relaxed) == nullptr &&
-         regions_from((word(block) + size) >> page_bits).load(relaxed) == nullptr;
+  return size <= Word{1} << granule_bits &&
+         regions_from(word(block) >> granule_bits).load(relaxed) == nullptr &&
+         regions_from((word(block) + size) >> granule_bits).load(relaxed) == nullptr;
 }
 
 [[gnu::noinline]] void free_carefully(void* block) {
-  if (Quarantine::watch.address != 0 && holds_back(block)) return;
+  if (Quarantine::takes(block)) return;
   const std::size_t size = registered_size(block);
   if (size == 0) return next_free.get()(block);
-  give_up_block(block, size, [&]() -> void* { return next_free.get()(block), nullptr; });
+  release_block(block, size, [&]() -> void* { return next_free.get()(block), nullptr; });
 }
 
 void* handed_out(void* block, std::size_t size) {
@@ -103,7 +95,7 @@ template <class Function, class... Parameters>
   return handed_out(next.get()(parameters...), size);
 }
 
-// The usual case is a tail call, so that a sanitizer behind us sees the program as its caller.
+// The fast path is a tail call, so that a sanitizer behind us sees the program as its caller.
 template <class Function, class... Parameters>
 [[gnu::always_inline]] inline void* allocate(Next<Function>& next, std::size_t size,
                                              Parameters... parameters) {
@@ -127,7 +119,7 @@ void free(void* block) noexcept {
 void* realloc(void* block, std::size_t new_size) noexcept {
   const std::size_t size = registered_size(block);
   if (size == 0) return allocate(next_realloc, new_size, block, new_size);
-  void* moved = give_up_block(block, size, [&] { return next_realloc.get()(block, new_size); });
+  void* moved = release_block(block, size, [&] { return next_realloc.get()(block, new_size); });
   if (moved == nullptr && new_size != 0) handed_out(block, size);
   return handed_out(moved, new_size);
 }
@@ -172,7 +164,7 @@ void* mremap(void* address, std::size_t size, std::size_t new_size, int flags, .
   va_end(rest);
   const std::uint64_t newest = newest_object();
   void* moved = next_mremap.get()(address, size, new_size, flags, wanted);
-  const std::size_t kept = moved == address ? (new_size + page_size - 1) / page_size * page_size : 0;
+  const std::size_t kept = moved == address ? round_up_to_page(new_size) : 0;
   if (moved != MAP_FAILED && kept < size) mark_unmapped(word(address) + kept, size - kept, newest);
   return moved;
 }

@@ -1,4 +1,4 @@
-// How a process forks and exits. rdmasan learns the status of its own children only.
+// Hooks of fork and exit. The shim sends the exit code, because rdmasan can wait only for its own children.
 #include <dirent.h>
 #include <unistd.h>
 
@@ -6,21 +6,18 @@
 
 #include "cpu_shim.hpp"
 #include "shim/datapath/queues.hpp"
-#include "shim/interpose/originals.hpp"
-#include "shim/objects/contexts.hpp"
-#include "shim/objects/handles.hpp"
 #include "shim/runtime/channel.hpp"
-#include "shim/runtime/stacks.hpp"
+#include "shim/runtime/originals.hpp"
 #include "shim/runtime/unwinder.hpp"
 
 namespace rdmasan::shim {
 namespace {
 
 void emit_exit(int code, bool awaits_snapshot) {
-  if (!is_introduced()) return;
+  if (!is_announced()) return;
   if (awaits_snapshot) emit_all_counts();
   const std::uint64_t position = send(ExitingRecord{.code = code & 0xff, .awaits_snapshot = awaits_snapshot});
-  // The kernel's list of this process's objects goes with the process.
+  // The kernel forgets a process's objects when it exits, so wait until rdmasan has listed them.
   if (awaits_snapshot) wait_for_reader(session()->compared, position);
 }
 
@@ -39,26 +36,18 @@ bool has_rdma_descriptor() {
 }
 
 void at_exit(int code, void* /*argument*/) {
-  // A process with its own copy of libibverbs never calls the shim. However short its life, what it has left
-  // is then compared with netlink.
-  if (!has_met_rdma() && has_rdma_descriptor()) this_process();
+  // A process with its own copy of libibverbs never calls the shim. Announcing it now makes rdmasan compare
+  // its leftover objects with netlink, however short its life.
+  if (!has_used_rdma() && has_rdma_descriptor()) this_process();
   emit_exit(code, true);
 }
 
 void before_fork() {
-  lock_queues_for_fork();
-  lock_regions_for_fork();
-  lock_contexts_for_fork();
-  lock_handles_for_fork();
-  lock_stacks_for_fork();
+  for (SpinLock* lock : table_locks) lock->lock();
 }
 
 void after_fork() {
-  unlock_stacks_after_fork();
-  unlock_handles_after_fork();
-  unlock_contexts_after_fork();
-  unlock_regions_after_fork();
-  unlock_queues_after_fork();
+  for (SpinLock* lock : table_locks) lock->unlock();
 }
 
 [[gnu::constructor]] void start() {
@@ -67,32 +56,23 @@ void after_fork() {
     after_fork();
     forget_process_after_fork();
   });
-  // From a cold disk this takes long enough to make a first connect miss its deadline.
+  // Loading libunwind from a cold disk in the first verb could make a connect miss its deadline.
   if (next_symbol("ibv_open_device") != nullptr) load_unwinder();
-  // Registered this early, it runs after the destructors of the program and of its libraries.
+  // A handler that is registered this early runs after the destructors of the program and its libraries.
   ::on_exit(at_exit, nullptr);
 }
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-macro-parentheses): it defines a function
-#define RDMASAN_EXIT(name)                                         \
-  extern "C" [[gnu::used]] void* rdmasan_choose_##name(int code) { \
-    emit_exit(code, false);                                        \
-    return next_symbol(#name);                                     \
-  }                                                                \
-  RDMASAN_TRAMPOLINE(name, rdmasan_choose_##name)
-// NOLINTEND(bugprone-macro-parentheses)
+RDMASAN_BEFORE(_exit, (int code), emit_exit(code, false));
+RDMASAN_BEFORE(_Exit, (int code), emit_exit(code, false));
+RDMASAN_BEFORE(quick_exit, (int code), emit_exit(code, false));
 
-RDMASAN_EXIT(_exit);
-RDMASAN_EXIT(_Exit);
-RDMASAN_EXIT(quick_exit);
-
-// The parent leaves through libc's own _exit, which no hook sees.
+// daemon's parent leaves through libc's own _exit, which no hook sees.
 extern "C" [[gnu::visibility("default")]] int daemon(int keeps_folder, int keeps_streams) noexcept {
   emit_exit(0, false);
   const int result = reinterpret_cast<int (*)(int, int)>(next_symbol("daemon"))(keeps_folder, keeps_streams);
-  if (is_introduced()) send(ExitingRecord{.code = -1});  // the fork failed
+  if (is_announced()) send(ExitingRecord{.code = -1});  // the fork failed
   return result;
 }
 

@@ -12,7 +12,7 @@ namespace {
 std::atomic<bool> has_unknown_handles;
 std::array<std::atomic<bool>, api_rows.size()> null_emitted;
 
-// These are only descriptors, and a forked child has copies of its own.
+// These kinds are only file descriptors, of which a forked child has its own copies.
 bool is_descriptor(Resource resource) {
   return resource == Resource::context || resource == Resource::comp_channel ||
          resource == Resource::event_channel;
@@ -35,8 +35,7 @@ void emit_misuse(Misuse misuse, Handle* handle, Resource resource, Api api) {
   pause_for_judgement(record.stack);
 }
 
-// A destroy waits for its object's events, so the thread that holds one may go on until it has acknowledged
-// it.
+// A destroy waits for its object's events, so a thread that holds an event may use the object meanwhile.
 bool may_overlap_its_destroy(const Handle& handle, Api api) {
   const auto is_owed = [](const EventCount& count) { return count.unacked.load(relaxed) != 0; };
   return handle.destroyer.load(relaxed) == ::pthread_self() || is_descriptor(handle.resource) ||
@@ -44,8 +43,8 @@ bool may_overlap_its_destroy(const Handle& handle, Api api) {
          std::any_of(handle.events.begin(), handle.events.end(), is_owed);
 }
 
-// Where a destroyed object's memory was not held back, a call that the shim does not wrap may have made
-// another object there. That one begins with its context, where free() leaves a pointer of its own.
+// If a destroyed object's memory was not quarantined, a call that the shim does not wrap may have made
+// another object there. A live object begins with its context, whereas free() overwrites that word.
 bool may_be_another_object(const Handle& dead, Word address) {
   if (dead.quarantined != nullptr) return false;
   return has_unknown_handles.load(relaxed) ||
@@ -55,20 +54,20 @@ bool may_be_another_object(const Handle& dead, Word address) {
 
 }  // namespace
 
-Handle* check_unusual_handle(Word address, Resource resource, Api api) {
+Handle* diagnose_handle(Word address, Resource resource, Api api) {
   if (address == 0) {
     emit_misuse(Misuse::null, nullptr, resource, api);
     return nullptr;
   }
   Handle* handle = find_handle(address, resource);
-  const State state = handle != nullptr ? handle->state.load(std::memory_order_acquire) : State::dead;
-  if (handle == nullptr || (state == State::dead && may_be_another_object(*handle, address))) {
+  const State state = handle != nullptr ? handle->state.load(std::memory_order_acquire) : State::destroyed;
+  if (handle == nullptr || (state == State::destroyed && may_be_another_object(*handle, address))) {
     if (!has_unknown_handles.load(relaxed)) has_unknown_handles.store(true, relaxed);
     if (resource == Resource::mr || resource == Resource::pd) has_unseen_work.store(true, relaxed);
     emit_gap(Gap::unknown_handle, resource);
     return nullptr;
   }
-  if (state == State::dead) {
+  if (state == State::destroyed) {
     emit_misuse(Misuse::destroyed, handle, resource, api);
     return nullptr;
   }

@@ -5,13 +5,13 @@
 
 namespace rdmasan::shim {
 
-// One call of the program, or of a library on its behalf.
+// One wrapped call, made by the program or by a library on its behalf.
 struct Invocation {
   Api api{};
   AnyFunction original = nullptr;
   Arguments arguments{};
   const Invocation* outer = nullptr;  // the wrapped call that made this one
-  Handle* subject = nullptr;          // its first argument, if that is ours and alive
+  Handle* subject = nullptr;          // the handle of its first argument, if the call is accounted for
 
   const ApiRow& row() const { return row_of(api); }
   Word forward() const {
@@ -24,13 +24,13 @@ inline bool is_usable(const Handle* handle) {
          handle->process == process_id.load(relaxed);
 }
 
-Handle* check_unusual_handle(Word address, Resource resource, Api api);
+Handle* diagnose_handle(Word address, Resource resource, Api api);
 
-// Reports a null, dead or inherited handle, before the call can crash on it. Returns the handle if the call
-// should be accounted for.
+// Reports a null, destroyed or inherited handle, before the call can crash on it. Returns the handle if the
+// call should be accounted for.
 inline Handle* check_handle(Word address, Resource resource, Api api) {
   Handle* handle = find_handle(address, resource);
-  return is_usable(handle) ? handle : check_unusual_handle(address, resource, api);
+  return is_usable(handle) ? handle : diagnose_handle(address, resource, api);
 }
 
 }  // namespace rdmasan::shim

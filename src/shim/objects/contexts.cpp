@@ -1,12 +1,10 @@
 #include "shim/objects/contexts.hpp"
 
-#include <rdma/rdma_cma.h>
-
 #include <cstddef>
 
-#include "shim/interpose/faults.hpp"
-#include "shim/interpose/hooks.hpp"
+#include "shim/objects/lifecycle.hpp"
 #include "shim/runtime/channel.hpp"
+#include "shim/runtime/faults.hpp"
 #include "shim/runtime/index.hpp"
 
 namespace rdmasan::shim {
@@ -21,15 +19,14 @@ struct Slot {
 #define RDMASAN_SLOT(name, field, ...) \
   Slot{Api::name##_,                   \
        std::ptrdiff_t{offsetof(verbs_context, field)} - std::ptrdiff_t{offsetof(verbs_context, context)}},
-constexpr std::array slots{RDMASAN_API(RDMASAN_NO_SLOT, RDMASAN_SLOT)};
+constexpr std::array context_slots{RDMASAN_API(RDMASAN_NO_SLOT, RDMASAN_SLOT)};
 
-SpinLock lock;
-Pool<Context> pool;
+Pool<Context> context_pool;
 // Entries outlast their contexts, since an orphaned object may still call through one.
 Index<Context> contexts;
 const Context unhooked{};
 
-// The table grows at its front, so an older provider has only the later part.
+// struct verbs_context grows at its front, so an older provider has only the later part.
 bool has_slot(ibv_context& context, const Slot& slot) {
   if (slot.offset >= 0) return true;
   const verbs_context* extended = verbs_get_ctx(&context);
@@ -37,7 +34,7 @@ bool has_slot(ibv_context& context, const Slot& slot) {
 }
 
 void put_hooks(ibv_context& context, Context& entry) {
-  for (const Slot& slot : slots) {
+  for (const Slot& slot : context_slots) {
     const bool is_wanted = row_of(slot.api).action != Action::data || session()->all_checks || injects_faults;
     if (!is_wanted || !has_slot(context, slot)) continue;
     std::atomic_ref<AnyFunction> pointer(*as<AnyFunction>(word(&context) + slot.offset));
@@ -57,20 +54,20 @@ ibv_context* context_of(Word object, Resource resource) {
     case Resource::event_channel: return nullptr;
     case Resource::cm_id: return as<rdma_cm_id>(object)->verbs;
     case Resource::flow: return as<ibv_flow>(object)->context;
-    default: return *as<ibv_context*>(object);  // every other object begins with it
+    default: return *as<ibv_context*>(object);  // every other kind begins with its context
   }
 }
 
-const Context& take_up_context(ibv_context& context, bool just_opened) {
+const Context& adopt_context(ibv_context& context, bool just_opened) {
   if (const Context* known = contexts.find(word(&context)); known != nullptr && !just_opened) return *known;
   DeviceRecord record{.id = new_id()};
   if (context.device != nullptr) copy_text(record.name, context.device->name);
   send(record);
 
-  const Locked locked(lock);
+  const std::lock_guard locked(contexts_lock);
   Context* entry = contexts.find(word(&context));
   if (entry == nullptr) {
-    entry = pool.take();
+    entry = context_pool.take();
     if (entry == nullptr) return unhooked;
     entry->device = record.id;
     if (!contexts.insert(entry, word(&context))) return unhooked;
@@ -85,8 +82,5 @@ AnyFunction slot_original(Api api, Word subject) {
   const Context* entry = contexts.find(word(context_of(subject, row_of(api).subject)));
   return entry != nullptr ? entry->originals[static_cast<std::size_t>(api)] : nullptr;
 }
-
-void lock_contexts_for_fork() { lock.lock(); }
-void unlock_contexts_after_fork() { lock.unlock(); }
 
 }  // namespace rdmasan::shim

@@ -8,22 +8,18 @@
 // Inline verbs call through pointers in their device context, so the shim puts its hooks there.
 namespace rdmasan::shim {
 
-struct Context {
-  std::atomic<std::uint64_t> key;
-  std::atomic<Context*> next;
+struct Context : Node<Context> {
   std::uint32_t device;
-  std::array<AnyFunction, api_rows.size()> originals;  // of the slots
+  std::array<AnyFunction, api_rows.size()> originals;  // the provider's function for each SLOT row
 };
 
-// Null for an object that has none.
+// Returns null for an object that has no context.
 ibv_context* context_of(Word object, Resource resource);
 
 // Hooks the context if it is new: just opened, or first seen now because a direct verb opened it.
-const Context& take_up_context(ibv_context& context, bool just_opened);
+const Context& adopt_context(ibv_context& context, bool just_opened);
 
+// Returns the provider's function for a SLOT row, in the context of the object `subject`.
 AnyFunction slot_original(Api api, Word subject);
-
-void lock_contexts_for_fork();
-void unlock_contexts_after_fork();
 
 }  // namespace rdmasan::shim

@@ -1,6 +1,3 @@
-#include <infiniband/verbs.h>
-#include <rdma/rdma_cma.h>
-
 #include "shim/datapath/queues.hpp"
 #include "shim/objects/lifecycle.hpp"
 #include "shim/runtime/stacks.hpp"
@@ -28,57 +25,55 @@ EventCount* count_of(const rdma_cm_event& event) {
   return count_of(event.event == RDMA_CM_EVENT_CONNECT_REQUEST ? event.listen_id : event.id, Resource::cm_id);
 }
 
-void taken(EventCount* count, Api api) {
+void count_taken(EventCount* count, Api api) {
   if (count != nullptr && count->unacked.fetch_add(1, relaxed) == 0)
     count->stack.store(current_stack(api), relaxed);
 }
 
-void acknowledged(EventCount* count, std::uint32_t events, Api api) {
+void count_acknowledged(EventCount* count, std::uint32_t events, Api api) {
   const auto step = static_cast<std::int32_t>(events);
   if (count != nullptr && step != 0 && count->unacked.fetch_sub(step, relaxed) < step)
     count->stack.store(current_stack(api), relaxed);
 }
 
 void took_async_event(const ibv_async_event& event, Api api) {
-  taken(count_of(event), api);
+  count_taken(count_of(event), api);
   const Handle* cq =
       event.event_type == IBV_EVENT_CQ_ERR ? find_handle(word(event.element.cq), Resource::cq) : nullptr;
   if (cq == nullptr || !session()->all_checks) return;
   const std::uint32_t stack = current_stack(api);
-  send(AnomalyRecord{.anomaly = Anomaly::cq_error,
-                     .object = cq->id,
-                     .stack = stack,
-                     .limit = static_cast<std::uint64_t>(event.element.cq->cqe)});
+  const QueueLoad load{.capacity = static_cast<std::uint64_t>(event.element.cq->cqe)};
+  send(AnomalyRecord{.anomaly = Anomaly::cq_error, .numbers = load.pack(), .object = cq->id, .stack = stack});
   pause_for_judgement(stack);
 }
 
 void took_cm_event(const Invocation& call, const rdma_cm_event& event) {
   if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST &&
       !is_usable(find_handle(word(event.id), Resource::cm_id))) {
-    record_birth(call, Resource::cm_id, word(event.id), find_handle(word(event.listen_id), Resource::cm_id));
+    record_create(call, Resource::cm_id, word(event.id), find_handle(word(event.listen_id), Resource::cm_id));
   }
-  taken(count_of(event), call.api);
+  count_taken(count_of(event), call.api);
 }
 
 }  // namespace
 
 Word pass_event(const Invocation& call) {
-  const Arguments& arguments = call.arguments;
-  // Counted first: an acknowledgement frees its event, and lets a waiting destroy go on.
-  if (arguments[0] != 0) {
+  const Word first = call.arguments[0], second = call.arguments[1];
+  // An acknowledgement is counted before the call, which frees the event and lets a waiting destroy go on.
+  if (first != 0) {
     if (call.api == Api::ibv_ack_cq_events_)
-      acknowledged(count_of(as<void>(arguments[0]), Resource::cq), arguments[1], call.api);
+      count_acknowledged(count_of(as<void>(first), Resource::cq), second, call.api);
     if (call.api == Api::ibv_ack_async_event_)
-      acknowledged(count_of(*as<ibv_async_event>(arguments[0])), 1, call.api);
+      count_acknowledged(count_of(*as<ibv_async_event>(first)), 1, call.api);
     if (call.api == Api::rdma_ack_cm_event_)
-      acknowledged(count_of(*as<rdma_cm_event>(arguments[0])), 1, call.api);
+      count_acknowledged(count_of(*as<rdma_cm_event>(first)), 1, call.api);
   }
   const Word result = call.forward();
   if (static_cast<int>(result) != 0) return result;
   const KeepErrno keep;
-  if (call.api == Api::ibv_get_cq_event_) taken(count_of(*as<ibv_cq*>(arguments[1]), Resource::cq), call.api);
-  if (call.api == Api::ibv_get_async_event_) took_async_event(*as<ibv_async_event>(arguments[1]), call.api);
-  if (call.api == Api::rdma_get_cm_event_) took_cm_event(call, **as<rdma_cm_event*>(arguments[1]));
+  if (call.api == Api::ibv_get_cq_event_) count_taken(count_of(*as<ibv_cq*>(second), Resource::cq), call.api);
+  if (call.api == Api::ibv_get_async_event_) took_async_event(*as<ibv_async_event>(second), call.api);
+  if (call.api == Api::rdma_get_cm_event_) took_cm_event(call, **as<rdma_cm_event*>(second));
   return result;
 }
 

@@ -5,39 +5,36 @@
 #include "shim/runtime/channel.hpp"
 
 namespace rdmasan::shim {
-
 namespace {
 
 struct Quarantined {
   Handle* handle;
   std::uint64_t id;
-  void* memory;  // here too, where LeakSanitizer looks
+  void* memory;  // a copy of the handle's pointer, in static memory where LeakSanitizer sees it
 };
 
-SpinLock lock;
-Pool<Handle> pool;
-std::array<Quarantined, 1024> quarantine_ring;
+Pool<Handle> handle_pool;
+std::array<Quarantined, quarantine_size> quarantine_ring;
 std::size_t next_quarantined = 0;
 std::array<std::atomic<std::uint32_t>, resource_count> last_destroyed;
 
 }  // namespace
 
-Handle* add_handle(Word address, const Birth& birth) {
+Handle* add_handle(Word address, const CreatedRecord& record) {
   const std::uint32_t process = this_process();
-  // Only where its memory was not held back can an address come round while it is still known.
+  // An address that is still known can be reused only if the old object's memory was not quarantined.
   if (Handle* earlier = handles.find(address)) {
     if (void* detail = earlier->detail.exchange(nullptr)) drop_detail(earlier->resource, detail);
   }
-  const Locked locked(lock);
+  const std::lock_guard locked(handles_lock);
   Handle* const known = handles.find(address);
-  Handle* handle = known != nullptr ? known : pool.take();
+  Handle* handle = known != nullptr ? known : handle_pool.take();
   if (handle == nullptr) return nullptr;
-  handle->resource = birth.resource;
+  handle->resource = record.head.resource;
   handle->process = process;
-  handle->id = birth.id;
-  handle->context = birth.context;
-  handle->device = birth.device;
-  handle->created_stack = birth.stack;
+  handle->id = record.object;
+  handle->device = record.device;
+  handle->created_stack = record.stack;
   handle->quarantined = nullptr;
   handle->destroyed_stack.store(0, relaxed);
   handle->misuse_emitted.store(false, relaxed);
@@ -51,11 +48,11 @@ void quarantine_handle(Handle& handle, std::uint64_t id, void* memory) {
   Resource resource{};
   void* detail = nullptr;
   {
-    const Locked locked(lock);
-    // Where the memory could not be held back, another thread may have made an object there already.
+    const std::lock_guard locked(handles_lock);
+    // If the memory could not be quarantined, another thread may have made an object there already.
     if (handle.id == id) {
       handle.quarantined = memory;
-      handle.state.store(State::dead, std::memory_order_release);
+      handle.state.store(State::destroyed, std::memory_order_release);
       last_destroyed[static_cast<std::size_t>(handle.resource)].store(handle.destroyed_stack.load(relaxed),
                                                                       relaxed);
     }
@@ -65,7 +62,7 @@ void quarantine_handle(Handle& handle, std::uint64_t id, void* memory) {
       resource = oldest.handle->resource;
       detail = oldest.handle->detail.exchange(nullptr);
       handles.erase(oldest.handle);
-      pool.give(oldest.handle);
+      handle_pool.give(oldest.handle);
     }
   }
   if (detail != nullptr) drop_detail(resource, detail);
@@ -75,8 +72,5 @@ void quarantine_handle(Handle& handle, std::uint64_t id, void* memory) {
 std::uint32_t last_destroyed_stack(Resource resource) {
   return last_destroyed[static_cast<std::size_t>(resource)].load(relaxed);
 }
-
-void lock_handles_for_fork() { lock.lock(); }
-void unlock_handles_after_fork() { lock.unlock(); }
 
 }  // namespace rdmasan::shim

@@ -1,17 +1,23 @@
 #pragma once
 
 #include "shim/objects/checks.hpp"
+#include "shim/objects/create_arguments.hpp"
 
-// What the wrapped calls do, by their action.
+// What the shim does around a wrapped call of the control path.
 namespace rdmasan::shim {
 
+// The body of every such hook. It checks the call's subject, and makes the call as its row's action requires.
+Word intercept(Api api, const Arguments& arguments, const void* caller);
+// Returns the function that stands in for a row of api.hpp.
+AnyFunction hook_of(Api api);
+
 Word create(const Invocation& call);
-// Also for the calls that only wait.
+// Handles the calls that destroy an object, and those that only wait for its events.
 Word tear_down(const Invocation& call);
 Word pass_event(const Invocation& call);
 
-// Records an object that `call` has made. `sponsor` is a parent that the object's own fields do not show.
-Handle* record_birth(const Invocation& call, Resource resource, Word address,
-                     const Handle* sponsor = nullptr);
+// Records an object that `call` has made. `parent` is a parent that the object's own fields do not show.
+Handle* record_create(const Invocation& call, Resource resource, Word address, const Handle* parent = nullptr,
+                      const CreateArguments& given = {});
 
 }  // namespace rdmasan::shim

@@ -26,7 +26,7 @@ void BiasedLock::lock_shared() {
         relaxed);
   } else if (owner != everybody) {
     owner_.store(everybody, relaxed);
-    // After this the owner has either seen that store, or its own shows here.
+    // After the barrier, either the owner sees the revocation or this thread sees `owner_inside_`.
     membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
     while (owner_inside_.load(std::memory_order_acquire)) ::sched_yield();
   }

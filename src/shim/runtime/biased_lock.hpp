@@ -5,11 +5,11 @@
 namespace rdmasan::shim {
 
 // A lock that costs no atomic instruction as long as only one thread has ever taken it, which is how most
-// queues are used. The second thread to come pays for both, with one membarrier call, and then it is a plain
-// spin lock. All zeroes are an open one.
+// queues are used. A second thread revokes that bias with one membarrier call, and from then on this is a
+// plain spin lock. Zeroed memory is a valid, unlocked BiasedLock.
 class BiasedLock {
  public:
-  // False if the caller must use `lock`. Otherwise it must call `leave`.
+  // Takes the lock if it is biased to this thread, which must then call `leave`. Otherwise use `lock`.
   [[gnu::always_inline]] bool try_enter() {
     const Word self = word(__builtin_thread_pointer());
     if (owner_.load(relaxed) != self) return false;

@@ -9,33 +9,31 @@
 #include <cstdlib>
 #include <ctime>
 
-#include "shim/interpose/crash_hooks.hpp"
-#include "shim/interpose/faults.hpp"
+#include "shim/runtime/faults.hpp"
 #include "shim/runtime/support.hpp"
 
 namespace rdmasan::shim {
-
 namespace {
 
-constexpr std::uint64_t second = 1'000'000'000;
-// Long enough for the reader to load a large program's debug information.
-constexpr std::uint64_t longest_wait = 5 * second;
+constexpr std::uint64_t one_second = 1'000'000'000;
+// This is long enough for the reader to load a large program's debug information.
+constexpr std::uint64_t longest_wait = 5 * one_second;
 
-std::atomic<Shared*> shared;
+std::atomic<Shared*> attached_session;
 std::atomic<bool> attach_tried;
 std::array<char, 64> attached_path;
-pid_t introduced_pid = 0;
-SpinLock introduction;
+pid_t announced_pid = 0;
+SpinLock announcement_lock;
 std::array<std::atomic<std::uint64_t>, 8> gaps_emitted;
 thread_local std::uint32_t thread_id = 0;
 
-std::uint64_t now() {
+std::uint64_t monotonic_ns() {
   timespec time{};
   ::clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec * second + time.tv_nsec;
+  return time.tv_sec * one_second + time.tv_nsec;
 }
 
-Shared* attach() {
+Shared* attach_session() {
   const KeepErrno keep;
   const char* path = std::getenv(session_variable);
   const int fd = path != nullptr ? ::open(path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK) : -1;
@@ -57,7 +55,7 @@ bool lock_writers(Shared& ring) {
     // The holder may be a process that is stopped in a debugger.
     timespec deadline{};
     ::clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += 2 * longest_wait / second;
+    deadline.tv_sec += 2 * longest_wait / one_second;
     result = ::pthread_mutex_timedlock(&ring.writers, &deadline);
   }
   if (result == EOWNERDEAD) result = ::pthread_mutex_consistent(&ring.writers);
@@ -81,13 +79,13 @@ void count_drop(Shared& ring, std::uint32_t process) {
   ring.dropped.fetch_add(1);
 }
 
-std::uint64_t write(Head& head, std::size_t size) {
+std::uint64_t write_record(Head& head, std::size_t size) {
   Shared& ring = *session();
-  // A vfork child shares this variable with its parent.
+  // A vfork child shares `thread_id` with its parent, so an anonymous record must not set it.
   if (thread_id == 0 && head.process != 0) thread_id = ::gettid();
   head.size = size;
   head.thread = thread_id;
-  head.time = now();
+  head.time = monotonic_ns();
   std::uint64_t end = 0;
   if (lock_writers(ring)) {
     const std::uint64_t start = ring.head.load(relaxed);
@@ -112,12 +110,12 @@ std::uint64_t write(Head& head, std::size_t size) {
 // The first call comes before the program has threads: from our constructor, or from another library's.
 Shared* session() {
   if (!attach_tried.load(std::memory_order_acquire)) [[unlikely]] {
-    Shared* attached = attach();
+    Shared* attached = attach_session();
     injects_faults = attached != nullptr && (attached->lists_sites || attached->faults[0].ordinal != 0);
-    shared.store(attached, relaxed);
+    attached_session.store(attached, relaxed);
     attach_tried.store(true, std::memory_order_release);
   }
-  return shared.load(relaxed);
+  return attached_session.load(relaxed);
 }
 
 const char* session_path() { return attached_path.data(); }
@@ -125,39 +123,37 @@ const char* session_path() { return attached_path.data(); }
 std::uint32_t this_process() {
   if (const std::uint32_t id = process_id.load(std::memory_order_acquire)) [[likely]]
     return id;
-  const Locked lock(introduction);
+  const std::lock_guard locked(announcement_lock);
   if (process_id.load(relaxed) == 0) {
-    ProcessRecord record{.pid = introduced_pid = ::getpid()};
+    ProcessRecord record{.pid = announced_pid = ::getpid()};
     record.head.process = new_id();
     copy_text(record.program, program_invocation_short_name);
-    write(record.head, sizeof record);
+    write_record(record.head, sizeof record);
     process_id.store(record.head.process, std::memory_order_release);
-    catch_crashes();
+    after_announcement();
   }
   return process_id.load(relaxed);
 }
 
-bool is_introduced() {
-  return process_id.load(std::memory_order_acquire) != 0 && introduced_pid == ::getpid();
-}
+bool is_announced() { return process_id.load(std::memory_order_acquire) != 0 && announced_pid == ::getpid(); }
 
-bool has_met_rdma() { return introduced_pid != 0; }
+bool has_used_rdma() { return announced_pid != 0; }
 
 void forget_process_after_fork() {
   process_id.store(0, relaxed);
   thread_id = 0;
-  introduction.unlock();
+  announcement_lock.unlock();
 }
 
 std::uint64_t send_bytes(Head& head, std::size_t size) {
   const KeepErrno keep;
   head.process = this_process();
-  return write(head, size);
+  return write_record(head, size);
 }
 
 void send_anonymously(Head& head, std::size_t size) {
   const KeepErrno keep;
-  write(head, size);
+  write_record(head, size);
 }
 
 void pause_for_judgement(std::uint32_t stack) {
@@ -178,10 +174,10 @@ void emit_gap(Gap gap, Resource resource) {
 bool wait_for_reader(const std::atomic<std::uint64_t>& progress, std::uint64_t wanted) {
   const KeepErrno keep;
   const NoCancel no_cancel;
-  const std::uint64_t deadline = now() + longest_wait;
+  const std::uint64_t deadline = monotonic_ns() + longest_wait;
   ::kill(session()->reader, wake_signal);
   while (progress.load(std::memory_order_acquire) < wanted) {
-    if (now() > deadline || (::kill(session()->reader, 0) != 0 && errno == ESRCH)) return false;
+    if (monotonic_ns() > deadline || (::kill(session()->reader, 0) != 0 && errno == ESRCH)) return false;
     ::usleep(500);
   }
   return true;

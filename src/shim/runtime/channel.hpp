@@ -5,20 +5,22 @@
 // The shim's end of the shared ring.
 namespace rdmasan::shim {
 
-// Null outside `rdmasan run`, and then every hook only forwards.
+// Returns null outside `rdmasan run`, and then every hook only forwards its call.
 Shared* session();
-// The value of `session_variable` that led there.
+// The value of `session_variable` with which this process attached.
 const char* session_path();
 
-// 0 until this process has sent something. A forked child starts again from 0.
+// This is 0 until the process has been announced to the reader. A forked child starts again from 0.
 inline constinit std::atomic<std::uint32_t> process_id{};
 
-// Introduces the process if need be.
+// Returns `process_id`, and announces the process first if need be.
 std::uint32_t this_process();
-// Also false in a vfork child, which shares its parent's memory.
-bool is_introduced();
-// Whether this process has been introduced, or one that it was forked from.
-bool has_met_rdma();
+// Runs after each announcement. The core leaves it to the hooks, or to a test, to define this.
+void after_announcement();
+// Returns false in a vfork child too, although that shares its parent's `process_id`.
+bool is_announced();
+// Whether this process, or one that it was forked from, has been announced.
+bool has_used_rdma();
 void forget_process_after_fork();
 
 inline std::uint32_t new_id() { return session()->last_id.fetch_add(1, std::memory_order_relaxed) + 1; }
@@ -32,17 +34,17 @@ std::uint64_t send(Record&& record) {
   return send_bytes(record.head, sizeof record);
 }
 
-// For news that does not make this a process that uses RDMA. It is safe in a vfork child.
+// Sends a record without announcing the process as a user of RDMA. It is safe in a vfork child.
 void send_anonymously(Head& head, std::size_t size);
 
-// With --abort-on-error, this waits in a call that may be an error until rdmasan has judged it.
+// With --abort-on-error, waits in a call that may be an error until rdmasan has judged the call.
 void pause_for_judgement(std::uint32_t stack);
 
-// Once for each gap and kind.
+// Sends a GapRecord, but only once for each gap and kind of resource.
 void emit_gap(Gap gap, Resource resource = Resource::unknown);
 
-// Wakes the reader, and waits a bounded time for `progress` to reach `wanted`. False if the reader is gone or
-// too slow.
+// Wakes the reader, and waits a bounded time for `progress` to reach `wanted`. Returns false if the reader is
+// gone or too slow.
 bool wait_for_reader(const std::atomic<std::uint64_t>& progress, std::uint64_t wanted);
 
 }  // namespace rdmasan::shim

@@ -10,7 +10,7 @@
 namespace rdmasan::shim {
 namespace {
 
-// The link map's own name may be empty, or relative to a folder that the program has left.
+// Asks /proc, because a link map's name may be empty, or relative to a folder that the program has left.
 void find_mapped_file(Word address, std::array<char, 4096>& path) {
   const int maps = ::open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
   if (maps < 0) return;
@@ -34,7 +34,7 @@ void find_mapped_file(Word address, std::array<char, 4096>& path) {
   ::close(maps);
 }
 
-// From the module's own memory, because its file may have been replaced since it was loaded.
+// Reads the module's own memory, because its file may have been replaced since it was loaded.
 void read_build_id(const link_map& module, Word address, FileIdentity& identity) {
   Dl_info info{};
   if (::dladdr(as<void>(address - 1), &info) == 0) return;

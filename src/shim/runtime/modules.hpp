@@ -7,8 +7,8 @@
 
 namespace rdmasan::shim {
 
-// Fills in the name, file and build of the module that holds `address`. It does not use the heap, which may
-// be what has crashed.
+// Fills in the name, file and build id of the module that holds `address`. It avoids the heap, whose
+// corruption may be the crash that is being recorded.
 void describe_module(const link_map& module, Word address, ModuleRecord& record);
 
 }  // namespace rdmasan::shim

@@ -1,38 +1,35 @@
 #include "shim/runtime/stacks.hpp"
 
-#include "shim/interpose/originals.hpp"
 #include "shim/runtime/channel.hpp"
 #include "shim/runtime/index.hpp"
 #include "shim/runtime/modules.hpp"
+#include "shim/runtime/originals.hpp"
 #include "shim/runtime/unwind_cache.hpp"
 #include "shim/runtime/unwinder.hpp"
 
 namespace rdmasan::shim {
 namespace {
 
-// A stack by its hash, or a module by its link map.
-struct Known {
-  std::atomic<std::uint64_t> key;
-  std::atomic<Known*> next;
+// The id under which a stack or a module was sent. The key is a hash of its addresses or of its link map.
+struct SentId : Node<SentId> {
   std::uint32_t id;
 };
 
-SpinLock lock;
-Pool<Known> pool;
-Index<Known> known;
-std::atomic<std::uint64_t> epoch;
+Pool<SentId> sent_id_pool;
+Index<SentId> sent_ids;
+std::atomic<std::uint64_t> dlclose_count;
 
 void remember(std::uint64_t key, std::uint32_t id) {
-  const Locked locked(lock);
-  if (Known* entry = pool.take()) {
+  const std::lock_guard locked(stacks_lock);
+  if (SentId* entry = sent_id_pool.take()) {
     entry->id = id;
-    known.insert(entry, key);
+    sent_ids.insert(entry, key);
   }
 }
 
 std::uint32_t module_id(const link_map& module, Word address) {
-  const std::uint64_t key = scatter(word(&module) ^ scatter(epoch.load(relaxed)));
-  if (const Known* entry = known.find(key)) return entry->id;
+  const std::uint64_t key = hash_of(word(&module) ^ hash_of(dlclose_count.load(relaxed)));
+  if (const SentId* entry = sent_ids.find(key)) return entry->id;
   ModuleRecord record{.id = new_id()};
   describe_module(module, address, record);
   if (send(record) != 0) remember(key, record.id);
@@ -52,7 +49,7 @@ std::uint32_t module_id(const link_map& module, Word address) {
         module == nullptr ? StackRecord::Address{0, address}
                           : StackRecord::Address{module_id(*module, address), address - module->l_addr};
   }
-  // Remembered only once it is in the ring, so that no other thread can use the id first.
+  // The id is remembered only once its record is in the ring, so that no other thread can use it first.
   if (send(record) != 0) remember(key, record.id);
   return record.id;
 }
@@ -60,17 +57,17 @@ std::uint32_t module_id(const link_map& module, Word address) {
 std::uint32_t unwind(Api api) {
   std::array<void*, max_frames> addresses;
   const int depth = static_cast<int>(read_return_addresses(addresses));
-  std::uint64_t key = epoch.load(relaxed) << 16 | static_cast<std::uint64_t>(api);
-  for (int i = 0; i < depth; ++i) key = scatter((key << 23 | key >> 41) ^ word(addresses[i]));
-  const Known* entry = known.find(key);
+  std::uint64_t key = dlclose_count.load(relaxed) << 16 | static_cast<std::uint64_t>(api);
+  for (int i = 0; i < depth; ++i) key = hash_of((key << 23 | key >> 41) ^ word(addresses[i]));
+  const SentId* entry = sent_ids.find(key);
   return entry != nullptr ? entry->id : define_stack(api, key, addresses.data(), depth);
 }
 
 }  // namespace
 
 std::uint32_t current_stack(Api api) {
-  UnwindCache* cache = UnwindCache::enter(word(__builtin_frame_address(0)),
-                                          epoch.load(relaxed) << 16 | static_cast<std::uint64_t>(api));
+  UnwindCache* cache = UnwindCache::enter(
+      word(__builtin_frame_address(0)), dlclose_count.load(relaxed) << 16 | static_cast<std::uint64_t>(api));
   std::uint32_t stack = cache != nullptr ? cache->recognise() : 0;
   if (stack == 0) {
     const KeepErrno keep;
@@ -81,9 +78,6 @@ std::uint32_t current_stack(Api api) {
   return stack;
 }
 
-void forget_stacks() { epoch.fetch_add(1, relaxed); }
-
-void lock_stacks_for_fork() { lock.lock(); }
-void unlock_stacks_after_fork() { lock.unlock(); }
+void forget_stacks() { dlclose_count.fetch_add(1, relaxed); }
 
 }  // namespace rdmasan::shim

@@ -6,13 +6,10 @@
 
 namespace rdmasan::shim {
 
-// The id of the calling thread's stack, in a call of `api`. Each stack is sent once, as offsets into files.
+// Returns the id of this thread's stack in a call of `api`. Each stack is sent once, as offsets into files.
 std::uint32_t current_stack(Api api);
 
-// After a dlclose, an address may mean another function.
+// Invalidates all known stacks and modules, since after a dlclose an address may mean another function.
 void forget_stacks();
-
-void lock_stacks_for_fork();
-void unlock_stacks_after_fork();
 
 }  // namespace rdmasan::shim

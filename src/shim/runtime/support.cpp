@@ -10,7 +10,7 @@ namespace rdmasan::shim {
 
 void* map_memory(std::size_t size) {
   const KeepErrno keep;
-  // Not through libc: a registration cache may have patched its mmap, and our callers hold locks.
+  // This bypasses libc, because a registration cache may have patched its mmap, and our callers hold locks.
   void* memory =
       as<void>(::syscall(SYS_mmap, 0L, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1L, 0L));
   if (memory != MAP_FAILED) return memory;

@@ -8,9 +8,10 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
+#include <mutex>
 #include <utility>
 
-// The little that the shim would otherwise take from the C++ runtime.
+// The primitives of the shim, which cannot link the C++ runtime or use the heap.
 namespace rdmasan::shim {
 
 using Word = std::uintptr_t;
@@ -26,9 +27,9 @@ T* as(Word word) {
 
 inline Word word(const void* pointer) { return reinterpret_cast<Word>(pointer); }
 
-inline std::uint64_t scatter(std::uint64_t key) { return key * 0x9e3779b97f4a7c15; }
+inline std::uint64_t hash_of(std::uint64_t key) { return key * 0x9e3779b97f4a7c15; }
 
-// Into an array of zeroes.
+// Copies as much of `text` as fits. `to` must be all zeroes, so that the copy is terminated.
 template <std::size_t size>
 void copy_text(std::array<char, size>& to, const char* text) {
   std::memcpy(to.data(), text, ::strnlen(text, size - 1));
@@ -46,7 +47,7 @@ class KeepErrno {
   int saved_ = errno;
 };
 
-// Programs cancel their event threads, and one that died holding a lock of ours would hang the rest.
+// Programs cancel their event threads, and a thread that died holding a lock of ours would hang the rest.
 class NoCancel {
  public:
   NoCancel() { ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
@@ -70,23 +71,23 @@ class SpinLock {
   std::atomic<bool> held_{};
 };
 
-template <class Lock>
-class Locked {
- public:
-  explicit Locked(Lock& lock) : lock_(lock) { lock_.lock(); }
-  Locked(const Locked&) = delete;
-  Locked& operator=(const Locked&) = delete;
-  ~Locked() { lock_.unlock(); }
+// The locks of the shim's tables. A thread that needs two takes them in this order, as does a fork.
+alignas(64) inline constinit SpinLock queues_lock, regions_lock, contexts_lock, handles_lock, stacks_lock;
+inline constexpr std::array table_locks{&queues_lock, &regions_lock, &contexts_lock, &handles_lock,
+                                        &stacks_lock};
 
- private:
-  Lock& lock_;
-};
-
-// Zeroed memory from the kernel, or null. It is never given back, so a thread that still reads it is safe.
-// Not from malloc, which would change the program's heap and hide its leaks from LeakSanitizer.
+// Returns zeroed memory from the kernel, or null. Tables never unmap it, so a late reader is safe. malloc is
+// avoided because it would change the program's heap and hide its leaks from LeakSanitizer.
 void* map_memory(std::size_t size);
 
-// Nodes of an Index, which keep their type for good. The caller provides the lock.
+// The fields that a Pool and an Index need in their items.
+template <class T>
+struct Node {
+  std::atomic<std::uint64_t> key;
+  std::atomic<T*> next;
+};
+
+// Allocates nodes whose memory is never reused for another type. The caller provides the lock.
 template <class T>
 class Pool {
  public:
@@ -100,7 +101,7 @@ class Pool {
     --left_;
     return fresh_++;
   }
-  // A reader of an Index that follows `next` from here finds no key, and tries again.
+  // A reader of an Index that follows `next` into the spare list finds no key there, and tries again.
   void give(T* item) {
     item->key.store(0, relaxed);
     item->next.store(std::exchange(spare_, item), std::memory_order_release);

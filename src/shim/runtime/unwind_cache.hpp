@@ -11,11 +11,12 @@ namespace rdmasan::shim {
 // compared from the innermost out, so each place that is read is inside a frame that has just been confirmed.
 class UnwindCache {
  public:
-  // The one for a call at this place on a stack, or null if another thread has it. Give it back with `leave`.
+  // Locks and returns the entry for a call from this frame, or null if another thread holds the entry.
+  // `context` is whatever else the stack id depends on. The caller must then call `leave`.
   static UnwindCache* enter(Word frame, std::uint64_t context);
   void leave() { busy_.unlock(); }
 
-  // 0 unless the thread's stack is the one that was learnt.
+  // Returns the cached id if this thread's stack is the one that was learnt, and otherwise 0.
   std::uint32_t recognise() const {
     for (const Place& place : std::span(places_).first(depth_)) {
       if (*as<const Word>(place.address) != place.value) return 0;
@@ -23,7 +24,7 @@ class UnwindCache {
     return depth_ > 0 ? stack_ : 0;
   }
 
-  // Takes what unwinding has found.
+  // Counts a stack that had to be unwound. One that repeats often enough is learnt.
   void note(std::uint32_t stack);
 
  private:
@@ -32,7 +33,7 @@ class UnwindCache {
     Word value;
   };
 
-  bool learn(Place place);  // false when it is done
+  bool learn(Place place);  // returns whether it wants the next frame
 
   SpinLock busy_;
   std::uint32_t stack_ = 0;

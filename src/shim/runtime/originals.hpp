@@ -8,27 +8,29 @@
 // Finding the functions that the hooks stand in for.
 namespace rdmasan::shim {
 
-// dlsym and dlvsym themselves.
+// These call the real dlsym and dlvsym, and not the shim's hooks.
 void* real_look_up(void* handle, const char* name);
 void* real_look_up(void* handle, const char* name, const char* version);
 
-// Null for code that no file holds.
+// Returns null for code that no file holds.
 const link_map* module_at(const void* address);
 const link_map* shim_module();
 
-// Null unless that library defines it.
+// Returns null unless `library` itself defines the symbol.
 void* symbol_in(const link_map& library, std::string_view name);
-// The first definition in a library that was loaded after this one. It comes straight from the symbol tables:
-// dlsym is a hook itself, frees memory, and is not safe in a signal handler or a vfork child.
+// Returns the first definition in a library that was loaded after `library`. It reads the symbol tables,
+// because dlsym is hooked, frees memory, and is not safe in a signal handler or a vfork child.
 void* symbol_after(const link_map* library, const char* name);
-// The definition that the shim's hides, such as libc's or a sanitizer's.
+// Returns the definition that the shim's hook hides, such as libc's or a sanitizer's.
 inline void* next_symbol(const char* name) { return symbol_after(shim_module(), name); }
 
-// Null if its library is not loaded.
+// Returns the real function of an EXPORTED row, or null if its library is not loaded.
 AnyFunction exported_original(Api api);
-// For a library of another name that a program has opened itself. Returns the original that now holds.
+// Proposes an original that a program has found in a library of another name. The first one stays, and is
+// returned.
 AnyFunction offer_original(Api api, AnyFunction function);
 
+// A `next_symbol` that is looked up on first use.
 template <class Function>
 class Next {
  public:
@@ -41,7 +43,7 @@ class Next {
     return function;
   }
 
-  // Null before the first `get`.
+  // Returns null before the first `get`.
   Function* known() const { return function_.load(relaxed); }
 
  private:
@@ -52,5 +54,15 @@ class Next {
 inline constinit Next<void*(const char*, int)> next_dlopen{"dlopen"};
 inline constinit Next<void*(void*, const char*)> next_dlsym{"dlsym"};
 inline constinit Next<void*(void*, const char*, const char*)> next_dlvsym{"dlvsym"};
+
+// Exports `name`, which runs `statement` and then jumps to the next definition. It needs cpu_shim.hpp.
+// NOLINTBEGIN(bugprone-macro-parentheses): it defines a function
+#define RDMASAN_BEFORE(name, parameters, statement)                 \
+  extern "C" [[gnu::used]] void* rdmasan_choose_##name parameters { \
+    statement;                                                      \
+    return next_symbol(#name);                                      \
+  }                                                                 \
+  RDMASAN_TRAMPOLINE(name, rdmasan_choose_##name)
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace rdmasan::shim

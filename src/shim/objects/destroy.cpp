@@ -1,5 +1,3 @@
-#include <rdma/rdma_cma.h>
-
 #include "shim/datapath/queues.hpp"
 #include "shim/objects/lifecycle.hpp"
 #include "shim/objects/quarantine.hpp"
@@ -9,14 +7,15 @@ namespace rdmasan::shim {
 namespace {
 
 void add_unacked_events(const Handle& handle, Word address, EnteredRecord& record) {
-  const bool usual = handle.events[0].unacked.load(relaxed) != 0;
-  const EventCount& count = handle.events[usual ? 0 : 1];
+  const bool has_main_events = handle.events[0].unacked.load(relaxed) != 0;
+  const EventCount& count = handle.events[has_main_events ? 0 : 1];
   record.unacked = count.unacked.load(relaxed);
   record.event_stack = count.stack.load(relaxed);
-  record.event_kind = handle.resource == Resource::cq && usual ? EventKind::completion : EventKind::async;
+  record.event_kind =
+      handle.resource == Resource::cq && has_main_events ? EventKind::completion : EventKind::async;
   if (handle.resource != Resource::cm_id) return;
   record.event_kind = EventKind::cm;
-  // A synchronous id keeps its last event, and acknowledges it itself. One ack too many does not block an id.
+  // A synchronous id acknowledges its last event itself. Too many acks do not block the destroy of an id.
   const rdma_cm_event* kept = as<rdma_cm_id>(address)->event;
   if (kept != nullptr && kept->event != RDMA_CM_EVENT_CONNECT_REQUEST) --record.unacked;
   if (record.unacked < 0) record.unacked = 0;
@@ -35,7 +34,7 @@ Word tear_down(const Invocation& call) {
   Handle* handle = call.subject;
   if (handle == nullptr || handle->state.load(relaxed) != State::live) {
     if (!destroys) return call.forward();
-    // After a second destroy, the block must not be freed under the first one's tombstone.
+    // A second destroy must not free the block that the first one left in quarantine.
     const Handle* dead = find_handle(address, call.row().subject);
     const Quarantine again(dead != nullptr && dead->quarantined != nullptr ? address : 0);
     return call.forward();
@@ -46,10 +45,10 @@ Word tear_down(const Invocation& call) {
   entered.head.api = call.api;
   if (call.api != Api::rdma_disconnect_) add_unacked_events(*handle, address, entered);
   if (destroys) {
-    before_death(*handle, entered.stack);
+    before_destroy(*handle, entered.stack);
     handle->destroyed_stack.store(entered.stack, relaxed);
     handle->destroyer.store(::pthread_self(), relaxed);
-    handle->state.store(State::dying, std::memory_order_release);
+    handle->state.store(State::destroying, std::memory_order_release);
   }
   send(entered);
 
@@ -57,7 +56,7 @@ Word tear_down(const Invocation& call) {
   const Word result = call.forward();
   const KeepErrno keep;
   const int error = error_of(call, result);
-  if (destroys && error == 0 && handle->id == id) after_death(*handle);
+  if (destroys && error == 0 && handle->id == id) after_destroy(*handle);
   send(ReturnedRecord{.error = error});
   if (destroys && error == 0) quarantine_handle(*handle, id, quarantine.block());
   if (destroys && error != 0) handle->state.store(State::live, std::memory_order_release);

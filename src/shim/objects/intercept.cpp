@@ -1,10 +1,8 @@
-#include "shim/interpose/hooks.hpp"
-
 #include "shim/datapath/data_hooks.hpp"
-#include "shim/interpose/faults.hpp"
-#include "shim/interpose/originals.hpp"
 #include "shim/objects/contexts.hpp"
 #include "shim/objects/lifecycle.hpp"
+#include "shim/runtime/faults.hpp"
+#include "shim/runtime/originals.hpp"
 
 namespace rdmasan::shim {
 namespace {
@@ -22,14 +20,14 @@ Handle* find_subject(const Invocation& call) {
   const Resource resource = call.row().subject;
   const Word address = call.arguments[0];
   if (resource == Resource::unknown) return nullptr;
-  // librdmacm uses an id of its own making before the call that returns it is over.
+  // librdmacm passes a new id to its own functions before the call that creates the id has returned.
   if (resource == Resource::cm_id && call.outer != nullptr && address != 0) {
     const Handle* known = find_handle(address, resource);
     const bool is_new =
-        known == nullptr || (known->state.load(relaxed) == State::dead && known->quarantined == nullptr);
+        known == nullptr || (known->state.load(relaxed) == State::destroyed && known->quarantined == nullptr);
     const bool makes_ids =
         call.outer->row().made == Resource::cm_id || call.outer->api == Api::rdma_get_cm_event_;
-    if (is_new && makes_ids) return record_birth(call, resource, address);
+    if (is_new && makes_ids) return record_create(call, resource, address);
   }
   return check_handle(address, resource, call.api);
 }
@@ -54,6 +52,13 @@ Word act(const Invocation& call) {
   return result;
 }
 
+template <Api api>
+Word generic_hook(Word a, Word b, Word c, Word d, Word e, Word f) {
+  return intercept(api, {a, b, c, d, e, f}, __builtin_return_address(0));
+}
+
+}  // namespace
+
 // Calls that a library makes inside another are recorded too: librdmacm makes CQs and QPs that way.
 Word intercept(Api api, const Arguments& arguments, const void* caller) {
   const ApiRow& row = row_of(api);
@@ -77,13 +82,6 @@ Word intercept(Api api, const Arguments& arguments, const void* caller) {
   return result;
 }
 
-template <Api api>
-Word hook(Word a, Word b, Word c, Word d, Word e, Word f) {
-  return intercept(api, {a, b, c, d, e, f}, __builtin_return_address(0));
-}
-
-}  // namespace
-
 AnyFunction hook_of(Api api) {
   const auto any = [](auto* function) {
     return reinterpret_cast<AnyFunction>(reinterpret_cast<void*>(function));
@@ -93,18 +91,9 @@ AnyFunction hook_of(Api api) {
   if (api == Api::ibv_post_srq_recv_) return any(post_srq_recv);
   if (api == Api::ibv_bind_mw_) return any(bind_mw);
   if (api == Api::ibv_poll_cq_) return any(poll_cq);
-#define RDMASAN_HOOK(name, ...) &hook<Api::name##_>,
+#define RDMASAN_HOOK(name, ...) &generic_hook<Api::name##_>,
   static constexpr std::array hooks{RDMASAN_API(RDMASAN_HOOK, RDMASAN_HOOK)};
   return hooks[static_cast<std::size_t>(api)];
 }
-
-#define RDMASAN_NOT_EXPORTED(...)
-#define RDMASAN_EXPORT(name, version, ...)                                                                 \
-  extern "C"                                                                                               \
-      [[gnu::visibility("default")]] Word rdmasan_##name(Word a, Word b, Word c, Word d, Word e, Word f) { \
-    return intercept(Api::name##_, {a, b, c, d, e, f}, __builtin_return_address(0));                       \
-  }                                                                                                        \
-  asm(".symver rdmasan_" #name ", " #name "@@@" version);
-RDMASAN_API(RDMASAN_EXPORT, RDMASAN_NOT_EXPORTED)
 
 }  // namespace rdmasan::shim

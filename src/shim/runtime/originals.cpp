@@ -1,4 +1,4 @@
-#include "shim/interpose/originals.hpp"
+#include "shim/runtime/originals.hpp"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -6,7 +6,6 @@
 #include <string_view>
 
 namespace rdmasan::shim {
-
 namespace {
 
 std::array<std::atomic<AnyFunction>, api_rows.size()> originals;
@@ -67,7 +66,7 @@ void* symbol_after(const link_map* library, const char* name) {
   return nullptr;
 }
 
-// The barriers keep these from being tail calls: RTLD_NEXT goes by the return address.
+// The empty asm statements prevent tail calls, because RTLD_NEXT goes by the return address.
 void* real_look_up(void* handle, const char* name) {
   void* symbol = next_dlsym.get()(handle, name);
   asm volatile("");
@@ -86,8 +85,8 @@ AnyFunction exported_original(Api api) {
   const KeepErrno keep;
   const ApiRow& row = row_of(api);
   void* function = look_up(RTLD_NEXT, row);
-  // RTLD_NEXT cannot see a library that was opened RTLD_LOCAL. The handle is never closed, because the
-  // address is kept.
+  // RTLD_NEXT cannot see a library that was opened RTLD_LOCAL. The handle stays open, because the function is
+  // used for the rest of the process.
   void* library = next_dlopen.get()(row.library().data(), RTLD_LAZY | RTLD_NOLOAD);
   if (function == nullptr && library != nullptr) function = look_up(library, row);
   ::dlerror();

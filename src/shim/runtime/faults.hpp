@@ -8,8 +8,8 @@ namespace rdmasan::shim {
 
 inline constinit bool injects_faults{};
 
-// Counts a call that `caller` has made. Only the program's own count: not those that rdma-core makes for
-// itself.
+// Counts a call that `caller` has made, and returns whether it must fail. Calls that rdma-core makes for
+// itself are neither counted nor failed.
 bool should_fail(Api api, const void* caller);
 
 // Sets errno, and gives the result with which the real call would fail.

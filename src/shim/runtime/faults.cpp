@@ -1,4 +1,4 @@
-#include "shim/interpose/faults.hpp"
+#include "shim/runtime/faults.hpp"
 
 #include <dlfcn.h>
 
@@ -8,7 +8,6 @@
 #include "shim/runtime/stacks.hpp"
 
 namespace rdmasan::shim {
-
 namespace {
 
 bool is_in_rdma_core(const void* address) {

@@ -25,8 +25,8 @@ include_directories(${RDMASAN_CPU_DIR})
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 
-# rdmasan_library(NAME LIBRARY... [FOLDERS FOLDER...]): one static library, from the sources of the calling folder and
-# of those below it that are named.
+# rdmasan_library(NAME LIBRARY... [FOLDERS FOLDER...]): makes the static library rdmasan_NAME, which links to the
+# libraries given. Its sources are those of the calling folder, and of the subfolders that FOLDERS names.
 function(rdmasan_library name)
   cmake_parse_arguments(PARSE_ARGV 1 given "" "" FOLDERS)
   list(TRANSFORM given_FOLDERS APPEND /*.cpp)

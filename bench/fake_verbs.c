@@ -1,5 +1,5 @@
-// A libibverbs that does nothing, for benchmarks and tests of scale. A send completes at once, and the same
-// thread's next poll gives it.
+// A libibverbs that does no I/O, for benchmarks and for tests that need no guest. A send completes at once,
+// and the same thread's next poll returns its completion.
 #include <infiniband/verbs.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -19,9 +19,9 @@ static int post_send(struct ibv_qp* qp, struct ibv_send_wr* request, struct ibv_
   return 0;
 }
 
-static int poll_cq(struct ibv_cq* cq, int most, struct ibv_wc* completions) {
+static int poll_cq(struct ibv_cq* cq, int max_completions, struct ibv_wc* completions) {
   (void)cq;
-  if (posted.qp_num == 0 || most < 1) return 0;
+  if (posted.qp_num == 0 || max_completions < 1) return 0;
   completions->wr_id = posted.wr_id;
   completions->qp_num = posted.qp_num;
   completions->status = IBV_WC_SUCCESS;

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# guest.sh ROUNDS: the lab's benchmarks, each beside its baseline. Prints "WORK VARIANT NUMBER" for each sample; less is better.
+# guest.sh ROUNDS: runs the benchmarks that need a guest, each in turns with its baseline. It prints "WORK VARIANT
+# NUMBER" for each sample, and a lower number is better.
 # shellcheck source=share/lab/lib/nvme.sh
 source "$RDMASAN_LAB/lib/nvme.sh"
 
@@ -9,7 +10,7 @@ timed() {
   echo "$1 $2 $((${EPOCHREALTIME/./} - began))"
 }
 
-# The controller is made inside the watch, which does not count the work of older QPs.
+# The controller is connected under the watch, because a watch does not count the work of QPs that are older than it.
 nvme_samples() {
   nvme_connect
   nvme_reset
@@ -22,7 +23,7 @@ nvme_samples() {
 
 is_listening() { [[ -n $(ss -Hlt) ]]; }
 
-# Microseconds for each message, from perftest's own clock.
+# write_sample VARIANT [WRAPPER...]: prints the microseconds for each message, by perftest's own clock.
 write_sample() {
   local program=(ib_write_bw -F -s 64 -n 150000)
   "${@:2}" "${program[@]}" >/dev/null &

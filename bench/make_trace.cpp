@@ -1,5 +1,6 @@
-// make_trace FILE EVENTS LIVE: a seeded kernel session. Connections of a cm_id, a CQ, a QP and 125 MRs come
-// and go, in random order, with LIVE objects alive at a time and at the end.
+// make_trace FILE EVENTS LIVE: writes the trace of a generated kernel session, which is the same every time.
+// Connections, each of a cm_id, a CQ, a QP and 125 MRs, come and go in random order. LIVE objects are alive
+// at any time, and at the end.
 #include <fmt/core.h>
 
 #include <random>

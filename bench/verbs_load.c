@@ -1,5 +1,5 @@
-// verbs_load WORK COUNT [THREADS]: does some work on the fake library COUNT times in each thread, and prints
-// the nanoseconds that one took.
+// verbs_load WORK COUNT [THREADS]: repeats an operation COUNT times in each thread, on the fake verbs
+// library, and prints the nanoseconds that one operation took.
 #include <infiniband/verbs.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -72,7 +72,8 @@ static void share_a_queue(void) {
   pthread_mutex_unlock(&making);
 }
 
-// Two lines at the same depth, each hot in its turn, leak one MR and two.
+// The two calls of this function have stacks of the same depth, and each is repeated in its turn. The first
+// leaks one MR, and the second leaks two.
 __attribute__((noinline)) static void register_often(int kept) {
   for (long i = 0; i < count; ++i) {
     struct ibv_mr* mr = ibv_reg_mr(pd, mrs[0]->addr, MR_SIZE, 0);
@@ -97,7 +98,7 @@ static void allocate_and_free(void) {
   }
 }
 
-// All are alive at once.
+// Registers all the MRs before it deregisters any.
 static void hold(void) {
   struct ibv_mr** held = calloc(count, sizeof(void*));
   for (long i = 0; i < count; ++i) held[i] = ibv_reg_mr(pd, mrs[i % MRS]->addr, MR_SIZE, 0);
@@ -105,7 +106,7 @@ static void hold(void) {
   free(held);
 }
 
-// Lets a test act while the program is under way.
+// Waits for stdin first, so that a test can act while the program is running.
 static void pause_then_create(void) {
   puts("ready");
   fflush(stdout);
@@ -145,7 +146,8 @@ int main(int argc, char** argv) {
   if (!work || threads < 1 || threads > MAX_THREADS) return 2;
   count = atol(argv[2]);
 
-  // Before any MR: a shim that is built with TSan cannot look at the frees of a thread that is starting.
+  // The threads start before any MR exists, because a shim that is built with TSan cannot check the frees of
+  // a thread that is starting.
   pthread_barrier_init(&ready, NULL, threads);
   pthread_t ids[MAX_THREADS];
   double nanoseconds[MAX_THREADS], slowest = 0;

@@ -12,9 +12,10 @@ build_packages=(
 lab_packages=(qemu-system-x86 kmod iproute2 make gcc libelf1 xz-utils ibverbs-providers)
 demo_packages=(jq perftest)
 test_packages=(
-  python3-pytest perftest rdmacm-utils ibverbs-utils libfabric-bin ucx-utils python3-pyverbs libnl-3-dev libnl-route-3-dev
+  python3-pytest python3-pytest-xdist perftest rdmacm-utils ibverbs-utils libfabric-bin ucx-utils python3-pyverbs
+  libnl-3-dev libnl-route-3-dev
   python3-jsonschema python3-selenium chromium chromium-driver openmpi-bin dpkg-dev file zstd bzip2 gdb
-  libucx-dev libfabric-dev libopenmpi-dev qperf fio debuginfod
+  libucx-dev libfabric-dev libopenmpi-dev qperf fio libdebuginfod1
 )
 bench_packages=(python3 heaptrack perftest time)
 fuzz_packages=(libclang-rt-14-dev zstd)
@@ -42,7 +43,7 @@ install_missing() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${missing[@]}"
 }
 
-# A server is unpacked into build/unpacked, because installing it would start it.
+# unpack_missing PACKAGE: unpacks a server's package into build/unpacked, because installing it would start the server.
 unpack_missing() {
   local folder=$PWD/build/unpacked/$1
   [[ ! -d $folder ]] || return 0

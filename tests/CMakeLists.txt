@@ -2,22 +2,35 @@ find_package(GTest REQUIRED)
 find_library(RDMASAN_RAPIDCHECK rapidcheck REQUIRED)
 include(GoogleTest)
 
-add_custom_target(unit_tests)
+function(rdmasan_test_program name)
+  add_executable(${name} ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests
+                                           UNITY_BUILD ${RDMASAN_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+  target_include_directories(${name} PRIVATE unit)
+  # Optimising test bodies would only lengthen the build.
+  target_compile_options(${name} PRIVATE -O0)
+  target_compile_definitions(${name} PRIVATE RDMASAN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  target_link_libraries(${name} PRIVATE GTest::gmock_main)
+endfunction()
 
-# Each folder of unit/ tests the library in that folder of src/, with the help of the libraries given.
+# All the unit tests are compiled as one unit. Most of the compiler's time goes to instantiating the same templates,
+# so a unit for each folder takes three times as long, and a precompiled header hardly helps.
+rdmasan_test_program(unit_tests)
+gtest_discover_tests(unit_tests PROPERTIES LABELS unit ENVIRONMENT RC_PARAMS=seed=1 DISCOVERY_MODE PRE_TEST
+                     DISCOVERY_TIMEOUT 60)
+
+# rdmasan_unit_tests(FOLDER LIBRARY...): adds unit/FOLDER, which tests the library in src/FOLDER and may also use the
+# libraries given. While you work on one folder, the target NAME_tests builds its tests alone, which is quicker.
 function(rdmasan_unit_tests folder)
   cmake_path(GET folder FILENAME name)
   file(GLOB sources CONFIGURE_DEPENDS unit/${folder}/*.cpp)
-  add_executable(${name}_tests ${sources})
-  set_target_properties(${name}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests
-                                                 UNITY_BUILD ${RDMASAN_UNITY})
-  target_include_directories(${name}_tests PRIVATE unit)
-  # Optimising test bodies would only lengthen the build.
-  target_compile_options(${name}_tests PRIVATE -O0)
-  target_compile_definitions(${name}_tests PRIVATE RDMASAN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  target_link_libraries(${name}_tests PRIVATE rdmasan_${name} ${ARGN} GTest::gmock_main)
-  add_dependencies(unit_tests ${name}_tests)
-  gtest_discover_tests(${name}_tests PROPERTIES LABELS unit ENVIRONMENT RC_PARAMS=seed=1 DISCOVERY_MODE PRE_TEST)
+  target_sources(unit_tests PRIVATE ${sources})
+  target_link_libraries(unit_tests PRIVATE rdmasan_${name} ${ARGN})
+  # Without a unity build it would gain nothing, and clang-tidy would check each file twice.
+  if(RDMASAN_UNITY)
+    rdmasan_test_program(${name}_tests EXCLUDE_FROM_ALL ${sources})
+    target_link_libraries(${name}_tests PRIVATE rdmasan_${name} ${ARGN})
+  endif()
 endfunction()
 
 rdmasan_unit_tests(base)
@@ -37,6 +50,10 @@ target_sources(shim_tests PRIVATE ${shim_tests})
 add_subdirectory(programs)
 add_subdirectory(programs/transparency)
 
-# scripts/fuzz links these. Here they are only kept compiling.
-add_library(fuzzers OBJECT fuzz/explain_fuzzer.cpp fuzz/trace_fuzzer.cpp)
-target_link_libraries(fuzzers PRIVATE rdmasan_formats)
+# These link only in the `fuzz` preset, which scripts/fuzz uses. scripts/lint checks that they still compile.
+foreach(name explain_fuzzer trace_fuzzer)
+  add_executable(${name} EXCLUDE_FROM_ALL fuzz/${name}.cpp)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+endforeach()
+target_link_libraries(explain_fuzzer PRIVATE rdmasan_explain)
+target_link_libraries(trace_fuzzer PRIVATE rdmasan_trace rdmasan_formats)

@@ -1,4 +1,4 @@
-"""Running rdmasan, here or in the lab, and reading what it wrote."""
+"""What the tests share for running rdmasan, on this machine or in the lab, and for reading its reports."""
 
 import json
 import os
@@ -10,17 +10,25 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import jsonschema
+import pytest
 
 SOURCE = Path(__file__).resolve().parents[1]
 RDMASAN = Path(os.environ.get("RDMASAN", SOURCE / "build/rdmasan")).resolve()
 PROGRAMS = RDMASAN.parent / "tests/programs"
 SCRIPTS = SOURCE / "tests/vm/scripts"
 FIXTURES = SOURCE / "tests/fixtures"
-VERBS_LOAD = RDMASAN.parent / "bench/verbs_load"  # on the fake library
+VERBS_LOAD = RDMASAN.parent / "bench/verbs_load"  # a program that is linked to the fake verbs library
 PROMETHEUS = RDMASAN.parent / "unpacked/prometheus/usr/bin"
 SCHEMA = jsonschema.Draft202012Validator(json.loads((SOURCE / "docs/report.schema.json").read_text()))
-PATIENCE = 1800  # the first boot downloads a kernel
+TIMEOUT = 1800  # in seconds; the first boot downloads a kernel
 KERNELS = ["debian-6.1", "debian-6.12"]
+SHARED_FIXTURES = set()
+
+
+def shared_fixture(function):
+    """A costly fixture, such as a guest's run. It is made once, and conftest.py gives all its tests to one worker."""
+    SHARED_FIXTURES.add(function.__name__)
+    return pytest.fixture(scope="module")(function)
 
 
 @dataclass
@@ -31,7 +39,7 @@ class Result:
 
     @property
     def findings(self):
-        """Those above a note."""
+        """The errors and warnings, without the notes."""
         return [finding for finding in self.report["findings"] if finding["severity"] != "note"]
 
     @property
@@ -39,6 +47,7 @@ class Result:
         return sorted((f["rule"], f["resource"], f["owner"], f["count"]) for f in self.findings)
 
     def only(self, **wanted):
+        """The one finding, of any severity, whose fields have these values."""
         matches = [f for f in self.report["findings"] if all(f[key] == value for key, value in wanted.items())]
         assert len(matches) == 1, self.text
         return matches[0]
@@ -62,19 +71,19 @@ def rdmasan(command, *arguments, **options):
     report.unlink(missing_ok=True)
     process = subprocess.run(
         [RDMASAN, command, "--report", report, *arguments],
-        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=PATIENCE, **options,
+        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=TIMEOUT, **options,
     )
     return Result(process.returncode, process.stdout.decode(errors="replace"), read_report(report))
 
 
 class Cases:
-    """Runs a script of tests/vm/scripts in one guest. Each `record NAME COMMAND...` there is one result."""
+    """Runs a script of tests/vm/scripts in one guest. `cases[NAME]` is the result of its `record NAME COMMAND`."""
 
     def __init__(self, folder, script, *lab_arguments, arguments=()):
         self.folder = folder
         process = subprocess.run(
             [RDMASAN, "lab", "--timeout", "1500", *lab_arguments, "--", "bash", SCRIPTS / script, *arguments],
-            cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE,
+            cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT,
         )
         assert process.returncode == 0, process.stderr.decode(errors="replace")
 
@@ -103,7 +112,7 @@ def wait_for(condition):
 
 @contextmanager
 def started(*command, first_line, **options):
-    """A command that has printed that line, and goes on when its stdin is closed."""
+    """Starts the command, and yields its process once it has printed first_line. Kills it afterwards."""
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
                           **options) as process:
         try:
@@ -118,7 +127,7 @@ def functions(finding, role="created"):
 
 
 def assert_marked_lines(finding, source, roles=r"\w+"):
-    """Each line of the source that says `// <- ROLE` is in the finding's stack of that role."""
+    """Asserts that each source line marked `// <- ROLE` is in the finding's stack with that role."""
     for number, line in enumerate(source.read_text().splitlines(), 1):
         for role in re.findall(f"// <- ({roles})", line):
             places = [(Path(frame["file"]).name, frame["line"]) for frame in finding["stacks"][role] if frame["file"]]

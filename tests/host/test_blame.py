@@ -1,16 +1,17 @@
-"""A finding names the right code, once, on the fake verbs library."""
+"""A finding names the right code, and is reported once. The programs run on the fake verbs library."""
 
 import json
 import os
 import re
 import shutil
-import socket
 import subprocess
-import urllib.request
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
-from guest import PROGRAMS, RDMASAN, SOURCE, assert_marked_lines, functions, rdmasan, shell, started, wait_for
+from guest import PROGRAMS, RDMASAN, SOURCE, assert_marked_lines, functions, rdmasan, shell, started
 
 ENDINGS, PILES = PROGRAMS / "endings", PROGRAMS / "piles"
 SOURCES = SOURCE / "tests/programs/fake"
@@ -40,7 +41,7 @@ def test_a_baseline_from_before_the_sites_history_counted_still_matches():
     assert [rdmasan("run", f"--baseline={age}.json", "--", PILES, "some").status for age in ("old", "new")] == [0, 23]
 
 
-def test_a_milder_leak_at_a_suppressed_site_is_still_told():
+def test_a_milder_leak_at_a_suppressed_site_is_still_reported():
     Path("known").write_text("leak:first_caller")
     result = rdmasan("run", "--suppressions=known", "--", "sh", "-c", '"$0" first; "$0" second-at-exit', PILES)
     assert "second_caller" in functions(result.only(severity="warning", suppressed=False))
@@ -128,25 +129,19 @@ def test_abort_on_error_spares_correct_code_and_known_findings():
 
 @pytest.fixture
 def debuginfod(tmp_path):
-    """The variables that lead to a server on loopback, which has the symbols of ./stripped."""
-    shell('mkdir served; objcopy --only-keep-debug "$1" served/it.debug; strip -o stripped "$1"', PILES, check=True)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    url = f"http://127.0.0.1:{port}"
-    fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+    """Serves the symbols of ./stripped on loopback, and yields the environment variables that lead to them.
 
-    def has_scanned():
-        try:
-            return b"found_debuginfo_total" in fetch(url + "/metrics").read()
-        except OSError:
-            return False
-
-    with subprocess.Popen(["debuginfod", f"--port={port}", "--database=:memory:", "-F", "served"], env={}) as server:
-        try:
-            wait_for(has_scanned)
-            yield {"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache"), "no_proxy": "127.0.0.1"}
-        finally:
-            server.kill()
+    The real debuginfod listens on every address, so a plain file server with the same paths stands in for it.
+    """
+    build_id = re.search(r"Build ID: (\w+)", shell('readelf --notes "$1"', PILES, check=True).stdout)[1]
+    folder = tmp_path / "served/buildid" / build_id
+    folder.mkdir(parents=True)
+    shell('objcopy --only-keep-debug "$1" "$2" && strip -o stripped "$1"', PILES, folder / "debuginfo", check=True)
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield {"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}",
+               "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache"), "no_proxy": "127.0.0.1"}
+        server.shutdown()
 
 
 def test_stripped_frames_come_from_debuginfod_or_the_report_says_how(debuginfod):

@@ -1,4 +1,4 @@
-"""`run` under strain and over time, on the fake verbs library."""
+"""`run` with many objects, threads and processes, and in long sessions. The programs use the fake verbs library."""
 
 import os
 import re
@@ -14,11 +14,11 @@ import pytest
 from guest import (FIXTURES, PROGRAMS, PROMETHEUS, RDMASAN, SOURCE, VERBS_LOAD, functions, rdmasan, read_report,
                    started, wait_for)
 
-RING_OVERFLOW = "300000"  # creates and destroys
+RING_OVERFLOW = "300000"  # this many creates and destroys overflow the shim's ring
 
 
 def paused(*options, count=RING_OVERFLOW, before=()):
-    """A run whose program holds 1,000 MRs, and goes on when its stdin is closed."""
+    """Starts a run whose program registers 1,000 MRs, and then waits until its stdin is closed."""
     return started(RDMASAN, "run", "--report=live.json", "--trace=live.trace", *options, "--", *before, VERBS_LOAD,
                    "pause", count, first_line="ready")
 
@@ -67,7 +67,7 @@ def test_full_ring_drops_counts_and_lets_the_program_finish():
 
 
 def test_one_processes_leak_outlasts_anothers_lost_events():
-    """Both happen while rdmasan is stopped, so only the shim's word tells whose events were lost."""
+    """The leak and the loss both happen while rdmasan is stopped, so only the shim knows whose events were lost."""
     script = 'echo ready; read -r _; "$0" leak; echo | "$@" | tail -n 1'
     with paused(before=["sh", "-c", script, PROGRAMS / "endings"]) as process:
         process.send_signal(signal.SIGSTOP)
@@ -159,7 +159,7 @@ def unpacked(trace):
 def test_no_key_and_no_payload_is_kept():
     result = rdmasan("run", "--trace=saved", "--report=page.html", "--", VERBS_LOAD, "overrun", "1")
     assert result.summary == [("bad-sge", "mr", "verbs_load", 1)]
-    key = 0x5EC00002  # the fake library's first
+    key = 0x5EC00002  # the key of the fake library's first MR
     as_number_in_trace = bytes(key >> shift & 0x7F | 0x80 for shift in (0, 7, 14, 21))
     kept = b"".join([unpacked(Path("saved")), result.text.encode(), Path("page.html").read_bytes()])
     assert b"verbs_load.c" in unpacked(Path("saved"))

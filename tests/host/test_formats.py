@@ -1,4 +1,4 @@
-"""Every format, through real parsers and a real browser."""
+"""Every report format is read back by a real parser, and the HTML by a real browser."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from guest import FIXTURES, RDMASAN, VERBS_LOAD, rdmasan
+from guest import FIXTURES, RDMASAN, VERBS_LOAD, rdmasan, shared_fixture
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
@@ -18,7 +18,7 @@ HOSTILE = b"</script><img src=x>]]>&\"'{0}[a](b)\x1b[2J\x01\xc2\x9b\xff"
 HARMLESS = "</script><img src=x>]]>&\"'{0}[a](b)\\x1b[2J\\x01\\xc2\\x9b\\xff"
 
 
-@pytest.fixture(scope="module")
+@shared_fixture
 def browser():
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
@@ -43,7 +43,7 @@ def find(browser, selector):
 
 
 def first_chart(browser, owner):
-    """The owner's counts in the first panel, and the panel's marks."""
+    """Returns the owner's object counts in the page's first chart, and the labels of that chart's marks."""
     return browser.execute_script(
         """const chart = Chart.getChart(document.querySelector("canvas"));
         return [chart.data.datasets.find(set => set.label === arguments[0]).data.map(point => point.y),
@@ -120,7 +120,7 @@ def test_generated_suppressions_silence_the_same_run():
 
 
 def test_hostile_names_stay_text_in_every_format(browser):
-    """The names of the function, the source file and the process."""
+    """The function, the source file and the process all have names with markup and control characters."""
     name = "x" * len(HOSTILE)
     Path("leak.c").write_text(f"""#include <infiniband/verbs.h>
         #line 1 "{name}.c"

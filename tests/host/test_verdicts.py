@@ -1,4 +1,4 @@
-"""`clean` is said only of what was seen, on the fake verbs library."""
+"""The verdict is `clean` only when rdmasan observed everything. The programs run on the fake verbs library."""
 
 import os
 import shutil

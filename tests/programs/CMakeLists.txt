@@ -42,7 +42,7 @@ add_executable(serves special/serves.c)
 target_link_libraries(serves PRIVATE rig)
 add_library(refusals MODULE special/refusals.c)
 
-# These run on this machine, on the fake verbs library.
+# These programs need no guest, because they use the fake verbs library.
 foreach(name endings piles looks_around)
   add_executable(${name} fake/${name}.c)
   target_link_libraries(${name} PRIVATE fake_verbs)

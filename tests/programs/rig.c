@@ -34,7 +34,7 @@ struct rig open_rig(void) {
   return rig;
 }
 
-// Like most programs, it ignores the results.
+// Like most programs, this ignores whether each release succeeded.
 void close_rig(struct rig* rig) {
   ibv_dereg_mr(rig->mr);
   ibv_destroy_cq(rig->cq);
@@ -157,7 +157,8 @@ struct rdma_cm_id* listen_on(struct rdma_event_channel* channel) {
 
 struct rdma_cm_id* dial(struct rdma_event_channel* channel, struct rdma_cm_id* listener) {
   struct sockaddr_in address = own_address(listener ? rdma_get_src_port(listener) : htons(9));
-  // There is no QP. But the CM takes a number that it has seen lately for a stale connection.
+  // The cm_id has no QP, but needs a fresh QP number: the CM rejects one that it has seen lately as a stale
+  // connection.
   static unsigned calls;
   struct rdma_conn_param parameters = {.qp_num = ((unsigned)getpid() << 12 | (++calls & 0xfff)) & 0xffffff};
   struct rdma_cm_id* id;

@@ -1,6 +1,8 @@
-// What the test programs share. Each has a mistake, and without it is its own fixed twin: give it the
-// argument "fixed". Its `expect:` lines say what rdmasan must find, and `<- ROLE` marks the line that the
-// stack of that role must hold.
+// What the programs in cases/ share. Each of them makes one mistake. With the argument "fixed" it is its own
+// twin, which does the same work correctly. Comments in a program tell tests/vm/test_run.py what to check:
+// "expect: SEVERITY RULE RESOURCE" is a finding that rdmasan must report.
+// "ending: hang" says that the mistake hangs the program.
+// "<- ROLE" marks a line that must be in the first expected finding's stack with that role.
 #pragma once
 
 #include <errno.h>
@@ -27,7 +29,7 @@ extern bool fixed;
 extern char buffer[BUFFER_SIZE];
 
 void read_arguments(int argc, char** argv);
-// One turn of a daemon's loop. False once the file `stop` exists.
+// Waits for one turn of a daemon's loop. Returns false once the file `stop` exists.
 bool keep_running(void);
 
 struct rig open_rig(void);
@@ -35,22 +37,23 @@ void close_rig(struct rig* rig);
 
 struct ibv_qp_init_attr qp_attributes(struct ibv_cq* cq);
 struct ibv_qp* make_qp(const struct rig* rig, struct ibv_cq* cq);
-// Connects the QP to itself, unless `peer` gives another's number.
+// Connects the QP to the QP whose number is `peer`, or to itself if `peer` is 0.
 void connect_qp(struct ibv_qp* qp, uint32_t peer);
 void move_qp(struct ibv_qp* qp, enum ibv_qp_state state);
 struct ibv_ah_attr own_route(void);
 
 struct ibv_sge piece_of(const struct ibv_mr* mr);
-// An RDMA write within the rig's buffer.
+// A request for an RDMA write within the rig's buffer.
 struct ibv_send_wr write_request(const struct rig* rig, struct ibv_sge* piece, unsigned flags);
 int post_write(const struct rig* rig, struct ibv_qp* qp, unsigned flags);
 void post_receive(const struct rig* rig, struct ibv_qp* qp);
 struct ibv_wc collect(struct ibv_cq* cq);
-// On a QP of its own, to completion.
+// Makes a QP, posts one write of `piece`, waits for its completion and destroys the QP.
 void write_once(const struct rig* rig, struct ibv_sge piece);
 int send_depth(struct ibv_qp* qp);
 
 struct rdma_cm_id* listen_on(struct rdma_event_channel* channel);
-// A new id with a connection request on its way to the listener, or to a port where nobody listens.
+// Returns a new cm_id that has asked to connect to the listener. If the listener is NULL, the request goes to
+// a port where nobody listens.
 struct rdma_cm_id* dial(struct rdma_event_channel* channel, struct rdma_cm_id* listener);
 void expect_event(struct rdma_event_channel* channel, enum rdma_cm_event_type type);

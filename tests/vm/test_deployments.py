@@ -1,4 +1,4 @@
-"""Open MPI and Prometheus, the real ones."""
+"""rdmasan works in a real Open MPI job, and with a real Prometheus server."""
 
 from pathlib import Path
 

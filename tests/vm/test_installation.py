@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from guest import PATIENCE, RDMASAN, SOURCE, read_report
+from guest import RDMASAN, SOURCE, TIMEOUT, read_report
 
 NOBODY = 65534
 
@@ -19,7 +19,7 @@ def output(*command, **options):
 
 @pytest.fixture
 def open_folder():
-    """Not tmp_path, which other users cannot enter."""
+    """A temporary folder that every user can write to. Other users cannot enter tmp_path."""
     with tempfile.TemporaryDirectory() as name:
         Path(name).chmod(0o777)
         yield Path(name)
@@ -31,7 +31,7 @@ def assert_works_for_an_ordinary_user(prefix, folder):
 
     def summary(*arguments):
         process = subprocess.run(["rdmasan", "lab", "--report=report.json", *arguments], cwd=folder, env=environment,
-                                 stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE, **user)
+                                 stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT, **user)
         assert process.returncode == 23, process.stderr.decode(errors="replace")
         findings = read_report(folder / "report.json")["findings"]
         return [(f["rule"], f["resource"], f["owner"]) for f in findings if f["severity"] == "error"]
@@ -40,7 +40,7 @@ def assert_works_for_an_ordinary_user(prefix, folder):
     shutil.copy(RDMASAN.parent / "tests/programs/busy_pd", folder)
     drop_root = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
     in_guest = subprocess.run(["rdmasan", "lab", "--", *drop_root, "rdmasan", "run", "--", "./busy_pd"], cwd=folder,
-                              env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE, **user)
+                              env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT, **user)
     assert in_guest.returncode == 23 and b"error[destroy-busy]" in in_guest.stderr, in_guest.stderr
 
 

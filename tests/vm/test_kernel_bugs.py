@@ -1,81 +1,87 @@
-"""Each bug that the lab can put back gets the diagnosis that docs/kernel-bugs.md gives, and no control gets any."""
+"""Each bug that the lab can put back gets the diagnosis that docs/kernel-bugs.md gives, and its control is clean."""
 
 import os
 
 import pytest
-from guest import functions, rdmasan
+from guest import SOURCE, functions, rdmasan
 
 full = pytest.mark.full
-# Hangs are called sooner than by default, and the guest is not left to wait them out.
-HASTE = ["--hang-after", "8", "--settle", "10"]
+BUGS = sorted(folder.name for folder in (SOURCE / "share/lab/bugs").iterdir())
+# These options report a hang sooner than the defaults do, and end the guest without waiting for it to pass.
+QUICK_VERDICT = ["--hang-after", "8", "--settle", "10"]
+
+# For each bug: the exit status, and the severity, rule, resource and owner of every finding above a note.
+DIAGNOSES = {
+    "isert-reinit": (23, ["error double-init rw_ctx ib_isert"]),
+    "isert-release": (23, ["error stuck-teardown cm_id ib_isert"]),
+    "nvmet-qp-leak": (23, ["error destroy-busy cq ib_core", "error leak pd nvmet_rdma", "error leak qp nvmet_rdma"]),
+    "nvmet-slow-release": (0, ["warning release-backlog cm_id nvmet_rdma"]),
+    "rdmavt-cq": (23, ["error driver-memory-leak cq rdmavt"]),
+    "rds-undrained": (23, ["error stuck-teardown qp rds_rdma", "warning undrained-qp qp rds_rdma"]),
+    "rpcrdma-pd": (23, ["error leak pd rpcrdma"]),
+    "rpcrdma-reject": (23, ["error stuck-teardown cm_id rpcrdma"]),
+    "rxe-invalidate": (23, ["error stuck-teardown mr nvme_rdma"]),
+    "rxe-no-completion": (23, ["error stuck-teardown qp nvme_rdma", "error stuck-teardown qp nvmet_rdma"]),
+    "srp-drain": (0, ["warning undrained-qp qp ib_srp"]),
+    # rdmasan misses the first of these, and the other two leave nothing behind on Soft-RoCE.
+    "iser-drain": (0, []),
+    "isert-removal": (0, []),
+    "nvmet-rsp-leak": (0, []),
+}
+# These bugs have tests of their own below, which also check the details.
+CHECKED_IN_DETAIL = {"isert-reinit", "nvmet-qp-leak", "nvmet-slow-release", "rdmavt-cq", "rds-undrained"}
 
 
-def run_bug(name, *arguments, **options):
-    return rdmasan("lab", "--bug", name, *HASTE, *arguments, **options)
+def diagnose(name):
+    """Runs the bug's scenario, checks the whole diagnosis, and returns the result."""
+    result = rdmasan("lab", "--bug", name, *QUICK_VERDICT)
+    found = sorted("{severity} {rule} {resource} {owner}".format(**finding) for finding in result.findings)
+    assert (result.status, found) == DIAGNOSES[name], result.text
+    assert result.report["complete"] and result.report["observed"]["created"] > 0, result.text
+    return result
 
 
-def kinds(result):
-    return sorted({entry[:3] for entry in result.summary})
+def test_every_bug_has_a_diagnosis():
+    assert sorted(DIAGNOSES) == BUGS
 
 
-@full
 def test_second_init_on_the_queue_full_retry():
-    result = run_bug("isert-reinit")
-    assert (result.status, kinds(result)) == (23, [("double-init", "rw_ctx", "ib_isert")]), result.text
-    finding = result.findings[0]
+    (finding,) = diagnose("isert-reinit").findings
     retry = functions(finding, "detected")
     assert retry.index("isert_put_datain") < retry.index("target_qf_do_work")
     assert "target_qf_do_work" not in functions(finding, "first_init") and finding["bytes"] > 0
 
 
-@full
 def test_rdmavt_loses_each_cqs_buffer():
-    result = run_bug("rdmavt-cq")
-    assert (result.status, result.summary) == (23, [("driver-memory-leak", "cq", "rdmavt", 10)]), result.text
-    assert result.findings[0]["bytes"] == 10 * 12288 and "rvt_create_cq" in functions(result.findings[0], "allocated")
+    (finding,) = diagnose("rdmavt-cq").findings
+    assert (finding["count"], finding["bytes"]) == (10, 10 * 12288)
+    assert "rvt_create_cq" in functions(finding, "allocated")
 
 
-@full
 def test_slow_release_is_a_backlog_and_no_leak():
-    result = run_bug("nvmet-slow-release")
-    assert (result.status, kinds(result)) == (0, [("release-backlog", "cm_id", "nvmet_rdma")]), result.text
-    details = result.findings[0]["details"]
+    details = diagnose("nvmet-slow-release").findings[0]["details"]
     assert details["work_function"] == "nvmet_rdma_release_queue_work" and details["still_waiting"] == 0
     assert details["create_rate"] > details["release_rate"] and details["max_latency_seconds"] > 2
 
 
 def test_hung_unload_still_gives_its_report():
-    result = run_bug("rds-undrained")
-    expected = [("stuck-teardown", "qp", "rds_rdma"), ("undrained-qp", "qp", "rds_rdma")]
-    assert (result.status, kinds(result)) == (23, expected), result.text
-    details = result.only(rule="undrained-qp")["details"]
+    details = diagnose("rds-undrained").only(rule="undrained-qp")["details"]
     assert details["outstanding_receives"] > 900 and details["flushed"] == 0
 
 
 @full
 def test_storm_with_a_true_leak_says_leak():
-    result = run_bug("nvmet-qp-leak")
-    assert result.status == 23 and result.summary.count(("leak", "qp", "nvmet_rdma", 78)) == 1, result.text
-    assert [f["resource"] for f in result.findings if f["caused_by"] is None] == ["qp"]
+    result = diagnose("nvmet-qp-leak")
+    assert [(f["resource"], f["count"]) for f in result.findings if f["caused_by"] is None] == [("qp", 78)]
 
 
 @full
-@pytest.mark.parametrize(
-    "name, expected",
-    [
-        ("isert-release", ("stuck-teardown", "cm_id", "ib_isert")),
-        ("rpcrdma-reject", ("stuck-teardown", "cm_id", "rpcrdma")),
-        ("srp-drain", ("undrained-qp", "qp", "ib_srp")),
-        ("rxe-invalidate", ("stuck-teardown", "mr", "nvme_rdma")),
-        ("rxe-no-completion", ("stuck-teardown", "qp", "nvme_rdma")),
-    ],
-)
-def test_further_bug_is_diagnosed(name, expected):
-    result = run_bug(name)
-    assert expected in kinds(result), result.text
+@pytest.mark.parametrize("name", [name for name in BUGS if name not in CHECKED_IN_DETAIL])
+def test_further_bug_is_diagnosed(name):
+    diagnose(name)
 
 
 @full
-@pytest.mark.parametrize("name", ["isert-reinit", "rdmavt-cq", "nvmet-slow-release", "rds-undrained", "rpcrdma-pd"])
+@pytest.mark.parametrize("name", BUGS)
 def test_control_is_clean(name):
     rdmasan("lab", "--bug", name, "--control", env={**os.environ, "RDMASAN_RESETS": "8"}).assert_clean()

@@ -1,4 +1,4 @@
-"""The lab itself, through the command line. A boot takes seconds, so one boot answers many questions."""
+"""The lab itself, through the command line. A boot takes seconds, so one test often checks many things."""
 
 import contextlib
 import os
@@ -12,10 +12,9 @@ import time
 from pathlib import Path
 
 import pytest
+from guest import RDMASAN, SOURCE
 
-SOURCE = Path(__file__).resolve().parents[2]
-RDMASAN = Path(os.environ.get("RDMASAN", SOURCE / "build/rdmasan")).resolve()
-PATIENCE = 600  # the first boot downloads a kernel
+TIMEOUT = 600  # in seconds; the first boot downloads a kernel
 
 
 @pytest.fixture(autouse=True)
@@ -29,13 +28,13 @@ def own_folder(tmp_path, monkeypatch):
 
 def lab(*arguments, input=b"", **options):
     return subprocess.run(
-        [RDMASAN, "lab", *arguments], input=input, capture_output=True, timeout=PATIENCE, **options
+        [RDMASAN, "lab", *arguments], input=input, capture_output=True, timeout=TIMEOUT, **options
     )
 
 
 @contextlib.contextmanager
 def started_lab(script, *arguments):
-    """Gives the lab and the pid of its QEMU, once the script has printed its first line."""
+    """Yields the lab's process and the pid of its QEMU, once the script has printed its first line."""
     with subprocess.Popen(
         [RDMASAN, "lab", "--no-rxe", *arguments, "--", "bash", "-c", script],
         stdin=subprocess.DEVNULL,
@@ -173,7 +172,7 @@ def test_shell_on_a_terminal_has_job_control():
     def expect(text):
         seen = b""
         while text not in seen:
-            assert select.select([ours], [], [], PATIENCE)[0], seen
+            assert select.select([ours], [], [], TIMEOUT)[0], seen
             seen += os.read(ours, 4096)
 
     with subprocess.Popen(
@@ -220,7 +219,7 @@ def test_without_qemu_the_remedy_is_given():
     assert b"apt-get install qemu-system-x86" in result.stderr
 
 
-def test_a_tree_is_told_every_option_that_it_lacks():
+def test_a_tree_gets_a_list_of_the_options_that_it_lacks():
     for name in [".config", "arch/x86/boot/bzImage", "include/config/kernel.release"]:
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text("CONFIG_9P_FS=m\n")

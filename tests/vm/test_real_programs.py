@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from guest import Cases
+from guest import Cases, shared_fixture
 
 PROGRAMS = [
     "rping", "ucmatose", "rdma_server", "rstream", "ibv_rc_pingpong", "ibv_ud_pingpong", "ibv_srq_pingpong",
@@ -24,7 +24,7 @@ ENDS = [f"{name}-{end}" for name in PROGRAMS for end in ("client", "server")]
 ENDS.remove("ucx_perftest-server")  # it runs as a loopback
 
 
-@pytest.fixture(scope="module")
+@shared_fixture
 def real(tmp_path_factory):
     return Cases(tmp_path_factory.mktemp("real"), "real_programs.sh", arguments=[*PROGRAMS, "qperf"])
 

@@ -1,10 +1,10 @@
-"""`run` on Soft-RoCE: our own small programs with their fixed twins, and the ways of processes."""
+"""`run` on Soft-RoCE: small programs with their fixed twins, and the ways in which processes start and end."""
 
 import re
 import subprocess
 
 import pytest
-from guest import PROGRAMS, RDMASAN, SOURCE, Cases, assert_marked_lines, rdmasan
+from guest import PROGRAMS, RDMASAN, SOURCE, Cases, assert_marked_lines, rdmasan, shared_fixture
 
 SOURCES = {path.stem: path for path in sorted((SOURCE / "tests/programs/cases").glob("*.c"))}
 
@@ -19,13 +19,13 @@ def ending(name):
     return "hang" if "// ending: hang" in SOURCES[name].read_text() else "exit"
 
 
-@pytest.fixture(scope="module")
+@shared_fixture
 def programs(tmp_path_factory):
     entries = [f"{name}:{ending(name)}" for name in SOURCES]
     return Cases(tmp_path_factory.mktemp("programs"), "programs.sh", arguments=[PROGRAMS, *entries])
 
 
-@pytest.fixture(scope="module")
+@shared_fixture
 def processes(tmp_path_factory):
     return Cases(tmp_path_factory.mktemp("processes"), "processes.sh", arguments=[PROGRAMS])
 
@@ -37,7 +37,7 @@ def test_bug_gets_its_rule_and_line(programs, name):
     finding = result.only(severity=severity, rule=rule, resource=resource)
     assert finding["owner"] == name
     assert_marked_lines(finding, SOURCES[name])
-    # Those that grow until they are stopped also leave everything behind at exit.
+    # A program that grows until it is stopped also leaks everything at exit, which is not what it tests.
     judged = [f for f in result.findings if rule != "growth" or f["rule"] != "leak"]
     found = {(f["severity"], f["rule"], f["resource"]) for f in judged}
     assert found == {entry for entry in expected if entry[0] != "note"}, result.text

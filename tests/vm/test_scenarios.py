@@ -8,7 +8,7 @@ from guest import KERNELS, Cases, functions, rdmasan
 PROTOCOLS = ["nvme", "iser", "nfs", "rds"]
 QUICK = PROTOCOLS + [f"{name}-removal" for name in PROTOCOLS]
 SLOW = ["nfs-umount", "nvme-resets", "nvme-reload"]
-# Those that leave the guest as they found it, so that one boot can run them again and again.
+# These scenarios leave the guest as they found it, so that one boot can run them again and again.
 REPEATABLE = [name for name in QUICK if name != "nfs-removal"] + [
     "nfs-refused", "srp", "nvme-storm", "nvme-port-removal", "nvme-srq",
 ]

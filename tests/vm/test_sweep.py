@@ -1,10 +1,10 @@
-"""`--fail` and `sweep`."""
+"""`run --fail` and `sweep` make calls fail on Soft-RoCE, and find the bugs in the error paths."""
 
 import pytest
-from guest import PROGRAMS, SOURCE, Cases, assert_marked_lines, rdmasan
+from guest import PROGRAMS, SOURCE, Cases, assert_marked_lines, rdmasan, shared_fixture
 
 
-@pytest.fixture(scope="module")
+@shared_fixture
 def own(tmp_path_factory):
     return Cases(tmp_path_factory.mktemp("own"), "sweeps.sh", arguments=[PROGRAMS, "own"])
 

@@ -1,7 +1,7 @@
 """UCX, libfabric and Open MPI deliver the same data under `run` as without it.
 
-They cache registrations, and patch libc to learn of freed memory. A shim that gets in the way makes them send
-stale pages, with no error anywhere.
+These libraries cache memory registrations, and patch libc to learn when memory is freed. If the shim gets in the way
+of the patches, the libraries send stale pages and report no error.
 """
 
 import os
@@ -12,19 +12,24 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from guest import PATIENCE, SOURCE, Cases
+from guest import SOURCE, TIMEOUT, Cases, shared_fixture
 
 SOURCES = SOURCE / "tests/programs/transparency"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rdmasan-tests"
 CONDA_PACKAGES = ["ucx", "libfabric", "openmpi", "rdma-core"]
 WORKLOADS = {
     "debian": ["ucp", "fabric", "mpi-ucx"],
-    # This Open MPI links its patcher and libfabric in, where Debian's opens them as plugins. That puts them after
-    # libc, which is what the last three workloads are for.
+    # Debian's Open MPI opens its memory patcher and libfabric as plugins, but conda-forge's is linked to them, which
+    # puts them after libc in the search order. The last three workloads test that order.
     "conda_forge": ["ucp", "fabric", "mpi-ucx", "mpi-ucx-opal", "mpi-uct", "mpi-ofi"],
 }
+# The test asks for its fixture by name as it runs, so conftest.py cannot see which tests share a guest.
+MARKS = {
+    "debian": [pytest.mark.xdist_group("debian")],
+    "conda_forge": [pytest.mark.xdist_group("conda_forge"), pytest.mark.full],
+}
 CASES = [
-    pytest.param(build, workload, marks=[] if build == "debian" else [pytest.mark.full])
+    pytest.param(build, workload, marks=MARKS[build])
     for build, workloads in WORKLOADS.items() for workload in workloads
 ]
 ROUNDS = ["1", "2", "3", "4", "5"]
@@ -33,19 +38,22 @@ PACKETS_PER_BLOCK = 256
 
 
 def output_of(*command, **options):
-    process = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **options)
+    process = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT, **options)
     assert process.returncode == 0, process.stdout + process.stderr
     return process.stdout
 
 
 def conda_prefix():
-    """The environment is never updated. Remove the cache to get conda-forge's current versions."""
+    """The conda-forge environment, which is made once and never updated.
+
+    Remove the cache to get conda-forge's current versions.
+    """
     link = CACHE / "+".join(CONDA_PACKAGES)
     if not link.exists():
         if not shutil.which("micromamba"):
             pytest.fail("Install micromamba: this case takes its libraries from conda-forge.", pytrace=False)
         CACHE.mkdir(parents=True, exist_ok=True)
-        # An environment holds its own path and cannot be renamed, so a link to it is what appears atomically.
+        # An environment contains its own path and cannot be renamed, so a link to it is renamed into place instead.
         folder = Path(tempfile.mkdtemp(prefix="conda-", dir=CACHE))
         try:
             output_of("micromamba", "create", "-y", "-p", folder / "prefix", "--override-channels", "-c", "conda-forge",
@@ -63,7 +71,7 @@ def compile_programs(prefix, folder):
         output_of("gcc", "-g", "-O1", f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib",
                   SOURCES / source, "-o", folder / target, *flags)
 
-    # Each program names one library only. A memory patcher that it linked directly would come before libc.
+    # Each program links to one library only, because a memory patcher that is linked directly comes before libc.
     gcc("ucp_churn.c", "ucp_churn", "-lucp")
     gcc("courier.c", "libcourier.so", "-shared", "-fPIC", "-lfabric")
     gcc("fabric_churn.c", "fabric_churn", folder / "libcourier.so")
@@ -77,12 +85,12 @@ def run_workloads(build, prefix, tmp_path_factory):
     return Cases(folder, "transparency.sh", arguments=[prefix / "bin/mpirun", *WORKLOADS[build]])
 
 
-@pytest.fixture(scope="module")
+@shared_fixture
 def debian(tmp_path_factory):
     return run_workloads("debian", Path("/usr"), tmp_path_factory)
 
 
-@pytest.fixture(scope="module")
+@shared_fixture
 def conda_forge(tmp_path_factory):
     return run_workloads("conda_forge", conda_prefix(), tmp_path_factory)
 
@@ -92,7 +100,7 @@ def printed(result, label):
 
 
 def processes_of(cases, workload, mode):
-    """The result of each process of a run, once it is known that the run could have shown stale pages."""
+    """Checks that the run could have shown stale pages, and returns the result of each of its processes."""
     name = f"{workload}-{mode}"
     assert cases[name].status == 0, cases[name].text
     results = [cases[f"{name}-{rank}"] for rank in range(2 if workload.startswith("mpi") else 1)]

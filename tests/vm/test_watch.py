@@ -1,19 +1,25 @@
-"""The lifecycle rules on a real kernel, and what `watch` says when it cannot see."""
+"""The lifecycle rules on a real kernel, and what `watch` reports when it cannot observe everything."""
 
 import re
 
 import pytest
-from guest import PROGRAMS, SOURCE, Cases, functions
+from guest import PROGRAMS, SOURCE, Cases, functions, shared_fixture
 
-pytestmark = pytest.mark.full
+full = pytest.mark.full
+MISUSE = SOURCE / "tests/vm/misuse"
 
 
-@pytest.fixture(scope="module")
+@shared_fixture
 def misuse(tmp_path_factory):
-    return Cases(tmp_path_factory.mktemp("misuse"), "misuse.sh", "--bug", SOURCE / "tests/vm/misuse")
+    return Cases(tmp_path_factory.mktemp("misuse"), "misuse.sh", "--bug", MISUSE, arguments=["basic"])
 
 
-@pytest.fixture(scope="module")
+@shared_fixture
+def further_misuse(tmp_path_factory):
+    return Cases(tmp_path_factory.mktemp("further"), "misuse.sh", "--bug", MISUSE, arguments=["further"])
+
+
+@shared_fixture
 def limits(tmp_path_factory):
     return Cases(tmp_path_factory.mktemp("limits"), "limits.sh", "--no-rxe", arguments=[PROGRAMS])
 
@@ -26,33 +32,10 @@ def test_full_teardown_and_a_retried_destroy_are_clean(misuse):
     misuse["tidy"].assert_clean()
 
 
-def test_release_from_a_timer_is_waited_for(misuse):
-    misuse["slow"].assert_clean()
-
-
-def test_open_connection_is_only_a_warning(misuse):
-    result = misuse["kept"]
-    assert result.status == 0
-    assert result.summary == each("still-live", "ah", "cm_id", "cq", "cq_share", "mr", "pd", "qp", "srq")
-
-
-def test_object_older_than_the_watch_can_leak(misuse):
-    result = misuse["older"]
-    assert (result.status, result.summary) == (23, each("leak", "pd")), result.text
-    leak = result.only(rule="leak")
-    assert leak["stacks"]["created"] == [] and "tear_down" in functions(leak, "siblings_released")
-
-
 def test_rw_context_that_outlives_its_qp_is_a_leak(misuse):
     result = misuse["transfer"]
     assert (result.status, result.summary) == (23, each("leak", "rw_ctx")), result.text
     assert "start_transfer" in functions(result.findings[0]) and result.findings[0]["bytes"] > 0
-
-
-def test_full_map_is_counted_and_harms_nothing(misuse):
-    result = misuse["flood"]
-    assert (result.status, result.findings, result.report["command"]["exit_code"]) == (24, [], 0), result.text
-    assert "too many QPs or rw contexts" in result.text
 
 
 def test_refused_destroy_replaces_the_leak_and_names_its_holder(misuse):
@@ -67,14 +50,6 @@ def test_netlink_is_not_asked_for_the_name_of_a_module_that_is_gone(misuse):
     result = misuse["after_dangling"]
     assert (result.status, result.report["verdict"]) == (24, "incomplete"), result.text
     assert "list of CQs on rxe0" in result.text and "only a reboot is safe" in result.text
-
-
-def test_qp_without_its_cm_id_is_the_cause_of_the_rest(misuse):
-    result = misuse["without_cm_id"]
-    assert result.summary == each("leak", "cq", "cq_share", "pd", "qp", "srq"), result.text
-    qp = result.only(resource="qp")
-    assert qp["details"]["proof"] == "cm-id-destroyed"
-    assert [finding["caused_by"] for finding in result.findings] == [None] + [qp["id"]] * 4
 
 
 def test_every_kind_is_named_through_an_unloaded_module(misuse):
@@ -94,13 +69,51 @@ def test_the_owners_own_line_is_pointed_at_in_init_code_and_through_inline_wrapp
     assert not re.search(r"> .*ib_verbs.h", result.text), result.text
 
 
-def test_listener_on_every_address_is_one_leak(misuse):
-    result = misuse["listener"]
+@full
+def test_release_from_a_timer_is_waited_for(further_misuse):
+    further_misuse["slow"].assert_clean()
+
+
+@full
+def test_open_connection_is_only_a_warning(further_misuse):
+    result = further_misuse["kept"]
+    assert result.status == 0
+    assert result.summary == each("still-live", "ah", "cm_id", "cq", "cq_share", "mr", "pd", "qp", "srq")
+
+
+@full
+def test_object_older_than_the_watch_can_leak(further_misuse):
+    result = further_misuse["older"]
+    assert (result.status, result.summary) == (23, each("leak", "pd")), result.text
+    leak = result.only(rule="leak")
+    assert leak["stacks"]["created"] == [] and "tear_down" in functions(leak, "siblings_released")
+
+
+@full
+def test_full_map_is_counted_and_harms_nothing(further_misuse):
+    result = further_misuse["flood"]
+    assert (result.status, result.findings, result.report["command"]["exit_code"]) == (24, [], 0), result.text
+    assert "too many QPs or rw contexts" in result.text
+
+
+@full
+def test_qp_without_its_cm_id_is_the_cause_of_the_rest(further_misuse):
+    result = further_misuse["without_cm_id"]
+    assert result.summary == each("leak", "cq", "cq_share", "pd", "qp", "srq"), result.text
+    qp = result.only(resource="qp")
+    assert qp["details"]["proof"] == "cm-id-destroyed"
+    assert [finding["caused_by"] for finding in result.findings] == [None] + [qp["id"]] * 4
+
+
+@full
+def test_listener_on_every_address_is_one_leak(further_misuse):
+    result = further_misuse["listener"]
     (leak,) = [finding for finding in result.findings if finding["stacks"]["created"]]
     assert (leak["resource"], leak["count"]) == ("cm_id", 1) and "start_listening" in functions(leak), result.text
     assert "remove the device" not in result.text
 
 
+@full
 def test_metrics_forget_what_was_released_unseen(limits):
     page = limits["metrics_after_loss"].text
     assert re.search(r"^rdmasan_lost_events_total [1-9]", page, re.M) and "rdmasan_uncertain_objects" in page, page
@@ -108,6 +121,7 @@ def test_metrics_forget_what_was_released_unseen(limits):
     assert not re.search(r"^rdmasan_pinned_bytes", page, re.M)
 
 
+@full
 @pytest.mark.parametrize(
     "case, status, words",
     [
@@ -128,10 +142,11 @@ def test_metrics_forget_what_was_released_unseen(limits):
 def test_never_clean_without_evidence(limits, case, status, words):
     result = limits[case]
     assert result.status == status and words in result.text, result.text
-    if status != 125:  # those cases ask for no report
+    if status != 125:  # the cases that end with 125 are run without --report
         assert result.report["verdict"] == ("not-observed" if case == "idle" else "incomplete")
 
 
+@full
 def test_lifecycle_checks_leave_io_and_the_allocator_alone(limits):
     for hook in ["rxe_post_send", "rxe_poll_cq", "rdma_rw_ctx_destroy", "kmalloc", "'kfree'", "vfree", "softirq"]:
         assert hook in limits["all_probes"].text and hook not in limits["lifecycle_probes"].text
@@ -139,14 +154,17 @@ def test_lifecycle_checks_leave_io_and_the_allocator_alone(limits):
     assert limits["no_probes"].text == ""
 
 
+@full
 def test_doctor_tries_the_probes(limits):
     assert "all attach" in limits["doctor"].text
 
 
+@full
 def test_ctrl_c_ends_a_watch_without_blaming_open_connections(limits):
     limits["interrupted"].assert_clean()
 
 
+@full
 def test_older_connection_is_matched_and_the_status_passes(limits):
     result = limits["older_connection"]
     assert (result.status, result.report["verdict"]) == (3, "clean"), result.text

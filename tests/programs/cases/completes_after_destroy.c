@@ -1,4 +1,4 @@
-// A QP on an SRQ is dropped undrained, and the shared CQ then names it.
+// A QP on an SRQ is destroyed without a drain, and the shared CQ then gives a completion for it.
 // expect: warning undrained-qp qp
 #include "rig.h"
 

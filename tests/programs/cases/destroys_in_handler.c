@@ -1,4 +1,4 @@
-// An id is destroyed from inside its own event's handler.
+// A cm_id is destroyed inside the handler of its own event, before that event is acknowledged.
 // expect: error unacked-event cm_id
 // ending: hang
 #include "rig.h"

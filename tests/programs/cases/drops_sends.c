@@ -1,5 +1,5 @@
-// QPs are destroyed with sends uncollected, on a CQ that lives on. The twin leaves only receives posted, and
-// then drops a send with the whole CQ.
+// QPs are destroyed before their send completions are polled, on a CQ that lives on. The twin leaves only
+// receives posted, and later abandons a send together with its whole CQ.
 // expect: warning undrained-qp qp
 #include "rig.h"
 

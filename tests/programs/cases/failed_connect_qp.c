@@ -1,4 +1,4 @@
-// The QP is lost when connecting fails.
+// A QP is leaked each time that connecting fails.
 // expect: warning growth qp
 #include "rig.h"
 

@@ -1,4 +1,5 @@
-// The MR is on another PD than the QP. The twin's has an iova of its own.
+// A send uses an MR of another PD than its QP's. The twin's MR is valid, and is addressed by an iova of its
+// own.
 // expect: error bad-sge mr
 #include "rig.h"
 

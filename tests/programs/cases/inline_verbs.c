@@ -1,4 +1,4 @@
-// Objects that are made through the context's tables leak like any other.
+// Leaks objects that are made by inline verbs, which call through the context's function tables.
 // expect: error leak cq
 // expect: error leak mw
 // expect: error leak qp

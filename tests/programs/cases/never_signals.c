@@ -1,4 +1,4 @@
-// No send is signaled, here through the ibv_wr_* and ibv_start_poll families.
+// No send is ever signaled. This program uses the ibv_wr_* and ibv_start_poll families of calls.
 // expect: error sq-overflow qp
 #include "rig.h"
 

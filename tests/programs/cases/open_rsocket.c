@@ -1,4 +1,4 @@
-// All that is behind an rsocket is one finding.
+// An rsocket is left open. All the objects behind it must be reported as one finding.
 // expect: warning leak cm_id
 #include <rdma/rsocket.h>
 

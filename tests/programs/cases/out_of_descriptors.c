@@ -1,4 +1,4 @@
-// When a create fails for lack of resources, the note shows who holds them.
+// A create fails for lack of file descriptors. The note must show who holds them.
 // expect: note exhaustion event_channel
 #include <sys/resource.h>
 

@@ -1,4 +1,4 @@
-// An event that is read straight from the descriptor must still be acknowledged, and no hook sees it taken.
+// An event is read straight from the descriptor, where no hook sees it, and is never acknowledged.
 // expect: error stuck-teardown cq
 // ending: hang
 #include "rig.h"

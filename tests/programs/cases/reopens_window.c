@@ -1,5 +1,5 @@
-// The window reopens on the peer's word, before the send completions are polled. The twin signals selectively
-// too.
+// The program posts more sends as soon as the peer grants credit, before it has polled its send completions.
+// Both it and its twin signal only every fourth send.
 // expect: warning sq-overflow qp
 #include "rig.h"
 

@@ -1,4 +1,4 @@
-// Going to RESET drops a send with no completion, and the program polls for it in vain.
+// Moving a QP to RESET drops a send with no completion, and the program polls for it in vain.
 // expect: warning undrained-qp qp
 #include "rig.h"
 

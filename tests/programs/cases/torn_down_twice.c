@@ -1,4 +1,4 @@
-// A second teardown queries the QP that rdma_destroy_qp has cleared. librdmacm makes the CQs here.
+// A second teardown queries the QP pointer that rdma_destroy_qp has cleared. The CQs are librdmacm's own.
 // expect: error use-after-destroy qp
 #include "rig.h"
 

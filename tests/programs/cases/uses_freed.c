@@ -1,4 +1,5 @@
-// An MR is used after free. The twin's cache uses it again only once malloc has handed the same block back.
+// An MR is used after its memory is freed. The twin's cache uses the MR again only once malloc has returned
+// the same block.
 // expect: error stale-mr mr
 #include "rig.h"
 

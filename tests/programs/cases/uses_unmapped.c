@@ -1,5 +1,5 @@
-// An MR is used after munmap. The twin is a lazy cache: it deregisters late, and uses only what is still
-// mapped.
+// An MR is used after its memory is unmapped. The twin is a lazy cache: it deregisters late, and uses only
+// what is still mapped.
 // expect: error stale-mr mr
 #include <sys/mman.h>
 

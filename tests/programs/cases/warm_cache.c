@@ -1,4 +1,4 @@
-// A registration cache fills and then levels off. The mistake is to have no limit.
+// A registration cache has no limit, and grows for ever. The twin's cache fills and then levels off.
 // expect: warning growth mr
 #include "rig.h"
 

@@ -42,7 +42,8 @@ __attribute__((noinline)) static void post_past_the_end(void) {
   ibv_destroy_cq(cq);
 }
 
-// Starts this program again to leak, with an empty environment.
+// If `way` names a way to start a process, starts one with an empty environment: this program with "leak", or
+// a shell for "system".
 static void start_bare(const char* way, char* self) {
   char* const words[] = {self, "leak", NULL};
   char* const nothing[] = {NULL};
@@ -61,7 +62,7 @@ static void start_bare(const char* way, char* self) {
   if (child > 0) waitpid(child, NULL, 0);
 }
 
-// It execs from a handler that has a small stack of its own.
+// A signal handler, which exec_on_small_stack runs on an alternate stack of 8 KiB.
 static void replace_self(int number) {
   (void)number;
   execl("/bin/echo", "echo", "replaced", NULL);

@@ -1,4 +1,4 @@
-// Finds a function in the way of UCX, libfabric and Open MPI, before they overwrite its code.
+// Looks a function up as UCX, libfabric and Open MPI do before they overwrite its code.
 #include <dlfcn.h>
 
 void* find_to_patch(const char* name) {

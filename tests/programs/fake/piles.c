@@ -1,4 +1,4 @@
-// piles WORK: the ways in which one site's objects come and go.
+// piles WORK: creates and releases MRs at one call site, in the pattern that WORK names.
 #include <sys/wait.h>
 
 #include "device.h"
@@ -27,7 +27,7 @@ __attribute__((noinline)) static void second_caller(void) {
   __asm__ volatile("nop");
 }
 
-// Until the file `stop` exists. Then it frees them all, as destructors do.
+// Registers MRs until the file `stop` exists, and then deregisters them all, as destructors do.
 static void pile_up(void) {
   static struct ibv_mr* held[MAX_HELD];
   int count = 0;
@@ -35,7 +35,7 @@ static void pile_up(void) {
   while (count > 0) ibv_dereg_mr(held[--count]);
 }
 
-// Four slots, of which two are replaced again and again.
+// Keeps a cache of four MRs, of which two are replaced again and again.
 static void keep_a_cache(void) {
   static struct ibv_mr* slots[4];
   for (volatile int i = 0; i < 100; ++i) {
@@ -46,7 +46,7 @@ static void keep_a_cache(void) {
   exit(0);
 }
 
-// All are alive at once, and each leaks.
+// Forks workers that are all alive at once. Each leaks one MR.
 static void fork_workers(void) {
   int ready[2], gate[2];
   char byte = 0;
@@ -73,7 +73,7 @@ int main(int argc, char** argv) {
   open_device();
   if (is(work, "some")) {
     for (int i = 0; i < 518; ++i) serve(i % 5 == 4);
-    // Another site's release comes last, and then something new, so there is no teardown to go by.
+    // The last release is another site's, and a create follows it, so the program does not seem to tear down.
     ibv_dereg_mr(ibv_reg_mr(pd, memory, 1, 0));
     ibv_create_cq(context, 1, NULL, NULL, 0);
     exit(0);

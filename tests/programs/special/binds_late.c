@@ -9,13 +9,13 @@ static void* find(const char* name) {
   return by_version ? dlvsym(library, name, "IBVERBS_1.1") : dlsym(library, name);
 }
 
-// The parentheses keep the header's macros out of it.
+// The parentheses around the name keep the function-like macros of verbs.h from expanding.
 #define VERB(name) ((__typeof__(&(name)))find(#name))
 
 int main(int argc, char** argv) {
   static char memory[3000];
   by_version = argc == 1 && argv[0];
-  if (dlsym(RTLD_DEFAULT, "ibv_open_device")) return 98;  // not loaded yet, so a probe must not find it
+  if (dlsym(RTLD_DEFAULT, "ibv_open_device")) return 98;  // not loaded yet, so a lookup must not find it
   library = dlopen("libibverbs.so.1", RTLD_NOW);
   struct ibv_context* context = VERB(ibv_open_device)(VERB(ibv_get_device_list)(NULL)[0]);
   struct ibv_pd* pd = VERB(ibv_alloc_pd)(context);

@@ -1,5 +1,5 @@
-// One of four ranks. 0 and 2 leak a PD and close their device, 1 is clean, and 3 is killed once the others
-// have been judged.
+// One rank of a job of four. Ranks 0 and 2 leak a PD and close their device, rank 1 is clean, and rank 3 is
+// killed once rdmasan has finished with the others.
 #include <signal.h>
 
 #include "rig.h"

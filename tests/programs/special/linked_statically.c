@@ -1,4 +1,4 @@
-// Has its own copy of libibverbs, so no preload sees its calls.
+// This program has its own copy of libibverbs, so the preloaded shim does not see its calls.
 #include <infiniband/verbs.h>
 
 int main(void) {

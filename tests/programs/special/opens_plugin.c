@@ -1,4 +1,5 @@
-// Opens a plugin as Python does, has it leak, and closes it. Then it ends as its second argument says.
+// opens_plugin PLUGIN [ENDING]: opens the plugin as Python does, calls its code that leaks, and closes it.
+// ENDING says how the program then ends.
 #include <dlfcn.h>
 #include <signal.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-// It is stripped, with its debug information in a separate file.
+// A plugin that leaks a CQ. The build strips it, and keeps its debug information in a separate file.
 #include <infiniband/verbs.h>
 
 namespace transport {

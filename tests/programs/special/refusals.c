@@ -1,5 +1,5 @@
-// Preloaded into rdmasan itself, this stands in for a kernel that refuses something. REFUSE=dumps fails RDMA
-// netlink's lists of QPs, and REFUSE=probes the probes on a module's functions.
+// Preloaded into rdmasan itself, this library stands in for a kernel that refuses something. REFUSE=dumps
+// fails RDMA netlink's dumps of QPs, and REFUSE=probes fails kprobes on the functions of modules.
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/netlink.h>

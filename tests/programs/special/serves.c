@@ -1,6 +1,6 @@
-// serves CLIENTS [forgets]: a daemon that frees each connection, and keeps its listener until it exits. A
-// child process is its clients. serves silent-peer: disconnects a cm_id that has no event channel from a peer
-// that never does the same.
+// serves CLIENTS [forgets]: a daemon that frees each connection, and keeps its listener until it exits. With
+// "forgets" it leaks each connection's MR. Each client is a child process.
+// serves silent-peer: the daemon never disconnects, so its client blocks in rdma_disconnect.
 #include <netinet/in.h>
 #include <string.h>
 #include <sys/wait.h>

@@ -1,5 +1,6 @@
-# tests/vm/test_transparency.py links these against each build of the libraries. Here they are only kept compiling.
-# A plain build does without the libraries, and the glob makes CMake look again once they are installed.
+# tests/vm/test_transparency.py links these programs against each build of UCX, libfabric and Open MPI. This target only
+# checks that they compile. It is skipped if those libraries are absent, and the glob makes CMake look for them again
+# when a package is installed.
 file(GLOB installed CONFIGURE_DEPENDS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/pkgconfig/*.pc)
 pkg_check_modules(RDMASAN_MIDDLEWARE IMPORTED_TARGET ucx libfabric ompi-c)
 if(RDMASAN_MIDDLEWARE_FOUND)

@@ -1,5 +1,5 @@
-// What the three programs share. Each round sends a new block from the address of the last one, so a
-// registration cache that missed the free sends the last round's pages.
+// What the UCX, libfabric and MPI programs share. Each round frees the last round's block and sends a new one
+// from the same address, so a registration cache that missed the free sends the old pages.
 #pragma once
 
 #include <malloc.h>
@@ -17,7 +17,7 @@ static inline _Noreturn void give_up(const char* condition, const char* file, in
   _Exit(99);
 }
 
-// Left alone, glibc raises the threshold at the first free, and then keeps such blocks in its heap.
+// By default glibc raises its mmap threshold at the first free, and then keeps such blocks in its heap.
 static inline void unmap_blocks_on_free(void) { MUST(mallopt(M_MMAP_THRESHOLD, BLOCK_SIZE / 2)); }
 
 static inline void* block_of(int round) {

@@ -1,5 +1,5 @@
-// A library between the program and libfabric. Behind it, libfabric is loaded after libc, as it is behind
-// MPI or an NCCL plugin.
+// A library between the program and libfabric. It makes libfabric load after libc, as MPI or an NCCL plugin
+// does.
 #pragma once
 
 #include <stdint.h>

@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
-# limits.sh FOLDER: what `watch` does when it cannot see, or is stopped. It starts with no RDMA module loaded.
+# limits.sh PROGRAMS_FOLDER: the cases in which `watch` cannot observe everything, or is stopped. The guest starts with
+# no RDMA module loaded.
 # shellcheck source=tests/vm/scripts/cases.sh
 source "${0%/*}/cases.sh"
 # shellcheck source=share/lab/lib/nvme.sh
 source "$RDMASAN_LAB/lib/nvme.sh"
 
+# hiding FOLDER COMMAND...: runs the command with an empty file system mounted over the folder.
 # shellcheck disable=SC2016 # the inner shell expands them
 hiding() { unshare --mount sh -c 'mount -t tmpfs none "$0" && exec "$@"' "$@"; }
 
@@ -34,7 +36,7 @@ metrics() { exec 3<>/dev/tcp/127.0.0.1/9723 && printf 'GET /metrics HTTP/1.0\r\n
 counts_hosts_objects() { metrics | grep -q '^rdmasan_live_objects.*"nvme_rdma"'; }
 has_forgotten() { metrics | grep -q '^rdmasan_lost_events_total [1-9]' && ! counts_hosts_objects; }
 
-# The controller goes while rdmasan is stopped, so its releases overflow the buffer.
+# The controller is deleted while rdmasan is stopped, so the events of its releases overflow the buffer.
 metrics_after_loss() {
   nvme_connect
   rdmasan watch --checks lifecycle --buffer-size 16K --metrics 9723 --settle 0 --quiet 2>metrics.log &

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The test module's mistakes, and the correct code nearest to each. What one case leaks is older than the next.
+# misuse.sh basic|further: the test module's mistakes, and the correct code nearest to each.
+# The cases share one kernel, so each watch also finds what the cases before it have leaked.
 # shellcheck source=tests/vm/scripts/cases.sh
 source "${0%/*}/cases.sh"
 # shellcheck source=share/lab/lib/common.sh
@@ -12,18 +13,21 @@ fresh_device() {
   rxe_add
 }
 
-record tidy watched -- sh -c 'modprobe misuse && rmmod misuse && modprobe misuse hasty=2 && rmmod misuse'
-record transfer watched -- sh -c 'modprobe misuse forget=rw && rmmod misuse'
-record flood watched -- sh -c 'modprobe misuse flood=70000 && rmmod misuse'
-record kept watched -- modprobe misuse forget=pd
-record older watched -- sh -c 'rmmod misuse && rdma link delete rxe0'
-rxe_add
-record slow watched -- modprobe misuse early=1 linger=4000
-rmmod misuse
-record busy watched -- sh -c 'modprobe misuse hasty=1 && rmmod misuse'
-record after_dangling watched -- sh -c 'modprobe misuse && rmmod misuse'
-fresh_device
-record without_cm_id watched --settle 3 -- modprobe misuse early=1 forget=qp,srq,cq,share,pd
-rmmod misuse
-record everything watched -- sh -c 'modprobe misuse forget=ah,mr,qp,srq,cq,share,cm_id,pd && rmmod misuse'
-record listener watched -- sh -c 'modprobe misuse listens=1 && rmmod misuse'
+if [[ $1 == basic ]]; then
+  record tidy watched -- sh -c 'modprobe misuse && rmmod misuse && modprobe misuse hasty=2 && rmmod misuse'
+  record transfer watched -- sh -c 'modprobe misuse forget=rw && rmmod misuse'
+  record busy watched -- sh -c 'modprobe misuse hasty=1 && rmmod misuse'
+  record after_dangling watched -- sh -c 'modprobe misuse && rmmod misuse'
+  fresh_device
+  record everything watched -- sh -c 'modprobe misuse forget=ah,mr,qp,srq,cq,share,cm_id,pd && rmmod misuse'
+else
+  record flood watched -- sh -c 'modprobe misuse flood=70000 && rmmod misuse'
+  record kept watched -- modprobe misuse forget=pd
+  record older watched -- sh -c 'rmmod misuse && rdma link delete rxe0'
+  rxe_add
+  record slow watched -- modprobe misuse early=1 linger=4000
+  rmmod misuse
+  record without_cm_id watched --settle 3 -- modprobe misuse early=1 forget=qp,srq,cq,share,pd
+  rmmod misuse
+  record listener watched -- sh -c 'modprobe misuse listens=1 && rmmod misuse'
+fi

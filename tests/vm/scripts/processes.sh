@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# processes.sh FOLDER: the ways in which programs bind the verbs, and end.
+# processes.sh PROGRAMS_FOLDER: runs programs that bind the verbs in different ways, and that end in different ways.
 # shellcheck source=tests/vm/scripts/cases.sh
 source "${0%/*}/cases.sh"
 # shellcheck source=share/lab/lib/common.sh

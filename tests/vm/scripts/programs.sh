@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# programs.sh FOLDER NAME:ENDING...: each test program under `run`, and its fixed twin.
+# programs.sh PROGRAMS_FOLDER NAME:ENDING...: runs each test program and its fixed twin under `run`. ENDING is exit,
+# hang or growth.
 # shellcheck source=tests/vm/scripts/cases.sh
 source "${0%/*}/cases.sh"
 # shellcheck source=share/lab/lib/common.sh
@@ -7,7 +8,7 @@ source "$RDMASAN_LAB/lib/common.sh"
 programs=$1
 shift
 
-# A hang must be explained while it hangs, so it is ended only once that has happened.
+# rdmasan must explain a hang while the program still hangs, so the program is ended only after that.
 until_explained() {
   rdmasan run --report "$case_name.json" --hang-after 1 -- "$@" &
   wait_for "$case_name to be explained" grep -q "so far" "$case_name.out"

@@ -4,7 +4,7 @@
 source "${0%/*}/cases.sh"
 
 export PYTHONPATH=.
-# Its output goes apart from rdmasan's.
+# The suite writes to a file of its own, so that its output does not mix with rdmasan's.
 # shellcheck disable=SC2016 # the inner shell expands it
 suite=(sh -c 'exec /usr/bin/python3 tests/run_tests.py -v --dev rxe0 --gid 1 2>"$0.results"')
 record plain "${suite[@]}" plain

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# repeats.sh RUNS SCENARIO...: each scenario that often, under one watch.
+# repeats.sh RUNS SCENARIO...: runs each scenario RUNS times, with one watch for each scenario.
 # shellcheck source=tests/vm/scripts/cases.sh
 source "${0%/*}/cases.sh"
 # shellcheck source=share/lab/lib/common.sh

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# sweeps.sh FOLDER own|real: error paths of our own program, or of Debian's with a peer.
+# sweeps.sh PROGRAMS_FOLDER own|real: sweeps the error paths of our own programs, or of Debian's with their peers.
 # shellcheck source=tests/vm/scripts/cases.sh
 source "${0%/*}/cases.sh"
 programs=$1

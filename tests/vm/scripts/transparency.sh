@@ -6,12 +6,12 @@ source "${0%/*}/cases.sh"
 
 mpirun=$1
 
-# UCX may use nothing but rxe0, where its check of a packet's GID does not work.
+# UCX must send everything through rxe0. Its check of a packet's GID does not work there, so that is turned off.
 export UCX_TLS=rc_verbs,ud_verbs UCX_IB_GID_INDEX=1 UCX_UD_VERBS_ETH_DGID_CHECK=n UCX_RNDV_THRESH=8192
 # RxM sizes its CQ by the number of peers, and the default asks for more entries than Soft-RoCE allows.
 export FI_MR_CACHE_MONITOR=memhooks FI_UNIVERSE_SIZE=2
 
-# process PROGRAM: one process of $run_name, in $mode. Each rank is a case of its own.
+# process PROGRAM: runs one process of $run_name in $mode. Each rank is recorded as a case of its own.
 process() {
   local name=$run_name-${OMPI_COMM_WORLD_RANK:-0}
   case $mode in

@@ -12,18 +12,19 @@ static char* forget = "";
 module_param(forget, charp, 0);
 static bool early;
 module_param(early, bool, 0);
-// Destroys the CQ while the QP uses it: 1 gives up, 2 tries again at the right time.
+// If not 0, the teardown first tries to destroy the CQ while the QP uses it. With 1 it then gives up on the
+// CQ, and with 2 it tries again after the QP is destroyed.
 static int hasty;
 module_param(hasty, int, 0);
-// The PD goes this many milliseconds after the rest, from a timer that no probe sees.
+// The PD is released this many milliseconds after the rest, from a timer that no probe sees.
 static int linger;
 module_param(linger, int, 0);
 
-// Has this many rw contexts alive for a moment.
+// The module initialises this many rw contexts at once, and then destroys them.
 static int flood;
 module_param(flood, int, 0);
 
-// Listens on every address, and never stops.
+// If set, the module leaks a cm_id that listens on every address.
 static bool listens;
 module_param(listens, bool, 0);
 

@@ -5,12 +5,13 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "model/rules.hpp"
 #include "model/verbs_libraries.hpp"
 
 namespace rdmasan {
 namespace {
 
-// FNV-1a, because baselines need a hash that never changes.
+// This is FNV-1a, because baselines need a hash that never changes.
 class Hash {
  public:
   void mix(std::string_view text) {
@@ -25,7 +26,7 @@ class Hash {
 
 std::string fingerprint_at(const Finding& finding, const Stack& stack) {
   Hash hash;
-  hash.mix(finding.rule);
+  hash.mix(finding.rule->id);
   hash.mix(info(finding.resource).id);
   hash.mix(finding.owner);
   const auto first = owner_frame(stack, finding.owner, is_inline_verb);
@@ -68,11 +69,11 @@ std::string fingerprint_with_variant(std::string_view fingerprint, std::string_v
 
 std::string site_key(const Finding& finding) {
   std::string key =
-      fmt::format("{} {} {} {}", finding.rule, info(finding.resource).id, finding.owner, finding.variant);
+      fmt::format("{} {} {} {}", finding.rule->id, info(finding.resource).id, finding.owner, finding.variant);
   for (const LabelledStack& labelled : finding.stacks) {
     if (&labelled != finding.stacks.data() && labelled.role != "created") continue;
     const bool has_owner = owner_frame(labelled.stack, labelled.owner).has_value();
-    // A call that is wrong in itself is wrong from whichever caller.
+    // A call that is wrong in itself is the same bug whoever its caller is, so one function makes its site.
     const bool is_wrong_call = labelled.role == "detected" || labelled.role == "crashed";
     for (const Frame& frame : site_of(labelled.stack, is_wrong_call ? 1 : 2)) {
       // The ranks of a job may have different builds of rdma-core.

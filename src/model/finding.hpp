@@ -15,8 +15,21 @@ enum class Severity : std::uint8_t { note, warning, error };
 
 std::string_view to_string(Severity severity);
 
+struct RuleEntry;
+
+// What a report in the kernel's log complains of. A session looks for the cause among its own findings.
+enum class Symptom : std::uint8_t {
+  none,
+  leftovers,  // objects were still there when their device or module went
+  teardown,   // a destroy call found something wrong
+  blocked,    // a task hangs
+};
+
+// The values that a rule adds to the JSON report, by name.
 using Detail = std::variant<std::nullptr_t, std::int64_t, double, std::string>;
 using Details = std::vector<std::pair<std::string, Detail>>;
+
+inline Detail integer(auto value) { return static_cast<std::int64_t>(value); }
 
 struct Table {
   std::string name;
@@ -24,13 +37,13 @@ struct Table {
 };
 
 struct LabelledStack {
-  std::string role;     // its key in the JSON report
-  std::string caption;  // its line in the text
+  std::string role;     // the stack's key in the JSON report
+  std::string caption;  // the line above the stack in the text report
   Stack stack;
-  std::string owner;  // whose frame to point at
+  std::string owner;  // the module whose innermost frame the report points at
 };
 
-// Another way to a finding's site: what its first stack would be, had that one come first.
+// Another stack that leads to the same site as a finding's first stack.
 struct CallPath {
   Stack stack;
   std::string fingerprint;
@@ -38,51 +51,57 @@ struct CallPath {
 
 struct Finding {
   int id = 0;
-  std::string rule;
+  const RuleEntry* rule = nullptr;
   Severity severity = Severity::error;
   Resource resource = Resource::unknown;
   std::uint64_t count = 1;
   std::optional<std::uint64_t> bytes;
-  std::string owner;  // empty: the evidence does not say
+  std::string owner;  // empty if the evidence does not say
   std::vector<std::string> devices;
   std::vector<int> ranks;
   std::string message;
   std::vector<std::string> explanation;
   std::string hint;
-  std::vector<LabelledStack> stacks;  // the first one places the finding
+  std::vector<LabelledStack> stacks;  // the first stack gives the finding's site and fingerprint
   std::vector<CallPath> other_paths;
-  std::string variant;  // distinguishes what one rule can find with the same frames
-  std::optional<Severity>
-      severity_in_v1;  // its level in a baseline with only `v1` fingerprints, if that is lower
+  std::string variant;  // keeps apart the different bugs that one rule can find at one site
+  // A baseline with only `v1` fingerprints knows the finding by this severity, if that was lower.
+  std::optional<Severity> severity_in_v1;
   Details details;
   std::vector<Table> tables;
   std::string fingerprint;
   std::optional<int> caused_by;
   bool suppressed = false;
-  std::optional<Time> moment;     // where a chart marks it
-  bool is_urgent = false;         // worth printing in full while the session runs
-  std::vector<ObjectId> objects;  // what it is about, until causes have been linked
-  std::vector<ObjectId> queues;   // likewise, the QPs whose work requests it is about
+  std::optional<Time> moment;  // where the HTML report's chart marks the finding
+  bool is_urgent = false;      // the finding is printed in full while the session still runs
+
+  // The engine links causes by these three.
+  std::vector<ObjectId> objects;  // the objects that the finding is about
+  std::vector<ObjectId> queues;   // the QPs whose work requests the finding is about
+  Symptom symptom = Symptom::none;
 };
 
-// Null if it has none of that name.
+inline void add_details(Finding& finding, const Details& more) {
+  finding.details.insert(finding.details.end(), more.begin(), more.end());
+}
+// Returns null if the finding has no detail of that name.
 const Detail* find_detail(const Finding& finding, std::string_view name);
 
-// Survives a rebuild: it ignores addresses, lines, inlined frames and compilers' suffixes.
-// Stored baselines hold these, so their definition must never change.
+// A fingerprint survives a rebuild, because it ignores addresses, lines, inlined frames and compilers'
+// suffixes. Stored baselines hold fingerprints, so their definition must never change.
 std::string fingerprint_of(const Finding& finding);
 void set_fingerprints(Finding& finding);
-// The second kind of fingerprint, which adds the variant to one of the first kind.
+// Returns the `v2` fingerprint, which is a hash of the `v1` fingerprint and the variant.
 std::string fingerprint_with_variant(std::string_view fingerprint, std::string_view variant);
 
-// Equal for findings of one bug in one build. A fingerprint would join two lines of one function, and keep
-// two paths to it apart.
+// Findings of one bug in one build have equal keys. A fingerprint would not do for that: it joins two lines
+// of one function, and keeps two paths to one line apart.
 std::string site_key(const Finding& finding);
 
-// Without the words that hold a digit, which are addresses, sizes and counts.
+// Drops the words that hold a digit, which are addresses, sizes and counts.
 std::string without_numbers(std::string_view text);
 
-// "40 ms", "3.2 s", "5 min".
+// Returns a text such as "40 ms", "3.2 s" or "5 min".
 std::string duration_text(Time duration);
 
 }  // namespace rdmasan

@@ -15,7 +15,7 @@ bool is_provider(std::string_view module) {
                      [&](const char* name) { return module.starts_with(name); });
 }
 
-// Past the call itself, which is the first frame.
+// Skips the first frame, which is the call itself, and the frames of libibverbs above it.
 Stack::const_iterator first_caller(const Stack& stack) {
   return std::find_if_not(stack.begin() + (stack.empty() ? 0 : 1), stack.end(), is_verbs);
 }

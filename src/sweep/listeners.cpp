@@ -31,7 +31,7 @@ std::set<std::string> listeners() {
       }
     }
   } catch (const Failure&) {
-    // Then the wait for a server runs to its limit.
+    // Without netlink, the wait for an RDMA server simply lasts as long as it may.
   }
   return found;
 }

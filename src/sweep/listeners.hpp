@@ -5,7 +5,7 @@
 
 namespace rdmasan::sweep {
 
-// The machine's listening TCP sockets and cm_ids. A new one shows that a server is ready for its client.
+// Lists the machine's listening TCP sockets and cm_ids. A new one shows that a server is ready.
 std::set<std::string> listeners();
 
 }  // namespace rdmasan::sweep

@@ -10,45 +10,40 @@
 #include "analysis/rules/user/crash.hpp"
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "model/rules.hpp"
 #include "model/verbs_libraries.hpp"
 
 namespace rdmasan::sweep {
 namespace {
 
-// How glibc begins the line that says why it aborts.
+// glibc begins a line with one of these when it aborts over corrupt memory.
 constexpr auto heap_complaints = std::to_array<std::string_view>(
     {"double free or corruption", "free(): ", "malloc(): ", "realloc(): ", "munmap_chunk(): ",
      "malloc_consolidate(): ", "corrupted size vs.", "corrupted double-linked list", "*** stack smashing",
      "*** buffer overflow"});
 
-// A program that gives up may leave its objects to the kernel, however it goes about that.
-bool is_about_leftovers(const Finding& finding) {
-  return finding.rule == "leak" || finding.rule == "destroy-busy" || finding.rule == "growth" ||
-         finding.rule == "undrained-qp" || finding.rule == "released-in-flight";
-}
-
-// A context and one PD are usual at exit, but not if the plain run released them.
+// A context and one PD that stay open are only a note, but they are a leak if the plain run released them.
 bool matters(const Finding& finding) {
   const Detail* proof = find_detail(finding, "proof");
   return finding.severity > Severity::note || (proof != nullptr && *proof == Detail("open-context"));
 }
 
-// By site and not by fingerprint, which may be that of any path to the site.
-std::map<std::string, std::uint64_t> counts_of(const Report& report, Severity least) {
+// Counts by site, because a finding's fingerprint may be that of any path to its site.
+std::map<std::string, std::uint64_t> counts_of(const Report& report, Severity level) {
   std::map<std::string, std::uint64_t> counts;
   for (const Finding& finding : report.findings) {
-    if (matters(finding) && finding.severity >= least) counts[site_key(finding)] += finding.count;
+    if (matters(finding) && finding.severity >= level) counts[site_key(finding)] += finding.count;
   }
   return counts;
 }
 
 std::vector<Finding> new_findings(const Report& plain, const Report& failed) {
   std::vector<Finding> fresh;
-  for (const Severity least : {Severity::warning, Severity::note}) {
-    auto usual = counts_of(plain, least), now = counts_of(failed, least);
+  for (const Severity level : {Severity::warning, Severity::note}) {
+    auto usual = counts_of(plain, level), now = counts_of(failed, level);
     std::copy_if(failed.findings.begin(), failed.findings.end(), std::back_inserter(fresh),
                  [&](const Finding& f) {
-                   return matters(f) && std::min(f.severity, Severity::warning) == least &&
+                   return matters(f) && std::min(f.severity, Severity::warning) == level &&
                           now[site_key(f)] > usual[site_key(f)];
                  });
   }
@@ -88,7 +83,7 @@ bool libc_aborted_by_itself(const Stack& stack) {
   });
 }
 
-// Baselines know it by the code whose call failed, so that is its owner wherever it crashed.
+// Stored baselines know a crash by the code whose call failed, so that code is the owner wherever it crashed.
 Finding crash_finding(int signal, const Stack& stack, const std::string& owner) {
   Finding crash = describe_crash(signal, stack);
   crash.severity = Severity::error;
@@ -112,7 +107,7 @@ std::optional<Finding> crash_in(const Trial& trial, const std::string& owner) {
   }
   // Another process may be the one that cannot cope, such as the parent of a worker.
   for (const Finding& finding : trial.report.findings) {
-    const Detail* signal = finding.rule == "crash" ? find_detail(finding, "signal") : nullptr;
+    const Detail* signal = finding.rule == &crash_rule ? find_detail(finding, "signal") : nullptr;
     const int number = signal != nullptr ? static_cast<int>(std::get<std::int64_t>(*signal)) : 0;
     if (is_fault(number)) return crash_finding(number, finding.stacks.front().stack, owner);
   }
@@ -124,12 +119,12 @@ std::optional<Finding> crash_in(const Trial& trial, const std::string& owner) {
   return std::nullopt;
 }
 
-// Nothing if all went on to a good end.
+// Returns a finding if the program crashed, hung or gave up.
 std::optional<Finding> bad_ending(const Trial& trial, const Site& site, const std::string& owner) {
   if (auto crash = crash_in(trial, owner)) return crash;
   if (!trial.end || trial.report.timed_out) {
     return Finding{
-        .rule = "hang",
+        .rule = &hang_rule,
         .severity = Severity::warning,
         .owner = owner,
         .message = fmt::format("{} had not ended after {}", trial.end ? "the command" : owner,
@@ -141,7 +136,7 @@ std::optional<Finding> bad_ending(const Trial& trial, const Site& site, const st
   const std::string how = end.how != ProcessEnd::killed ? fmt::format("exits with {}", end.code)
                           : end.signal == SIGABRT       ? "aborts"
                                                         : "is killed";
-  return Finding{.rule = "error-exit",
+  return Finding{.rule = &error_exit_rule,
                  .severity = Severity::note,
                  .owner = owner,
                  .message = fmt::format("with --fail {}, {} {}, leaving {} to the kernel", site.fault, owner,
@@ -161,9 +156,10 @@ std::vector<Finding> compare(const Trial& plain, const Trial& failed, const Site
   const std::string owner(user_owner(site.stack, Resource::unknown));
   std::optional<Finding> ending = bad_ending(failed, site, owner);
   std::vector<Finding> findings = new_findings(plain.report, failed.report);
-  if (!has_carried_on(failed)) std::erase_if(findings, is_about_leftovers);
+  if (!has_carried_on(failed))
+    std::erase_if(findings, [](const Finding& f) { return f.rule->is_about_leftovers; });
   for (Finding& finding : findings) {
-    if (finding.rule != "leak") continue;
+    if (finding.rule != &leak_rule) continue;
     finding.severity_in_v1.reset();
     if (finding.severity == Severity::note)
       finding.explanation = {"it was still alive at exit, unlike in the plain run"};
@@ -177,7 +173,7 @@ std::vector<Finding> compare(const Trial& plain, const Trial& failed, const Site
   if (ending && (has_carried_on(failed) || std::none_of(findings.begin(), findings.end(), is_error)))
     findings.push_back(std::move(*ending));
 
-  // The gravest leads, and of those one that nothing else has caused.
+  // The most serious finding leads. Among equals, one that no other finding has caused is preferred.
   const auto rank = [](const Finding& finding) { return std::pair(finding.severity, !finding.caused_by); };
   std::stable_sort(findings.begin(), findings.end(),
                    [&](const Finding& a, const Finding& b) { return rank(a) > rank(b); });
@@ -185,28 +181,29 @@ std::vector<Finding> compare(const Trial& plain, const Trial& failed, const Site
   for (Finding& finding : findings) {
     finding.id = ++id;
     finding.caused_by = id == 1 ? std::nullopt : std::optional(1);
-    finding.details.insert(finding.details.end(), {{"fail", site.fault}, {"reproduce", reproduce}});
+    add_details(finding, {{"fail", site.fault}, {"reproduce", reproduce}});
     finding.explanation.push_back("to reproduce: " + reproduce);
     // Baselines know a crash by the call that was failed.
     const LabelledStack injected{"injected", "after this call failed", site.stack, owner};
-    finding.stacks.insert(finding.rule == "crash" ? finding.stacks.begin() : finding.stacks.end(), injected);
+    finding.stacks.insert(finding.rule == &crash_rule ? finding.stacks.begin() : finding.stacks.end(),
+                          injected);
   }
   return findings;
 }
 
-void add_story(Report& sweep, std::vector<Finding> story) {
+void add_trial_findings(Report& sweep, std::vector<Finding> findings) {
   const auto is_exit = [](const Finding& finding) {
-    return finding.rule == "error-exit" && !finding.caused_by;
+    return finding.rule == &error_exit_rule && !finding.caused_by;
   };
   const auto same =
-      story.size() != 1 || !is_exit(story.front())
+      findings.size() != 1 || !is_exit(findings.front())
           ? sweep.findings.end()
           : std::find_if(sweep.findings.begin(), sweep.findings.end(), [&](const Finding& finding) {
-              return is_exit(finding) && finding.owner == story.front().owner &&
-                     failed_call(finding) == failed_call(story.front());
+              return is_exit(finding) && finding.owner == findings.front().owner &&
+                     failed_call(finding) == failed_call(findings.front());
             });
-  if (same == sweep.findings.end()) return merge(sweep, {.findings = std::move(story)});
-  const Finding& exit = story.front();
+  if (same == sweep.findings.end()) return merge(sweep, {.findings = std::move(findings)});
+  const Finding& exit = findings.front();
   if (same->tables.empty()) same->tables.push_back({"also_failed"});
   same->tables.front().rows.push_back(
       {{"fail", *find_detail(exit, "fail")}, {"reproduce", *find_detail(exit, "reproduce")}});

@@ -9,35 +9,36 @@ namespace rdmasan::sweep {
 
 // A place where the program makes a call that could fail.
 struct Site {
-  std::string fault;  // as --fail takes it
+  std::string fault;  // the value of --fail that fails this call
   Stack stack;
 };
 
 // One run of the program.
 struct Trial {
   Report report;
-  std::vector<Site> sites;  // of a plain run, all; of any other, the one that was failed, if it was reached
+  // A plain run lists all sites. Any other run lists the site that was failed, if the program reached it.
+  std::vector<Site> sites;
   Time duration{};
   std::vector<std::string> blind_spots;
 
-  // Of the process in which the call failed, which a wrapper's status may hide. Nothing if it was still
-  // running.
+  // These three describe the process in which the call failed, whose status a wrapper may hide. `end` is
+  // empty if that process was still running.
   std::optional<ProcessEnded> end;
   Stack crash;
   std::uint64_t objects_left = 0;
-  std::string output;  // its end
+  std::string output;  // the last part of what the program printed
 };
 
-// That process was killed, and only its parent knows by what. It may have been a crash, or the parent's own
-// doing.
+// Returns whether the process in which the call failed was killed by a signal that only its parent knows. It
+// may have crashed, or the parent may have killed it.
 bool has_unknown_death(const Trial& trial);
 
-// What a run with the site's call failed has that the plain run had not, as one story. `reproduce` is the
-// command for it.
+// Returns the findings that the run with a failed call has and the plain run has not. The first is the cause
+// of the others. `reproduce` is the command that repeats the run.
 std::vector<Finding> compare(const Trial& plain, const Trial& failed, const Site& site,
                              const std::string& reproduce);
 
-// Adds that story to the sweep's. The exits that follow the failures of one call are one note.
-void add_story(Report& sweep, std::vector<Finding> story);
+// Adds one trial's findings to the sweep's report. All the exits after failures of one call become one note.
+void add_trial_findings(Report& sweep, std::vector<Finding> findings);
 
 }  // namespace rdmasan::sweep

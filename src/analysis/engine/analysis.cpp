@@ -1,25 +1,36 @@
 #include "analysis/engine/analysis.hpp"
 
 #include "analysis/engine/causes.hpp"
-#include "analysis/engine/log_causes.hpp"
 
 namespace rdmasan {
 
-Analysis::Analysis(std::optional<Since> since) {
-  for (const RuleEntry* entry : all_rules()) {
-    if (entry->make != nullptr) add(entry->make());
-  }
-  if (since) add(make_gained_rule(*since));
+std::span<const RuleEntry* const> all_rules() {
+#define RDMASAN_ADDRESS(name) &name##_rule,
+  static constexpr std::array rules{RDMASAN_RULES(RDMASAN_ADDRESS)};
+  return rules;
 }
 
-void Analysis::add(std::unique_ptr<Rule> rule) {
+Analysis::Analysis(std::optional<Since> since) : since_(since) { start_rules(Space::kernel); }
+
+void Analysis::start_rules(Space space) {
+  rules_.clear();
+  observers_ = {};
+  for (const RuleEntry* entry : all_rules()) {
+    if (const MakeRule make = space == Space::kernel ? entry->in_kernel : entry->in_user) add(*entry, make());
+  }
+  if (since_) add(gained_rule, make_gained_rule(*since_));
+}
+
+void Analysis::add(const RuleEntry& entry, std::unique_ptr<Rule> rule) {
   for (std::size_t kind = 0; kind < observers_.size(); ++kind) {
     if ((rule->interests() >> kind & 1) != 0) observers_[kind].push_back(rule.get());
   }
-  rules_.push_back(std::move(rule));
+  rules_.emplace_back(&entry, std::move(rule));
 }
 
 void Analysis::accept(const Event& event) {
+  if (const auto* started = std::get_if<SessionStarted>(&event.what)) start_rules(started->space);
+  if (const auto* message = std::get_if<KernelMessage>(&event.what)) kernel_log_.read(*message);
   for (Rule* rule : observers_[event.what.index()]) rule->observe(event, ledger_);
   coverage_.observe(event, ledger_);
   if (const auto* released = std::get_if<Released>(&event.what)) queues_.observe(*released, ledger_);
@@ -40,15 +51,16 @@ Report Analysis::report() const {
                 .history = history_.history(ledger_)};
   coverage_.conclude(ledger_, report);
   queues_.conclude(ledger_, report);
-  for (const auto& rule : rules_) {
+  for (const auto& [entry, rule] : rules_) {
     const std::size_t first = report.findings.size();
     rule->conclude(ledger_, report.findings);
-    if (!rule->groups_for_itself()) fold_repeats(report.findings, first);
+    for (Finding& finding : std::span(report.findings).subspan(first)) finding.rule = entry;
+    fold_repeats(report.findings, first);
   }
   int id = 0;
   for (Finding& finding : report.findings) finding.id = ++id;
   link_causes(report.findings, ledger_);
-  link_kernel_reports(report.findings, ledger_);
+  kernel_log_.conclude(ledger_, report.findings);
   for (Finding& finding : report.findings) {
     finding.objects = std::vector<ObjectId>();
     finding.queues.clear();

@@ -5,13 +5,14 @@
 
 #include "analysis/engine/coverage.hpp"
 #include "analysis/engine/history_recorder.hpp"
+#include "analysis/engine/kernel_log.hpp"
 #include "analysis/engine/queue_history.hpp"
 #include "analysis/engine/rule.hpp"
 #include "analysis/rules/common/gained.hpp"
 
 namespace rdmasan {
 
-// Events in, report out: the ledger with every rule on top.
+// Turns a session's events into a report. It keeps the ledger, and runs the rules of that domain.
 class Analysis : public EventSink {
  public:
   explicit Analysis(std::optional<Since> since = {});
@@ -23,14 +24,17 @@ class Analysis : public EventSink {
   const Coverage& coverage() const { return coverage_; }
 
  private:
-  void add(std::unique_ptr<Rule> rule);
+  void start_rules(Space space);
+  void add(const RuleEntry& entry, std::unique_ptr<Rule> rule);
 
+  std::optional<Since> since_;
   Ledger ledger_;
   Coverage coverage_;
   QueueHistory queues_;
   HistoryRecorder history_;
-  std::vector<std::unique_ptr<Rule>> rules_;
-  std::array<std::vector<Rule*>, std::variant_size_v<EventPayload>> observers_;
+  KernelLog kernel_log_;
+  std::vector<std::pair<const RuleEntry*, std::unique_ptr<Rule>>> rules_;
+  std::array<std::vector<Rule*>, std::variant_size_v<EventPayload>> observers_;  // by type of event
 };
 
 }  // namespace rdmasan

@@ -4,11 +4,12 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "model/rules.hpp"
+
 namespace rdmasan {
 namespace {
 
-// A note about a QP's work, such as its first failed completion, follows from an earlier error in that QP's
-// work.
+// A note about a QP's work, such as its first failed completion, follows from an earlier error on that QP.
 void link_by_queue(std::vector<Finding>& findings) {
   std::unordered_map<ObjectId, const Finding*> errors;
   for (const Finding& finding : findings) {
@@ -44,15 +45,18 @@ void link_crashes(std::vector<Finding>& findings) {
 void link_causes(std::vector<Finding>& findings, const Ledger& ledger) {
   link_by_queue(findings);
   link_crashes(findings);
-  // Sorted, and not hashed, because it may have an entry for each of a million objects.
+  // This index is a sorted vector and not a hash table, because it may hold a million objects.
   std::vector<std::pair<ObjectId, Finding*>> about;
   about.reserve(std::accumulate(findings.begin(), findings.end(), std::size_t{0},
                                 [](std::size_t sum, const Finding& f) { return sum + f.objects.size(); }));
   for (Finding& finding : findings) {
     for (const ObjectId id : finding.objects) about.emplace_back(id, &finding);
   }
-  std::sort(about.begin(), about.end());
-  // Two rules on the same objects, such as a leak and its growth, are one story.
+  std::sort(about.begin(), about.end(), [](const auto& a, const auto& b) {
+    if (a.first != b.first) return a.first < b.first;
+    return std::pair(-a.second->rule->blame, a.second->id) < std::pair(-b.second->rule->blame, b.second->id);
+  });
+  // Findings about the same object, such as a leak and its growth, follow from the one with the most blame.
   for (auto first = about.begin(), entry = first; entry != about.end(); ++entry) {
     if (entry->first != first->first) first = entry;
     if (entry->second != first->second && first->second->severity >= entry->second->severity)

@@ -8,7 +8,7 @@
 namespace rdmasan {
 
 // Sets `caused_by` where one finding's objects keep another's alive, so that a leaked QP, its MRs and its PD
-// read as one story. The findings must have distinct ids.
+// are reported together. The findings must have distinct ids.
 void link_causes(std::vector<Finding>& findings, const Ledger& ledger);
 
 }  // namespace rdmasan

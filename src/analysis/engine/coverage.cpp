@@ -4,15 +4,13 @@
 
 #include <algorithm>
 
+#include "analysis/support/fate.hpp"
 #include "base/text.hpp"
-#include "model/kernel_names.hpp"
 
 namespace rdmasan {
 namespace {
 
-bool has_failed(const CommandEnded& end) { return end.code != 0 || end.signal != 0; }
-
-// Empty if all that it held is judged.
+// Says how the process ended if that keeps its objects from being judged. Otherwise the text is empty.
 std::string unjudged_end(const Process& process, const Session& session) {
   if (!process.end) {
     return session.end == SessionEnd::finished
@@ -26,11 +24,12 @@ std::string unjudged_end(const Process& process, const Session& session) {
            ", so what it held is not judged";
   }
   // A command that succeeds has expected its processes to fail, as a test suite may.
-  const bool gave_up = end.code != 0 && has_failed(session.command_end.value_or(CommandEnded{}));
+  const CommandEnded command = session.command_end.value_or(CommandEnded{});
+  const bool gave_up = end.code != 0 && (command.code != 0 || command.signal != 0);
   return gave_up ? fmt::format("exited with {}, so what it held is not judged", end.code) : "";
 }
 
-// One line for all the processes of a program that ended in the same way.
+// Adds one reason for all the processes of a program that ended in the same way.
 void add_process_ends(const Ledger& ledger, std::vector<std::string>& reasons) {
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> pids;
   bool any_killed = false;
@@ -53,7 +52,7 @@ void add_process_ends(const Ledger& ledger, std::vector<std::string>& reasons) {
   if (signal != 0 && !any_killed) reasons.push_back("the command was killed by " + signal_text(signal));
 }
 
-// Empty if it ran to its end.
+// Says why the session did not run to its end. If it did, the text is empty.
 std::string unfinished_session(const Ledger& ledger) {
   const Session& session = ledger.session();
   if (!session.end)
@@ -92,10 +91,7 @@ std::string Coverage::text_of(const std::string& what, const Gap& gap) {
 
 void Coverage::compare(const NetlinkSnapshot& snapshot, const Ledger& ledger) {
   std::set<std::pair<DeviceId, Resource>> listed_kinds;
-  std::set<ObjectId> in_teardown;
-  for (const auto& [thread, calls] : ledger.open_calls()) {
-    for (const CallEntered& call : calls) in_teardown.insert(call.object);
-  }
+  const std::set<ObjectId> in_teardown = ledger.objects_in_teardown();
   std::set<Difference> found;
   vanished_.clear();
   for (const KindSnapshot& listing : snapshot.kinds) {
@@ -135,10 +131,10 @@ std::vector<std::string> Coverage::blind_spots(const Ledger& ledger) const {
   }
   for (const auto& [key, count] : counts) {
     const auto [device, resource, only_in_ledger] = key;
-    reasons.push_back(fmt::format(
-        "{} {} on {} that {}", only_in_ledger ? "rdmasan counts" : "RDMA netlink lists",
-        counted(count, info(resource).short_noun), ledger.names().text(ledger.device(device).name),
-        only_in_ledger ? "RDMA netlink does not list" : "rdmasan never saw"));
+    reasons.push_back(fmt::format("{} {} on {} that {}",
+                                  only_in_ledger ? "rdmasan counts" : "RDMA netlink lists",
+                                  counted(count, info(resource).short_noun), ledger.device_name(device),
+                                  only_in_ledger ? "RDMA netlink does not list" : "rdmasan never saw"));
   }
 
   return reasons;
@@ -149,12 +145,7 @@ void Coverage::conclude(const Ledger& ledger, Report& report) const {
   const bool saw_all = reasons.empty();
   for (const auto& [what, gap] : unchecked_) report.observed.unchecked.push_back(text_of(what, gap));
 
-  const auto is_undecided = [&](const SurvivingMemory& memory) {
-    return ledger.driver_memory().taken - memory.last_release < deferred_free_grace &&
-           allocating_driver(ledger.names().stack(memory.stack)) != nullptr;
-  };
-  if (ledger.session().settled && !ledger.session().start.argv.empty() &&
-      std::any_of(ledger.driver_memory().sites.begin(), ledger.driver_memory().sites.end(), is_undecided)) {
+  if (ledger.session().settled && !ledger.session().start.argv.empty() && driver_may_still_free(ledger)) {
     reasons.emplace_back("a driver's memory had only just outlived its object; give a longer --settle");
   }
   add_process_ends(ledger, reasons);
@@ -166,7 +157,7 @@ void Coverage::conclude(const Ledger& ledger, Report& report) const {
         "the kernel holds {} for {}, and rdmasan saw {}: it is linked statically, has cleared LD_PRELOAD, or "
         "goes round libibverbs; link it with the shared libibverbs",
         counted(bypass_->in_kernel, info(bypass_->resource).short_noun),
-        ledger.names().text(ledger.names().own(bypass_->process)), bypass_->seen);
+        ledger.names().text_from_event(bypass_->process), bypass_->seen);
   } else if (report.observed.created + report.observed.destroyed == 0) {
     report.not_observed = !saw_all ? "no RDMA resource was created or released in what rdmasan could see"
                           : ledger.session().start.space == Space::kernel

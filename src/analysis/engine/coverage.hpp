@@ -9,18 +9,18 @@
 
 namespace rdmasan {
 
-// Dumps are not atomic, so only a difference that shows in this many in a row counts.
+// A netlink snapshot is not atomic, so a difference counts only if this many snapshots in a row show it.
 inline constexpr int snapshot_rounds = 3;
 
-// Keeps the list of all that a session did not see. It is clean only if that list is empty.
+// Keeps the list of all that a session did not see. The verdict can be `clean` only if that list is empty.
 class Coverage {
  public:
   void observe(const Event& event, const Ledger& ledger);
   void conclude(const Ledger& ledger, Report& report) const;
 
-  // The part of that list that is about rdmasan's sight, and not about how the session or a process ended.
+  // Returns what rdmasan could not observe, without the reasons that say how the session or a process ended.
   std::vector<std::string> blind_spots(const Ledger& ledger) const;
-  // Those that the last netlink snapshot lacks, and whose release may be among lost events.
+  // Returns the objects that the last netlink snapshot lacks, and whose release may be among lost events.
   std::vector<ObjectId> vanished_objects() const { return vanished_; }
 
   bool wants_another_snapshot() const {

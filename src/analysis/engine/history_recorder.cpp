@@ -10,11 +10,11 @@ namespace {
 LiveObject describe(const Object& object, const Ledger& ledger) {
   LiveObject row{.id = object.id,
                  .resource = object.resource,
-                 .owner = ledger.names().text(object.owner),
-                 .device = ledger.names().text(ledger.device(object.device).name),
+                 .owner = ledger.owner_name(object),
+                 .device = ledger.device_name(object.device),
                  .bytes = object.bytes};
   if (!object.has(trait::preexisting)) row.age = ledger.now() - object.created;
-  const Stack& stack = ledger.names().stack(object.stack);
+  const Stack& stack = ledger.stack(object.stack);
   if (const auto frame = owner_frame(stack, row.owner)) row.site = stack[*frame].function;
   for (const ObjectId id : object.parents) {
     if (const Object* parent = ledger.find(id)) row.parents.emplace_back(parent->resource, id);
@@ -26,20 +26,20 @@ LiveObject describe(const Object& object, const Ledger& ledger) {
 
 void HistoryRecorder::observe(const Event& event, const Ledger& ledger) {
   if (const auto* started = std::get_if<SessionStarted>(&event.what);
-      started != nullptr && frame_.samples == 0) {
-    frame_.began = WallTime(Time(std::clamp<std::int64_t>(started->wall_clock, 0, std::int64_t{1} << 56)));
-    frame_.first = frame_.began.time_since_epoch() / frame_.step;
+      started != nullptr && timeline_.samples == 0) {
+    timeline_.began = WallTime(Time(std::clamp<std::int64_t>(started->wall_clock, 0, std::int64_t{1} << 56)));
+    timeline_.first = timeline_.began.time_since_epoch() / timeline_.step;
   }
   if (event.time >= next_sample_) sample_until(event.time);
   if (const auto* released = std::get_if<Released>(&event.what)) {
     const Object* object = ledger.find(released->object);
     if (object == nullptr) return;
-    // A pool share of built-in code gets its owner only after its birth.
+    // A pool share of built-in code gets its owner only after it is created.
     std::uint64_t& owned = series_of(object->resource, object->owner).live;
     std::uint64_t& live = owned > 0 ? owned : series_of(object->resource, NameId::none).live;
     live -= live > 0 ? 1 : 0;
   } else if (const auto* freed = std::get_if<DeviceFreed>(&event.what)) {
-    mark(event.time, ledger.names().text(ledger.device(freed->device).name) + " removed");
+    mark(event.time, ledger.device_name(freed->device) + " removed");
   } else if (const auto* unloaded = std::get_if<ModuleUnloaded>(&event.what)) {
     const NameId module = ledger.names().own(unloaded->module);
     if (ledger.has_used_rdma(module)) mark(event.time, ledger.names().text(module) + " unloaded");
@@ -55,8 +55,8 @@ HistoryRecorder::Series& HistoryRecorder::series_of(Resource resource, NameId ow
 }
 
 void HistoryRecorder::mark(Time time, std::string text) {
-  if (frame_.marks.size() < History::max_marks)
-    frame_.marks.push_back({frame_.began + time, std::move(text)});
+  if (timeline_.marks.size() < History::max_marks)
+    timeline_.marks.push_back({timeline_.began + time, std::move(text)});
 }
 
 void HistoryRecorder::sample_until(Time now) {
@@ -67,27 +67,28 @@ void HistoryRecorder::sample_until(Time now) {
       }
     }
   };
-  while ((next_sample_ = frame_.time_of(frame_.samples) - frame_.began) <= now) {
-    ++frame_.samples;
+  while ((next_sample_ = timeline_.time_of(timeline_.samples) - timeline_.began) <= now) {
+    ++timeline_.samples;
     for_each_series([&](Series& series) {
-      series.samples.resize(frame_.samples);
+      series.samples.resize(timeline_.samples);
       series.samples.back() = series.live;
     });
-    if (frame_.samples < History::max_samples - 1) continue;
-    // Twice the step. An odd first sample gives way to one before the session, when nothing was known.
-    const std::size_t odd = frame_.first % 2;
-    frame_.samples = (frame_.samples + odd + 1) / 2;
+    if (timeline_.samples < History::max_samples - 1) continue;
+    // The series are full, so double the step and keep every other sample. If the first sample falls on an
+    // odd step, it stands in for the even one before the session began.
+    const std::size_t odd = timeline_.first % 2;
+    timeline_.samples = (timeline_.samples + odd + 1) / 2;
     for_each_series([&](Series& series) {
-      for (std::size_t i = 1; i < frame_.samples; ++i) series.samples[i] = series.samples[2 * i - odd];
-      series.samples.resize(frame_.samples);
+      for (std::size_t i = 1; i < timeline_.samples; ++i) series.samples[i] = series.samples[2 * i - odd];
+      series.samples.resize(timeline_.samples);
     });
-    frame_.first /= 2;
-    frame_.step *= 2;
+    timeline_.first /= 2;
+    timeline_.step *= 2;
   }
 }
 
 History HistoryRecorder::history(const Ledger& ledger) const {
-  History history = frame_;
+  History history = timeline_;
   ++history.samples;
   for (const auto& [owner, place] : places_) {
     for (std::size_t kind = 0; kind < resource_count; ++kind) {
@@ -103,11 +104,8 @@ History HistoryRecorder::history(const Ledger& ledger) const {
 }
 
 std::vector<LiveObject> list_alive(const Ledger& ledger) {
-  std::vector<const Object*> objects;
-  objects.reserve(ledger.objects().size());
-  for (const auto& [id, object] : ledger.objects()) objects.push_back(&object);
-  std::vector<Group> sites = group_by_site(std::move(objects), ledger);
-  // The small sites first: what they leave of their share goes to the large ones.
+  std::vector<Group> sites = group_all_by_site(ledger);
+  // Each site gets an equal share of the rows. Small sites go first, so that large ones get the rest.
   std::stable_sort(sites.begin(), sites.end(),
                    [](const Group& a, const Group& b) { return a.size() < b.size(); });
   std::vector<LiveObject> rows;

@@ -6,10 +6,10 @@
 
 namespace rdmasan {
 
-// How many objects of each kind and owner were alive over time, and which are now.
+// Records how many objects of each kind and owner were alive over time, for the HTML report's charts.
 class HistoryRecorder {
  public:
-  // Before the ledger has applied the event.
+  // Sees an event before the ledger applies it.
   void observe(const Event& event, const Ledger& ledger);
   void add(const Object& object);
 
@@ -18,7 +18,7 @@ class HistoryRecorder {
  private:
   struct Series {
     std::uint64_t live = 0;
-    std::vector<std::uint64_t> samples;  // the latest; it was 0 before them
+    std::vector<std::uint64_t> samples;  // empty until the series has had a live object
   };
 
   Series& series_of(Resource resource, NameId owner);
@@ -26,12 +26,12 @@ class HistoryRecorder {
   void mark(Time time, std::string text);
 
   std::deque<std::array<Series, resource_count>> series_;
-  std::unordered_map<NameId, std::size_t> places_;  // in `series_`
-  History frame_;                                   // all but the series
+  std::unordered_map<NameId, std::size_t> places_;  // each owner's index in `series_`
+  History timeline_;                                // the times and marks, with no series
   Time next_sample_{};
 };
 
-// All of them, or the oldest of each site if there are too many for a table.
+// Lists all live objects, or the oldest of each site if there are too many for a table.
 std::vector<LiveObject> list_alive(const Ledger& ledger);
 
 }  // namespace rdmasan

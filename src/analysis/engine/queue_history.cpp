@@ -3,12 +3,11 @@
 namespace rdmasan {
 namespace {
 
-constexpr std::size_t max_kept = 1000;  // of each sort
+constexpr std::size_t max_kept = 1000;  // live QPs, and as many destroyed ones
 
 QueueLedger ledger_of(const QueueCounted& counts, bool destroyed, const Ledger& ledger) {
   const Object& qp = *ledger.find(counts.qp);
-  return {ledger.names().text(ledger.device(qp.device).name), ledger.names().text(qp.owner),
-          qp.number & 0xffffff, destroyed, counts};
+  return {ledger.device_name(qp.device), ledger.owner_name(qp), qp.number & 0xffffff, destroyed, counts};
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 
 namespace rdmasan {
 
-// The work ledgers for the report: of the live QPs, and of the last that were destroyed.
+// Gives the report the work request counts of the live QPs, and of the last QPs that were destroyed.
 class QueueHistory {
  public:
   void observe(const Released& event, const Ledger& ledger);

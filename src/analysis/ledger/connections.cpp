@@ -5,7 +5,7 @@
 namespace rdmasan {
 namespace {
 
-// A connection's teardown code is best found through its QP. MRs often go elsewhere.
+// The stack that releases a connection's QP shows its teardown code best. MRs are often released elsewhere.
 int release_stack_priority(Resource resource) {
   switch (resource) {
     case Resource::qp: return 4;
@@ -23,7 +23,7 @@ void Connections::add(Object& object, const LiveParents& parents) {
   if (object.resource == Resource::cm_id) {
     connections_.try_emplace(object.id);
     move(object, object.id);
-    if (object.device != DeviceId::none) tenancy_of(object).newest = object.id;
+    if (object.device != DeviceId::none) mutable_owner(object).newest = object.id;
   } else if (object.resource == Resource::qp) {
     add_qp(object, parents);
   } else if (!object.has(trait::per_device)) {
@@ -32,12 +32,12 @@ void Connections::add(Object& object, const LiveParents& parents) {
       if (parent == nullptr || parent->connection == ObjectId::none) continue;
       if (connection == ObjectId::none || parent->resource == Resource::qp) connection = parent->connection;
     }
-    // Nothing is known of the order in which older objects were made.
+    // The order in which objects were made before the session is unknown, so they join no connection here.
     if (connection == ObjectId::none && !object.has(trait::preexisting))
-      connection = tenancy_of(object).newest;
+      connection = mutable_owner(object).newest;
     move(object, connection);
   }
-  tenancy_of(object);
+  mutable_owner(object);
   count(object, 1);
 }
 
@@ -45,7 +45,7 @@ void Connections::add_qp(Object& qp, const LiveParents& parents) {
   for (const Object* parent : parents) {
     if (parent != nullptr && parent->resource == Resource::cm_id) move(qp, parent->connection);
   }
-  const bool only_connection = tenancy_of(qp).connections <= 1;
+  const bool only_connection = mutable_owner(qp).connections <= 1;
   for (Object* parent : parents) {
     if (parent == nullptr || parent->resource == Resource::cm_id) continue;
     const Connection* before = of(*parent);
@@ -55,7 +55,7 @@ void Connections::add_qp(Object& qp, const LiveParents& parents) {
     parent->shared |= parent->used_by_qp && parent->connection != qp.connection;
     parent->used_by_qp = true;
     if (parent->owner == NameId::none) parent->owner = qp.owner;  // a pool share of built-in code
-    // What was made before any connection is not a connection's to release.
+    // A parent that was made before any connection stays outside them, since no connection must release it.
     if (before != nullptr || parent->has(trait::preexisting)) move(*parent, qp.connection);
   }
 }
@@ -64,7 +64,7 @@ void Connections::bind(Object& cm_id, DeviceId device) {
   count(cm_id, -1);
   cm_id.device = device;
   count(cm_id, 1);
-  if (cm_id.cm_state != CmState::listening) tenancy_of(cm_id).newest = cm_id.id;
+  if (cm_id.cm_state != CmState::listening) mutable_owner(cm_id).newest = cm_id.id;
 }
 
 void Connections::change_state(Object& cm_id, CmState state, Time now) {
@@ -76,16 +76,16 @@ void Connections::change_state(Object& cm_id, CmState state, Time now) {
   if (const auto entry = connections_.find(cm_id.connection); entry != connections_.end()) {
     entry->second.disconnected = state == CmState::disconnected ? std::optional(now) : std::nullopt;
   }
-  Tenancy& tenancy = tenancy_of(cm_id);
-  if (state == CmState::listening && tenancy.newest == cm_id.id) tenancy.newest = ObjectId::none;
+  OwnerOnDevice& owner = mutable_owner(cm_id);
+  if (state == CmState::listening && owner.newest == cm_id.id) owner.newest = ObjectId::none;
 }
 
 void Connections::remove(Object& object, StackId stack, Time now) {
   count(object, -1);
-  Tenancy& tenancy = tenancy_of(object);
-  tenancy.last_release = now;
-  if (object.resource == Resource::qp) tenancy.last_qp_release = stack;
-  if (tenancy.newest == object.id) tenancy.newest = ObjectId::none;
+  OwnerOnDevice& owner = mutable_owner(object);
+  owner.last_release = now;
+  if (object.resource == Resource::qp) owner.last_qp_release = stack;
+  if (owner.newest == object.id) owner.newest = ObjectId::none;
   const auto entry = connections_.find(object.connection);
   if (entry == connections_.end()) return;
   Connection& connection = entry->second;
@@ -105,15 +105,15 @@ const Connection* Connections::of(const Object& object) const {
   return entry == connections_.end() ? nullptr : &entry->second;
 }
 
-const Tenancy& Connections::tenancy(const Object& object) const {
-  static const Tenancy none;
-  const auto entry = tenancies_.find({object.owner, object.device});
-  return entry == tenancies_.end() ? none : entry->second;
+const OwnerOnDevice& Connections::owner_on_device(const Object& object) const {
+  static const OwnerOnDevice none;
+  const auto entry = owners_.find({object.owner, object.device});
+  return entry == owners_.end() ? none : entry->second;
 }
 
 bool Connections::knows_owner(NameId owner) const {
-  const auto first = tenancies_.lower_bound({owner, DeviceId::none});
-  return first != tenancies_.end() && first->first.first == owner;
+  const auto first = owners_.lower_bound({owner, DeviceId::none});
+  return first != owners_.end() && first->first.first == owner;
 }
 
 void Connections::count(const Object& object, int step) {
@@ -121,9 +121,9 @@ void Connections::count(const Object& object, int step) {
                                  ? object.cm_state != CmState::listening
                                  : object.resource == Resource::qp && object.connection == ObjectId::none;
   if (!is_connection) return;
-  Tenancy& tenancy = tenancy_of(object);
-  tenancy.connections += step;
-  if (object.cm_state == CmState::disconnected) tenancy.awaiting_release += step;
+  OwnerOnDevice& owner = mutable_owner(object);
+  owner.connections += step;
+  if (object.cm_state == CmState::disconnected) owner.awaiting_release += step;
 }
 
 void Connections::move(Object& object, ObjectId connection) {

@@ -9,7 +9,7 @@
 
 namespace rdmasan {
 
-// A cm_id and what was made for it. It is remembered as long as any of that lives.
+// A cm_id and the objects that were made for it. A connection is remembered while any of its members lives.
 struct Connection {
   std::uint32_t members = 0;
   Tally live{};
@@ -17,15 +17,15 @@ struct Connection {
   std::optional<Time> disconnected;
   Time last_release{};
   Tally released{};
-  StackId release_stack{};  // of the release with the highest priority so far
-  Resource release_stack_of{};
+  StackId release_stack{};      // the release that shows the connection's teardown code best
+  Resource release_stack_of{};  // the kind of object that `release_stack` released
 };
 
-// One owner on one device.
-struct Tenancy {
-  std::uint32_t connections = 0;  // live cm_ids other than listeners, and QPs made without a cm_id
-  std::uint32_t awaiting_release = 0;
-  ObjectId newest{};
+// The connections and last releases of one owner on one device.
+struct OwnerOnDevice {
+  std::uint32_t connections = 0;       // live cm_ids other than listeners, and QPs made without a cm_id
+  std::uint32_t awaiting_release = 0;  // cm_ids that are disconnected and not yet destroyed
+  ObjectId newest{};                   // the cm_id of the newest connection
   Time last_release{};
   StackId last_qp_release{};
 };
@@ -34,7 +34,7 @@ struct Tenancy {
 // belongs to its owner's newest connection on that device until a QP shows otherwise.
 class Connections {
  public:
-  using LiveParents = std::array<Object*, std::tuple_size_v<Parents>>;  // with gaps
+  using LiveParents = std::array<Object*, std::tuple_size_v<Parents>>;  // null for a parent that is gone
 
   void add(Object& object, const LiveParents& parents);
   void bind(Object& cm_id, DeviceId device);
@@ -42,17 +42,17 @@ class Connections {
   void remove(Object& object, StackId stack, Time now);
 
   const Connection* of(const Object& object) const;
-  const Tenancy& tenancy(const Object& object) const;
+  const OwnerOnDevice& owner_on_device(const Object& object) const;
   bool knows_owner(NameId owner) const;
 
  private:
-  Tenancy& tenancy_of(const Object& object) { return tenancies_[{object.owner, object.device}]; }
+  OwnerOnDevice& mutable_owner(const Object& object) { return owners_[{object.owner, object.device}]; }
   void count(const Object& object, int step);
   void add_qp(Object& qp, const LiveParents& parents);
   void move(Object& object, ObjectId connection);
 
   std::unordered_map<ObjectId, Connection> connections_;
-  std::map<std::pair<NameId, DeviceId>, Tenancy> tenancies_;
+  std::map<std::pair<NameId, DeviceId>, OwnerOnDevice> owners_;
 };
 
 }  // namespace rdmasan

@@ -25,12 +25,18 @@ const Object* Ledger::parent(const Object& object, Resource resource) const {
 }
 
 std::vector<const Object*> Ledger::children(ObjectId id) const {
-  std::vector<const Object*> found;
-  for (const auto& [key, object] : objects_) {
-    if (std::find(object.parents.begin(), object.parents.end(), id) != object.parents.end())
-      found.push_back(&object);
-  }
+  std::vector<const Object*> found = objects_where([&](const Object& object) {
+    return std::find(object.parents.begin(), object.parents.end(), id) != object.parents.end();
+  });
   std::sort(found.begin(), found.end(), [](const Object* a, const Object* b) { return a->id < b->id; });
+  return found;
+}
+
+std::set<ObjectId> Ledger::objects_in_teardown() const {
+  std::set<ObjectId> found;
+  for (const auto& [thread, calls] : open_calls_) {
+    for (const CallEntered& call : calls) found.insert(call.object);
+  }
   return found;
 }
 
@@ -60,13 +66,13 @@ const Device& Ledger::device(DeviceId id) const {
 
 std::optional<Time> Ledger::owner_unloaded(const Object& object) const {
   const auto entry = unloads_.find(object.owner);
-  if (entry == unloads_.end() || object.has(trait::of_process)) return std::nullopt;
+  if (entry == unloads_.end() || object.domain() == Domain::uverbs) return std::nullopt;
   const auto unload = std::upper_bound(entry->second.begin(), entry->second.end(), object.created);
   return unload == entry->second.end() ? std::nullopt : std::optional(*unload);
 }
 
 Time Ledger::last_chance(const Object& object) const {
-  if (const Closure* closed = closure(object.context)) return closed->time;
+  if (const ClosedContext* closed = closed_context(object.context)) return closed->time;
   if (process(object.process) != nullptr) return ran_until(object.process);
   const auto freed = device(object.device).freed;
   const auto unloaded = owner_unloaded(object);
@@ -157,7 +163,7 @@ void Ledger::on(const Bound& event) {
 
 void Ledger::on(const CmStateChanged& event) {
   Object* object = find_mutable(event.object);
-  if (object != nullptr && object->process == ProcessId::none)
+  if (object != nullptr && object->domain() != Domain::user)
     connections_.change_state(*object, event.state, now_);
 }
 
@@ -165,7 +171,7 @@ void Ledger::on(const Released& event) {
   const auto entry = objects_.find(event.object);
   if (entry == objects_.end()) return;
   Object& object = entry->second;
-  if (object.process != ProcessId::none) {
+  if (object.domain() == Domain::user) {
     release_in_process(object, event.stack);
   } else {
     note_release(kernel_sites_, object, event.stack);
@@ -211,7 +217,7 @@ void Ledger::on(const Lost& event) {
   } else {
     losses_.push_back({event.since, now_, event.processes});
   }
-  // Their returns may be among the lost.
+  // Forget the open calls, because their returns may be among the lost events.
   std::erase_if(open_calls_,
                 [&](const auto& entry) { return is_among(entry.second.back().process, event.processes); });
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -21,11 +22,12 @@ struct Device {
   StackId freed_stack{};
 };
 
+// The last failed destroy of an object that is still alive.
 struct Refusal {
   Time time{};
   StackId stack{};
   int error = 0;
-  std::vector<Object> holders;  // its children as they were then; they may have gone since
+  std::vector<Object> holders;  // the object's children at that time, which may have gone since
 };
 
 struct Session {
@@ -36,8 +38,8 @@ struct Session {
   std::optional<SessionEnd> end;
 };
 
-// The graph of live objects, and the state of the session around it. It records and never judges. Events that
-// name unknown objects are ignored: those are older than the session, or their birth was lost.
+// The graph of live objects, and the state of the session around it. The ledger records and never judges. It
+// ignores events about objects that it does not know, whose creation it has missed.
 class Ledger {
  public:
   void apply(const Event& event);
@@ -48,19 +50,32 @@ class Ledger {
   const Observed& observed() const { return observed_; }
   const Names& names() const { return names_; }
   const Connections& connections() const { return connections_; }
+  const Stack& stack(StackId id) const { return names_.stack(id); }
+  const std::string& owner_name(const Object& object) const { return names_.text(object.owner); }
+  const std::string& device_name(DeviceId id) const { return names_.text(device(id).name); }
 
   const std::unordered_map<ObjectId, Object>& objects() const { return objects_; }
   const Object* find(ObjectId id) const;
   const Object* parent(const Object& object, Resource resource) const;
-  std::vector<const Object*> children(ObjectId id) const;  // oldest first; looks at every object
+  // Returns the live objects that match, in no order.
+  std::vector<const Object*> objects_where(const auto& matches) const {
+    std::vector<const Object*> found;
+    for (const auto& [id, object] : objects_) {
+      if (matches(object)) found.push_back(&object);
+    }
+    return found;
+  }
+  // Returns the objects that were made on this one, oldest first. It looks at every live object.
+  std::vector<const Object*> children(ObjectId id) const;
   const std::map<ObjectId, Refusal>& refusals() const { return refusals_; }
   const std::unordered_map<ThreadId, std::vector<CallEntered>>& open_calls() const { return open_calls_; }
-  // Outer calls count too.
+  // Looks at every teardown call that a thread is inside, and not only at the innermost ones.
   bool has_open_call(const auto& matches) const {
     return std::any_of(open_calls_.begin(), open_calls_.end(), [&](const auto& of_thread) {
       return std::any_of(of_thread.second.begin(), of_thread.second.end(), matches);
     });
   }
+  std::set<ObjectId> objects_in_teardown() const;
   const std::vector<TaskSample>& busy_workers() const { return busy_workers_; }
 
   const std::map<ObjectId, QueueCounted>& queues() const { return queues_; }
@@ -72,22 +87,22 @@ class Ledger {
   const std::map<ProcessId, Process>& processes() const { return processes_; }
   const Process* process(ProcessId id) const;
   const ProcessEnded* process_end(ProcessId id) const;
-  // When it ended. For one that is running, and for the kernel, that is now.
+  // Returns when the process ended. For a running process, and for the kernel, it returns the present time.
   Time ran_until(ProcessId id) const;
   const Teardown& teardown(const Object& object) const;
-  // Only for a context that was closed under its objects.
-  const Closure* closure(ObjectId context) const;
+  // Returns null unless the context was closed while it still had objects.
+  const ClosedContext* closed_context(ObjectId context) const;
 
   const Device& device(DeviceId id) const;
-  // When its owner's module went, if that was after its birth.
+  // Returns when the owner's module was unloaded, if that happened after the object was created.
   std::optional<Time> owner_unloaded(const Object& object) const;
-  // When its release could no longer have come: at the end of its process, device or module, or of settling.
-  // Otherwise that is now.
+  // Returns the last moment at which the object could have been released: the end of its process, device or
+  // module, or the end of settling. If none of those has come, it returns the present time.
   Time last_chance(const Object& object) const;
-  // Of the site that made the object, in its process. Null if that has released nothing.
+  // Returns the history of the site that made the object, or null if that site has seen no release.
   const SiteHistory* site_history(const Object& object) const;
 
-  // Whether any event of that process, or of the kernel, may have been lost in that time.
+  // Returns whether an event of that process may have been lost in that time. `none` stands for the kernel.
   bool lost_events_between(Time from, Time to, ProcessId process = ProcessId::none) const;
   bool may_have_lost_release(const Object& object) const {
     return !losses_.empty() && lost_events_between(object.created, last_chance(object), object.process);
@@ -142,7 +157,7 @@ class Ledger {
   MemorySnapshot driver_memory_;
   std::map<ProcessId, Process> processes_;
   std::unordered_map<ObjectId, std::uint64_t> context_sizes_;
-  std::map<ObjectId, Closure> closures_;
+  std::map<ObjectId, ClosedContext> closed_contexts_;
   std::map<NameId, std::vector<Time>> unloads_;
   std::unordered_map<ThreadId, std::vector<CallEntered>> open_calls_;
   std::vector<TaskSample> busy_workers_;

@@ -17,16 +17,18 @@ class Names {
   void define(const NameDefined& event) { defined_.push_back(intern(event.text)); }
   void define(const StackDefined& event);
 
-  // The ledger also takes names from frames, so it numbers them itself: one id for one text.
+  // The ledger also takes names from frames, so it numbers all names itself. `own` turns the id in an event
+  // into the ledger's id, which is the one that `text` takes.
   NameId own(NameId from_event) const { return at(defined_, from_event); }
   NameId intern(std::string_view text);
 
   const std::string& text(NameId id) const { return at(texts_, id); }
+  const std::string& text_from_event(NameId id) const { return text(own(id)); }
   const Stack& stack(StackId id) const { return at(stacks_, id); }
-  // The first stack that was defined with the same innermost frames: see `site_of`.
+  // Identifies a stack's site (see `site_of`) by the first stack that was defined with that site.
   StackId site(StackId id) const { return at(sites_, id); }
 
-  // The module that called into the kernel's verbs layer, or none if that is built-in code.
+  // Returns the module that called into the kernel's verbs layer, or `none` if the caller is built-in code.
   NameId verbs_caller(StackId id) const { return at(verbs_callers_, id); }
 
   NameId user_owner(StackId id, Resource resource);
@@ -45,7 +47,7 @@ class Names {
   std::vector<StackId> sites_;
   std::map<Stack, StackId> sites_by_frames_;
   std::vector<NameId> verbs_callers_;
-  std::vector<std::pair<Resource, NameId>> user_owners_;  // the last answer for each stack
+  std::vector<std::pair<Resource, NameId>> user_owners_;  // caches `user_owner` for each stack
 };
 
 }  // namespace rdmasan

@@ -15,7 +15,7 @@ NameId owner_of(const Created& event, const Connections::LiveParents& parents, c
     }
     return NameId::none;
   };
-  // The calling module's own name, which also holds for built-in code and across tail calls.
+  // Some create calls pass their module's name, which is right even for built-in code and after tail calls.
   const NameId declared = names.own(event.declared_owner);
   if ((event.traits & trait::of_process) != 0) return declared;
 

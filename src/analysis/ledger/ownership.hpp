@@ -5,7 +5,7 @@
 
 namespace rdmasan {
 
-// Who should release the object, which is not always who made the call.
+// Returns the module that should release a kernel object, which is not always the one that made the call.
 NameId owner_of(const Created& event, const Connections::LiveParents& parents, const Names& names);
 
 }  // namespace rdmasan

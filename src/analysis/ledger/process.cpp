@@ -1,4 +1,4 @@
-// The ledger's part for user processes.
+// The part of the ledger that follows user processes.
 #include "analysis/ledger/process.hpp"
 
 #include "analysis/ledger/ledger.hpp"
@@ -28,16 +28,16 @@ const Teardown& Ledger::teardown(const Object& object) const {
   return entry == found->teardowns.end() ? none : entry->second;
 }
 
-const Closure* Ledger::closure(ObjectId context) const {
-  const auto entry = closures_.find(context);
-  return entry == closures_.end() ? nullptr : &entry->second;
+const ClosedContext* Ledger::closed_context(ObjectId context) const {
+  const auto entry = closed_contexts_.find(context);
+  return entry == closed_contexts_.end() ? nullptr : &entry->second;
 }
 
 void Ledger::on(const ProcessEnded& event) {
   Process& process = processes_[event.process];
   process.end = event;
   process.ended = last_change_ = now_;
-  // A server may fork for each client, and memory must not follow the history.
+  // Forget a process that left nothing, or a server that forks for each client would use up our memory.
   if (event.how != ProcessEnd::killed && process.live == Tally{}) processes_.erase(event.process);
 }
 
@@ -57,7 +57,7 @@ void Ledger::release_in_process(const Object& object, StackId stack) {
   --process.live[kind];
   Teardown& teardown = process.teardowns[object.owner];
   if (object.resource == Resource::context) {
-    if (context_sizes_[object.id] > 0) closures_[object.id] = {now_, stack, teardown};
+    if (context_sizes_[object.id] > 0) closed_contexts_[object.id] = {now_, stack, teardown};
     context_sizes_.erase(object.id);
   } else if (const auto size = context_sizes_.find(object.context); size != context_sizes_.end()) {
     --size->second;

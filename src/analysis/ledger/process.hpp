@@ -9,27 +9,26 @@
 
 namespace rdmasan {
 
-// What one owner has released since it last made anything.
+// The run of releases that one owner has made since it last created anything.
 struct Teardown {
   std::uint64_t count = 0;
-  ObjectId oldest{};
-  ObjectId made_before{};        // the owner's newest object, which identifies this teardown
-  ObjectId first_of_its_kind{};  // `made_before` of the first teardown that its oldest object's site was in
-  ObjectId listener{};           // of a connection that it has released
+  ObjectId oldest{};             // the oldest object that this teardown released
+  ObjectId made_before{};        // the owner's newest object, by which a teardown is identified
+  ObjectId first_of_its_kind{};  // the first teardown that released an object from the site of `oldest`
+  ObjectId listener{};           // the listener of a connection that this teardown released
   Tally released{};
-  std::array<StackId, resource_count> stacks{};  // of the last release of each kind
+  std::array<StackId, resource_count> stacks{};  // the last release of each kind
 };
 
 // What has become of the objects that one site made.
 struct SiteHistory {
-  std::uint64_t live = 0;  // only counted in a process
+  std::uint64_t live = 0;  // not counted for the kernel's sites
   std::uint64_t released = 0;
-  // The most that any release has left alive, how often a later one has left more, and which did so last.
-  std::uint64_t floor = 0;
-  std::uint64_t rises = 0;
-  std::uint64_t last_rise = 0;
-  StackId release_stack{};    // of the last that had one
-  ObjectId first_teardown{};  // as Teardown::made_before
+  std::uint64_t floor = 0;      // the most objects that were still alive just after a release
+  std::uint64_t rises = 0;      // how often `floor` has risen since the first release
+  std::uint64_t last_rise = 0;  // the value of `released` when `floor` last rose
+  StackId release_stack{};      // the last release that had a stack
+  ObjectId first_teardown{};    // the teardown that first released one of the site's objects
 };
 
 using SiteHistories = std::unordered_map<StackId, SiteHistory>;
@@ -44,8 +43,8 @@ struct Process {
   std::map<NameId, Teardown> teardowns;
 };
 
-// Of a device context that still had objects.
-struct Closure {
+// The close of a device context that still had objects.
+struct ClosedContext {
   Time time{};
   StackId stack{};
   Teardown teardown;

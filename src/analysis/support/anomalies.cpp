@@ -32,18 +32,17 @@ bool Anomalies::site_has(const AnomalySite& site, Anomaly anomaly) const {
   return site.object && sites_.contains({site.object->stack, anomaly, StackId::none});
 }
 
-Finding Anomalies::about_queue(std::string_view rule, Severity severity, const AnomalySite& site,
-                               const Ledger& ledger, std::string_view caption) {
-  Finding finding{.rule = std::string(rule),
-                  .severity = severity,
+Finding Anomalies::about_queue(Severity severity, const AnomalySite& site, const Ledger& ledger,
+                               std::string_view caption) {
+  Finding finding{.severity = severity,
                   .resource = site.object ? site.object->resource : Resource::qp,
                   .count = site.count,
-                  .owner = std::string(user_owner(ledger.names().stack(site.first.stack), Resource::unknown)),
+                  .owner = std::string(user_owner(ledger.stack(site.first.stack), Resource::unknown)),
                   .moment = site.time,
                   .queues = site.queues};
   add_stack(finding, "detected", std::string(caption), site.first.stack, ledger);
   if (!site.object) return finding;
-  finding.devices = {ledger.names().text(ledger.device(site.object->device).name)};
+  finding.devices = {ledger.device_name(site.object->device)};
   if (finding.resource == Resource::qp)
     finding.details.emplace_back("qp_num", std::int64_t{site.object->number});
   add_creation_stack(finding, *site.object, "created",
@@ -51,12 +50,12 @@ Finding Anomalies::about_queue(std::string_view rule, Severity severity, const A
   return finding;
 }
 
-Finding Anomalies::about_other(std::string_view rule, Severity severity, const AnomalySite& site,
-                               const Ledger& ledger, std::string_view caption) {
-  Finding finding = about_queue(rule, severity, site, ledger, caption);
+Finding Anomalies::about_other(Severity severity, const AnomalySite& site, const Ledger& ledger,
+                               std::string_view caption) {
+  Finding finding = about_queue(severity, site, ledger, caption);
   if (site.first.other_created == StackId::none) return finding;
   finding.resource = site.first.other_resource;
-  finding.details.emplace_back("object", static_cast<std::int64_t>(site.first.other));
+  finding.details.emplace_back("object", integer(site.first.other));
   finding.stacks.resize(1);
   add_stack(finding, "created", fmt::format("the {} was created in", info(finding.resource).short_noun),
             site.first.other_created, ledger);

@@ -8,16 +8,16 @@
 
 namespace rdmasan {
 
-// The same anomaly on the objects of one creation site.
+// The repeats of one anomaly on the queues of one creation site.
 struct AnomalySite {
   AnomalySeen first;
-  std::optional<Object> object;  // as it was then
+  std::optional<Object> object;  // the first queue, as it was at that time
   std::uint64_t count = 0;
-  Time time{};                   // of the first
-  std::vector<ObjectId> queues;  // the first few
+  Time time{};                   // when the anomaly was first seen
+  std::vector<ObjectId> queues;  // the first few queues that had it
 };
 
-// What the rules of a program's data path have in common.
+// The base of the rules about a program's posts and polls. It counts the anomalies of some kinds by site.
 class Anomalies : public Rule {
  public:
   std::uint64_t interests() const override { return events<AnomalySeen>(); }
@@ -27,14 +27,15 @@ class Anomalies : public Rule {
  protected:
   explicit Anomalies(std::set<Anomaly> kinds) : kinds_(std::move(kinds)) {}
 
+  // Returns whether the queues of the same creation site have also had that other anomaly.
   bool site_has(const AnomalySite& site, Anomaly anomaly) const;
 
-  // About the queue, with the stack that showed the anomaly first. The owner is whoever made that call.
-  static Finding about_queue(std::string_view rule, Severity severity, const AnomalySite& site,
-                             const Ledger& ledger, std::string_view caption = "posted in");
-  // The same, but about the MR or AH, if there is one.
-  static Finding about_other(std::string_view rule, Severity severity, const AnomalySite& site,
-                             const Ledger& ledger, std::string_view caption = "posted in");
+  // Starts a finding about the queue, with the call that first showed the anomaly. The owner made that call.
+  static Finding about_queue(Severity severity, const AnomalySite& site, const Ledger& ledger,
+                             std::string_view caption = "posted in");
+  // Does the same, but the finding is about the MR or AH that the anomaly names, if it names one.
+  static Finding about_other(Severity severity, const AnomalySite& site, const Ledger& ledger,
+                             std::string_view caption = "posted in");
 
  private:
   virtual std::optional<Finding> describe(const AnomalySite& site, const Ledger& ledger) const = 0;

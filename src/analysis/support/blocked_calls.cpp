@@ -14,8 +14,8 @@ bool is_about_object(const CallEntered& call) {
   return call.call != Call::remove_device && call.call != Call::unload_module;
 }
 
-// The innermost call of each thread, oldest first. A removal or an unload waits for every call on its own
-// objects, so where one of those has been blocked since `stuck_since`, that one has the blame.
+// Returns the innermost call of each thread, oldest first. A removal or an unload waits for every call on its
+// objects, so it is left out if such a call has been blocked since `stuck_since`.
 std::vector<const CallEntered*> calls_to_blame(Time stuck_since, const Ledger& ledger) {
   std::vector<const CallEntered*> calls;
   calls.reserve(ledger.open_calls().size());
@@ -44,8 +44,7 @@ void BlockedCalls::add(std::map<Site, Blocked>& sites, Blocked blocked, const Le
   const CallEntered& call = blocked.call;
   if (blocked.duration < ledger.session().start.hang_after || !covers(call, ledger)) return;
   if (const Object* object = ledger.find(call.object)) blocked.object = *object;
-  // The slow removals of a device that comes and goes are one matter, but each that is stuck has its own
-  // cause.
+  // Slow removals from one site are one finding, but each device whose removal is stuck gets its own.
   const DeviceId device =
       call.call == Call::remove_device && !blocked.returned ? call.device : DeviceId::none;
   const auto [entry, is_new] = sites.try_emplace(
@@ -58,7 +57,7 @@ void BlockedCalls::add(std::map<Site, Blocked>& sites, Blocked blocked, const Le
 
 void BlockedCalls::observe(const Event& event, const Ledger& ledger) {
   const Time hang_after = ledger.session().start.hang_after;
-  // The ledger is about to forget the open calls, but what was stuck before the loss was stuck.
+  // The ledger forgets the open calls when events are lost, so keep those that were stuck before the loss.
   if (const auto* loss = std::get_if<Lost>(&event.what)) {
     for (const CallEntered* call : calls_to_blame(loss->since - hang_after, ledger)) {
       if (is_among(call->process, loss->processes))
@@ -69,7 +68,7 @@ void BlockedCalls::observe(const Event& event, const Ledger& ledger) {
   const ThreadId thread = std::get<CallReturned>(event.what).thread;
   const auto open = ledger.open_calls().find(thread);
   if (open == ledger.open_calls().end()) return;
-  // An outer call that only waited for an inner one is the same story.
+  // An outer call that was slow only because an inner call was slow is not reported again.
   const CallEntered& call = open->second.back();
   const Time duration = event.time - call.since;
   if (!explained_.contains(thread))
@@ -93,13 +92,13 @@ void BlockedCalls::conclude(const Ledger& ledger, std::vector<Finding>& findings
   }
 }
 
-Finding BlockedCalls::begin_finding(std::string_view rule, const Blocked& blocked, const Ledger& ledger) {
-  const bool in_kernel = ledger.session().start.space == Space::kernel;
+Finding BlockedCalls::begin_finding(const Blocked& blocked, const Ledger& ledger) {
+  const bool in_kernel = blocked.call.process == ProcessId::none;
   const Severity severity = !blocked.returned ? Severity::error
                             : in_kernel       ? Severity::warning
                                               : Severity::note;
-  Finding finding = blocked.object ? finding_about(rule, severity, {&*blocked.object}, ledger)
-                                   : Finding{.rule = std::string(rule), .severity = severity};
+  Finding finding =
+      blocked.object ? finding_about(severity, {&*blocked.object}, ledger) : Finding{.severity = severity};
   finding.count = blocked.count;
   finding.moment = blocked.call.since;
   finding.is_urgent = !blocked.returned;

@@ -13,11 +13,11 @@ struct Blocked {
   std::optional<Object> object;
   Time duration{};
   bool returned = false;
-  bool lost_sight = false;  // its return may be among lost events
-  std::uint64_t count = 1;  // of calls from its site
+  bool lost_sight = false;  // the call's return may be among lost events
+  std::uint64_t count = 1;  // how many calls from the same site were blocked
 };
 
-// What `stuck-teardown` and `unacked-event` have in common.
+// The base of `stuck-teardown` and `unacked-event`. It finds the blocked calls, and each rule describes some.
 class BlockedCalls : public Rule {
  public:
   std::uint64_t interests() const override { return events<CallReturned, Lost>(); }
@@ -25,8 +25,8 @@ class BlockedCalls : public Rule {
   void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override;
 
  protected:
-  // Severity, the object, how long, and where it is blocked.
-  static Finding begin_finding(std::string_view rule, const Blocked& blocked, const Ledger& ledger);
+  // Starts a finding with the severity, the object, the duration and the stack of the blocked call.
+  static Finding begin_finding(const Blocked& blocked, const Ledger& ledger);
 
  private:
   using Site = std::tuple<Call, StackId, StackId, DeviceId, NameId>;

@@ -30,34 +30,32 @@ std::vector<Group> group_by_site(std::vector<const Object*> objects, const Ledge
   return groups;
 }
 
-Finding finding_about(std::string_view rule, Severity severity, const Group& group, const Ledger& ledger) {
+Finding finding_about(Severity severity, const Group& group, const Ledger& ledger) {
   const Object& oldest = *group.front();
-  Finding finding{.rule = std::string(rule),
-                  .severity = severity,
+  Finding finding{.severity = severity,
                   .resource = oldest.resource,
                   .count = group.size(),
-                  .owner = ledger.names().text(oldest.owner),
+                  .owner = ledger.owner_name(oldest),
                   .moment = oldest.created};
   std::set<std::string_view> devices;
   std::set<StackId> stacks{oldest.stack};
   finding.objects.reserve(group.size());
   for (const Object* object : group) {
-    if (stacks.insert(object->stack).second)
-      finding.other_paths.push_back({ledger.names().stack(object->stack)});
+    if (stacks.insert(object->stack).second) finding.other_paths.push_back({ledger.stack(object->stack)});
     finding.objects.push_back(object->id);
     if (object->bytes > 0) finding.bytes = finding.bytes.value_or(0) + object->bytes;
-    devices.insert(ledger.names().text(ledger.device(object->device).name));
+    devices.insert(ledger.device_name(object->device));
   }
   devices.erase("");
   finding.devices.assign(devices.begin(), devices.end());
-  finding.details.emplace_back("first_object", static_cast<std::int64_t>(oldest.id));
+  finding.details.emplace_back("first_object", integer(oldest.id));
   finding.details.emplace_back("age_seconds", seconds(ledger.now() - oldest.created));
   add_creation_stack(finding, oldest, "created", "created", ledger);
 
   // The core makes a passive cm_id with no frame of its owner on the stack, so show the owner's listener.
   const Object* origin = &oldest;
-  while (origin->resource == Resource::cm_id && origin->process == ProcessId::none &&
-         !owner_frame(ledger.names().stack(origin->stack), finding.owner)) {
+  while (origin->resource == Resource::cm_id && origin->domain() != Domain::user &&
+         !owner_frame(ledger.stack(origin->stack), finding.owner)) {
     const Object* listener = ledger.parent(*origin, Resource::cm_id);
     if (listener == nullptr || listener->id >= origin->id) break;
     origin = listener;
@@ -68,7 +66,7 @@ Finding finding_about(std::string_view rule, Severity severity, const Group& gro
 }
 
 void add_stack(Finding& finding, std::string role, std::string caption, StackId stack, const Ledger& ledger) {
-  finding.stacks.push_back({std::move(role), std::move(caption), ledger.names().stack(stack), finding.owner});
+  finding.stacks.push_back({std::move(role), std::move(caption), ledger.stack(stack), finding.owner});
 }
 
 void add_creation_stack(Finding& finding, const Object& object, std::string role, std::string_view subject,
@@ -79,12 +77,12 @@ void add_creation_stack(Finding& finding, const Object& object, std::string role
                                    : task.empty() ? ""
                                                   : " by " + task;
   add_stack(finding, std::move(role), std::string(subject) + circumstance, object.stack, ledger);
-  finding.stacks.back().owner = ledger.names().text(object.owner);
+  finding.stacks.back().owner = ledger.owner_name(object);
 }
 
 Siblings add_siblings(Finding& finding, const Group& group, const Ledger& ledger) {
   for (const Object* object : group) {
-    // No one connection's teardown may release what several of them use.
+    // An object that several connections use must not be released by the teardown of just one of them.
     const Connection* connection = object->shared ? nullptr : ledger.connections().of(*object);
     if (connection == nullptr || connection->release_stack == StackId::none) continue;
     add_stack(finding, "siblings_released",
@@ -96,7 +94,7 @@ Siblings add_siblings(Finding& finding, const Group& group, const Ledger& ledger
   const Object& oldest = *group.front();
   if (add_site_siblings(finding, oldest, ledger)) return Siblings::of_site;
   // Netlink does not say which connection an older object served.
-  const StackId last_qp = ledger.connections().tenancy(oldest).last_qp_release;
+  const StackId last_qp = ledger.connections().owner_on_device(oldest).last_qp_release;
   if (!oldest.has(trait::preexisting) || last_qp == StackId::none) return Siblings::unknown;
   add_stack(finding, "siblings_released", "its owner's last QP was released in", last_qp, ledger);
   return Siblings::of_owner;
@@ -127,10 +125,10 @@ std::string missing_release_hint(Siblings siblings, std::string_view release, co
 
 void add_busy_worker(Finding& finding, ThreadId except, const Ledger& ledger) {
   for (const TaskSample& task : ledger.busy_workers()) {
-    const Stack& stack = ledger.names().stack(task.stack);
+    const Stack& stack = ledger.stack(task.stack);
     const auto is_owners = [&](const Frame& frame) { return frame.module == finding.owner; };
     if (task.thread == except || std::none_of(stack.begin(), stack.end(), is_owners)) continue;
-    return add_stack(finding, "worker", ledger.names().text(ledger.names().own(task.task)) + " is asleep in",
+    return add_stack(finding, "worker", ledger.names().text_from_event(task.task) + " is asleep in",
                      task.stack, ledger);
   }
 }
@@ -153,12 +151,27 @@ std::string add_holders(Finding& finding, const std::vector<const Object*>& hold
           fmt::format("{} {}, created", caption, counted(group.size(), info(oldest.resource).noun)), ledger);
     }
     table.rows.push_back({{"resource", std::string(info(oldest.resource).id)},
-                          {"count", static_cast<std::int64_t>(group.size())},
-                          {"owner", ledger.names().text(oldest.owner)},
+                          {"count", integer(group.size())},
+                          {"owner", ledger.owner_name(oldest)},
                           {"stack", role}});
   }
   finding.tables.push_back(std::move(table));
   return tally_text(counts);
+}
+
+void add_work_counts(Finding& finding, const QueueCounted& counts) {
+  const auto add = [&](std::string_view queue, const WorkCounts& work, std::uint64_t outstanding) {
+    finding.explanation.push_back(fmt::format("{}: {} posted, {} completed, {} flushed, {} outstanding",
+                                              queue, work.posted, work.completed, work.flushed, outstanding));
+  };
+  add("sends", counts.sends, counts.outstanding_sends());
+  add("receives", counts.receives, counts.outstanding_receives());
+  add_details(finding, {{"posted", integer(counts.sends.posted + counts.receives.posted)},
+                        {"completed", integer(counts.sends.completed + counts.receives.completed)},
+                        {"flushed", integer(counts.sends.flushed + counts.receives.flushed)},
+                        {"outstanding", integer(counts.outstanding_sends() + counts.outstanding_receives())},
+                        {"outstanding_sends", integer(counts.outstanding_sends())},
+                        {"outstanding_receives", integer(counts.outstanding_receives())}});
 }
 
 std::string owner_text(const Finding& finding) {

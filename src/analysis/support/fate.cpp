@@ -7,13 +7,13 @@
 namespace rdmasan {
 namespace {
 
-bool rightly_stays(const Object& object, const Ledger& ledger) {
+bool is_meant_to_stay(const Object& object, const Ledger& ledger) {
   return object.has(trait::per_device) || object.cm_state == CmState::listening ||
-         is_core_module(ledger.names().text(object.owner)) ||
+         is_core_module(ledger.owner_name(object)) ||
          (object.owner != NameId::none && object.owner == ledger.device(object.device).driver);
 }
 
-// "rpcrdma" for __rpcrdma_ep_put.
+// Returns "rpcrdma" for __rpcrdma_ep_put.
 std::string_view prefix_of(std::string_view function) {
   function.remove_prefix(std::min(function.find_first_not_of('_'), function.size()));
   return function.substr(0, function.find('_'));
@@ -22,39 +22,39 @@ std::string_view prefix_of(std::string_view function) {
 std::string_view folder_of(std::string_view file) { return file.substr(0, file.rfind('/')); }
 
 bool worker_is_busy_for(const Object& object, const Ledger& ledger) {
-  const std::string& owner = ledger.names().text(object.owner);
-  const Stack& created = ledger.names().stack(object.stack);
+  const std::string& owner = ledger.owner_name(object);
+  const Stack& created = ledger.stack(object.stack);
   const auto place = owner_frame(created, owner);
   const Frame maker = place ? created[*place] : Frame{.module = owner};
   const auto is_owners = [&](const Frame& frame) {
     if (frame.module != maker.module) return false;
-    // Built-in code does not show its module, so there its folder or the start of its names must do.
+    // Built-in code has no module, so its source folder or the prefix of its names stands in for one.
     return maker.module != kernel_image || prefix_of(frame.function) == prefix_of(maker.function) ||
            prefix_of(frame.function) == prefix_of(owner) ||
            (!maker.file.empty() && folder_of(frame.file) == folder_of(maker.file));
   };
   return std::any_of(ledger.busy_workers().begin(), ledger.busy_workers().end(),
                      [&](const TaskSample& worker) {
-                       const Stack& stack = ledger.names().stack(worker.stack);
+                       const Stack& stack = ledger.stack(worker.stack);
                        return std::any_of(stack.begin(), stack.end(), is_owners);
                      });
 }
 
 bool release_is_pending(const Object& object, const Ledger& ledger) {
-  const Tenancy& tenancy = ledger.connections().tenancy(object);
+  const OwnerOnDevice& owner = ledger.connections().owner_on_device(object);
   const Time now = ledger.session().settled.value_or(ledger.now());
-  return tenancy.awaiting_release > 0 || now - tenancy.last_release < quiet_period ||
+  return owner.awaiting_release > 0 || now - owner.last_release < quiet_period ||
          is_behind_teardown(object, Time(), ledger) || worker_is_busy_for(object, ledger);
 }
 
-// What the object's connection says, before any doubt is cast on it.
+// Judges the object by its connection alone, without allowing for lost events or pending releases.
 Fate fate_by_connection(const Object& object, const Ledger& ledger) {
   const Connection* connection = ledger.connections().of(object);
   if (connection == nullptr) return Fate::unproven;
   if (connection->cm_id_alive) return connection->disconnected ? Fate::release_pending : Fate::in_use;
   if (object.resource == Resource::qp || ledger.parent(object, Resource::qp) != nullptr)
     return Fate::outlived_cm_id;
-  if (ledger.connections().tenancy(object).connections > 0) return Fate::in_use;
+  if (ledger.connections().owner_on_device(object).connections > 0) return Fate::in_use;
   // Owners keep pools of MRs and the like on a PD that outlasts their connections, as RDS does.
   const Object* pd = ledger.parent(object, Resource::pd);
   const bool may_be_pooled = pd != nullptr && (pd->connection == ObjectId::none || pd->kept_for_reuse);
@@ -69,13 +69,13 @@ bool may_wait_for(const Object& object, const CallEntered& call, const Ledger& l
     const NameId module = ledger.names().own(call.module);
     return object.owner == module || ledger.device(object.device).driver == module;
   }
-  // A call on an object that rdmasan never saw shows whose it is only by its stack.
+  // If rdmasan never saw the call's object, only the call's stack shows who owns it.
   const Object* subject = ledger.find(call.object);
   const DeviceId device = subject != nullptr ? subject->device : call.device;
-  const Stack& stack = ledger.names().stack(call.stack);
+  const Stack& stack = ledger.stack(call.stack);
   const bool is_owners = (subject != nullptr && subject->owner == object.owner) ||
                          std::any_of(stack.begin(), stack.end(), [&](const Frame& frame) {
-                           return frame.module == ledger.names().text(object.owner);
+                           return frame.module == ledger.owner_name(object);
                          });
   return is_owners &&
          (device == object.device || device == DeviceId::none || object.device == DeviceId::none);
@@ -89,10 +89,10 @@ bool is_behind_teardown(const Object& object, Time blocked_for, const Ledger& le
 
 Fate fate_of(const Object& object, const Ledger& ledger) {
   // The kernel releases a process's objects when it closes the device.
-  if (ledger.session().start.space != Space::kernel || object.has(trait::of_process)) return Fate::not_judged;
+  if (object.domain() != Domain::kernel) return Fate::not_judged;
   if (ledger.refusals().contains(object.id)) return Fate::not_judged;
   if (object.resource == Resource::rw_ctx) {
-    // An rw context is emitted only as its QP goes, so any earlier loss may have been its destroy.
+    // An rw context is emitted only when its QP is destroyed, so any earlier loss may hide its destroy.
     return ledger.lost_events_between({}, object.created) || ledger.parent(object, Resource::qp) != nullptr
                ? Fate::not_judged
                : Fate::outlived_qp;
@@ -100,7 +100,7 @@ Fate fate_of(const Object& object, const Ledger& ledger) {
   if (ledger.may_have_lost_release(object)) return Fate::not_judged;
   if (ledger.device(object.device).freed) return Fate::outlived_device;
   if (ledger.owner_unloaded(object)) return Fate::outlived_module;
-  if (object.has(trait::preexisting) || rightly_stays(object, ledger)) return Fate::not_judged;
+  if (object.has(trait::preexisting) || is_meant_to_stay(object, ledger)) return Fate::not_judged;
 
   const Fate fate = fate_by_connection(object, ledger);
   if (fate != Fate::outlived_cm_id && fate != Fate::outlived_connections) return fate;
@@ -116,13 +116,16 @@ bool is_leak(Fate fate, const Ledger& ledger) {
   return ledger.session().settled && (fate == Fate::outlived_cm_id || fate == Fate::outlived_connections);
 }
 
+bool driver_may_still_free(const Ledger& ledger) {
+  const MemorySnapshot& snapshot = ledger.driver_memory();
+  return std::any_of(snapshot.sites.begin(), snapshot.sites.end(), [&](const SurvivingMemory& memory) {
+    return snapshot.taken - memory.last_release < deferred_free_grace &&
+           allocating_driver(ledger.stack(memory.stack)) != nullptr;
+  });
+}
+
 Wait wait_needed(const Ledger& ledger) {
-  if (!ledger.open_calls().empty()) return Wait::as_long_as_allowed;
-  for (const SurvivingMemory& memory : ledger.driver_memory().sites) {
-    const bool is_young = ledger.driver_memory().taken - memory.last_release < deferred_free_grace;
-    if (is_young && allocating_driver(ledger.names().stack(memory.stack)) != nullptr)
-      return Wait::as_long_as_allowed;
-  }
+  if (!ledger.open_calls().empty() || driver_may_still_free(ledger)) return Wait::as_long_as_allowed;
   Wait wait = Wait::no_longer;
   for (const auto& [id, object] : ledger.objects()) {
     switch (fate_of(object, ledger)) {

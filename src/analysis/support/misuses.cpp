@@ -16,7 +16,7 @@ void Misuses::observe(const Event& event, const Ledger& ledger) {
 void Misuses::conclude(const Ledger& ledger, std::vector<Finding>& findings) const {
   for (const auto& [key, site] : sites_) {
     const HandleMisused& event = site.first;
-    const Stack& use = ledger.names().stack(event.stack);
+    const Stack& use = ledger.stack(event.stack);
     Finding finding{.resource = event.resource,
                     .count = site.count,
                     .owner = std::string(user_owner(use, Resource::unknown)),

@@ -6,7 +6,7 @@
 
 namespace rdmasan {
 
-// What `use-after-destroy` and `fork-misuse` have in common: bad handles, counted by site.
+// The base of `use-after-destroy` and `fork-misuse`. It counts by site the bad handles that verbs were given.
 class Misuses : public Rule {
  public:
   std::uint64_t interests() const override { return events<HandleMisused>(); }
@@ -22,7 +22,8 @@ class Misuses : public Rule {
   };
 
   virtual bool covers(Misuse misuse) const = 0;
-  // Completes a finding that has its object and stacks; false to drop it. `verb` got the handle in `process`.
+  // Completes a finding that already has its stacks, or returns false to drop it. `verb` is the call that got
+  // the handle, and `process` names the process that made that call.
   virtual bool describe(Finding& finding, const HandleMisused& event, const std::string& verb,
                         const std::string& process, const Ledger& ledger) const = 0;
 

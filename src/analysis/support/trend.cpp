@@ -6,7 +6,7 @@
 namespace rdmasan {
 namespace {
 
-constexpr std::uint64_t least_rise = 8;
+constexpr std::uint64_t min_rise = 8;
 
 Time window_of(std::size_t scale) { return Time(std::chrono::seconds(1)) * (1 << 2 * scale); }
 
@@ -19,15 +19,15 @@ Trend::Trend(Time start) {
 void Trend::advance(Time now) {
   for (std::size_t i = 0; i < scales_.size(); ++i) {
     Scale& scale = scales_[i];
-    scale.least = std::min(scale.least, least_);
+    scale.min = std::min(scale.min, min_);
     if (now - scale.start < window_of(i)) continue;
     std::shift_left(scale.floors.begin(), scale.floors.end(), 1);
-    scale.floors.back() = scale.least;
+    scale.floors.back() = scale.min;
     scale.filled = std::min(scale.filled + 1, windows);
-    scale.least = count_;
+    scale.min = count_;
     scale.start = now;
   }
-  least_ = count_;
+  min_ = count_;
 }
 
 std::optional<Trend::Rise> Trend::rise() const {
@@ -37,12 +37,13 @@ std::optional<Trend::Rise> Trend::rise() const {
     if (scale.filled < windows ||
         std::adjacent_find(floors.begin(), floors.end(), std::greater_equal()) != floors.end())
       continue;
-    // A floor lags its window, so the newest sign is the count itself. A cache's rise shrinks as it fills.
-    const std::uint64_t newest = std::min(scale.least, least_);
+    // The floors are of past windows, so the present one must be higher too. The late rise must be at least
+    // half the early one, because a cache rises more and more slowly as it fills.
+    const std::uint64_t newest = std::min(scale.min, min_);
     if (newest <= floors.back()) continue;
     const std::uint64_t early = floors[2] - floors[0];
     const std::uint64_t late = newest - floors[3];
-    if (newest - floors[0] >= least_rise && late * 2 >= early)
+    if (newest - floors[0] >= min_rise && late * 2 >= early)
       return Rise{floors[0], newest, window_of(i) * windows, scale.start - window_of(i) * windows};
   }
   return std::nullopt;

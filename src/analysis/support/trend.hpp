@@ -22,13 +22,13 @@ class Trend {
 
   void set(std::uint64_t count) {
     count_ = count;
-    least_ = std::min(least_, count);
+    min_ = std::min(min_, count);
   }
   std::uint64_t count() const { return count_; }
 
-  // Call it at least once a second.
+  // This must be called at least once a second.
   void advance(Time now);
-  // Over the longest span in which the floor rose in every window, up to the last one, without tailing off.
+  // Returns the rise over the longest windows in which the floor rose each time and did not tail off.
   std::optional<Rise> rise() const;
 
  private:
@@ -36,14 +36,14 @@ class Trend {
 
   struct Scale {
     Time start{};
-    std::uint64_t least = 0;
+    std::uint64_t min = 0;
     std::array<std::uint64_t, windows> floors{};  // oldest first
     std::size_t filled = 0;
   };
 
   std::array<Scale, 7> scales_{};
   std::uint64_t count_ = 0;
-  std::uint64_t least_ = 0;  // since the last advance
+  std::uint64_t min_ = 0;  // the lowest count since the last call of `advance`
 };
 
 }  // namespace rdmasan

@@ -16,8 +16,7 @@ class DestroyBusy : public Rule {
     std::vector<const Object*> refused;
     for (const auto& [id, refusal] : ledger.refusals()) {
       const Object* object = ledger.find(id);
-      if (!is_final(*object, refusal, ledger)) continue;
-      refused.push_back(object);
+      if (is_final(*object, refusal, ledger)) refused.push_back(object);
     }
     for (const Group& group : group_by_site(refused, ledger)) findings.push_back(describe(group, ledger));
   }
@@ -25,23 +24,23 @@ class DestroyBusy : public Rule {
  private:
   static bool is_final(const Object& object, const Refusal& refusal, const Ledger& ledger) {
     // uverbs tries again when the process closes the device.
-    if (object.has(trait::of_process)) return false;
+    if (object.domain() == Domain::uverbs) return false;
     if (ledger.lost_events_between(refusal.time, std::max(refusal.time, ledger.last_chance(object)),
                                    object.process))
       return false;
     const Process* process = ledger.process(object.process);
     // EIO after the device was removed is not the program's fault.
     if (process != nullptr && refusal.error != EBUSY) return false;
-    // librdmacm's shared PD is stranded by an object that was leaked on it, and that has the blame.
+    // If a leaked object keeps librdmacm from freeing its shared PD, the leak is the finding.
     const auto is_alive = [&](const Object& holder) { return ledger.find(holder.id) != nullptr; };
-    if (is_verbs_library(ledger.names().text(object.owner)) &&
+    if (is_verbs_library(ledger.owner_name(object)) &&
         std::any_of(refusal.holders.begin(), refusal.holders.end(), is_alive))
       return false;
-    // Until the end, a retry may still come.
+    // The owner may still retry, until it ends or until --hang-after has passed.
     const bool is_over =
         process == nullptr
             ? ledger.session().settled || ledger.device(object.device).freed || ledger.owner_unloaded(object)
-            : ledger.closure(object.context) != nullptr ||
+            : ledger.closed_context(object.context) != nullptr ||
                   (process->end && process->end->how != ProcessEnd::killed);
     const Time end = ledger.ran_until(object.process);
     return is_over || end - refusal.time >= ledger.session().start.hang_after;
@@ -49,7 +48,7 @@ class DestroyBusy : public Rule {
 
   static Finding describe(const Group& group, const Ledger& ledger) {
     const Refusal& refusal = ledger.refusals().at(group.front()->id);
-    Finding finding = finding_about("destroy-busy", Severity::error, group, ledger);
+    Finding finding = finding_about(Severity::error, group, ledger);
     finding.message = fmt::format("{} could not destroy {}", owner_text(finding), objects_text(finding));
     finding.moment = refusal.time;
     finding.details.emplace_back("errno", std::int64_t{refusal.error});
@@ -69,16 +68,20 @@ class DestroyBusy : public Rule {
 
 }  // namespace
 
-extern const RuleEntry destroy_busy_rule{
+const RuleEntry destroy_busy_rule{
     .id = "destroy-busy",
-    .where = "kernel, user",
     .levels = "error",
     .summary = "A destroy was refused and never succeeded",
     .fires =
         "A destroy call fails, or ib_free_cq returns without freeing, and the object is never destroyed "
-        "afterwards. "
-        "The finding names the children that held it, and takes the place of its `leak`.",
-    .spares = "A refusal that is followed by a destroy that succeeds, and in user space any error but EBUSY.",
-    .make = make_rule<DestroyBusy>};
+        "afterwards. The finding names the children that held the object, and replaces its `leak`.",
+    .spares =
+        "A refusal that is followed by a destroy that succeeds. In a program, any error other than EBUSY.",
+    .in_kernel = make_rule<DestroyBusy>,
+    .in_user = make_rule<DestroyBusy>,
+    .blame = 2,
+    .explains = {{Symptom::leftovers, 2}, {Symptom::teardown, 4}},
+    .is_about_leftovers = true,
+};
 
 }  // namespace rdmasan

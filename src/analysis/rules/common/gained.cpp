@@ -22,10 +22,8 @@ class Gained : public Rule {
   }
 
   void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
-    std::vector<const Object*> objects;
-    for (const auto& [id, object] : ledger.objects()) objects.push_back(&object);
     std::vector<Finding> gains;
-    for (const Group& site : group_by_site(std::move(objects), ledger)) {
+    for (const Group& site : group_all_by_site(ledger)) {
       const auto released = released_older_.find(group_key(*site.front(), ledger));
       const std::int64_t gain =
           std::count_if(site.begin(), site.end(), [&](const Object* o) { return is_new(*o, ledger); }) -
@@ -37,8 +35,7 @@ class Gained : public Rule {
     std::stable_sort(gains.begin(), gains.end(),
                      [](const Finding& a, const Finding& b) { return a.count > b.count; });
     if (gains.empty()) {
-      gains.push_back({.rule = "gained",
-                       .severity = Severity::note,
+      gains.push_back({.severity = Severity::note,
                        .count = 0,
                        .message = start(ledger) > ledger.now()
                                       ? fmt::format("the trace ends {} before the time given to --since",
@@ -65,14 +62,14 @@ class Gained : public Rule {
   }
 
   Finding describe(const Group& newest, std::int64_t alive, const Ledger& ledger) const {
-    Finding finding = finding_about("gained", Severity::note, newest, ledger);
+    Finding finding = finding_about(Severity::note, newest, ledger);
     const std::int64_t before = alive - static_cast<std::int64_t>(newest.size());
-    finding.objects.clear();  // so that it is no other finding's effect
+    finding.objects.clear();  // keeps the note from being folded under another finding
     finding.moment = start(ledger);
     finding.message =
         fmt::format("{} gained {} in {}", owner_text(finding), objects_text(finding), span_text(ledger));
     finding.explanation.push_back(fmt::format("this site went from {} to {}", before, alive));
-    finding.details.insert(finding.details.end(), {{"alive_before", before}, {"alive_now", alive}});
+    add_details(finding, {{"alive_before", before}, {"alive_now", alive}});
     finding.hint = fmt::format("if the load has not risen as much, look for a path that misses {}",
                                release_call(finding.resource, ledger));
     return finding;
@@ -86,13 +83,14 @@ class Gained : public Rule {
 
 std::unique_ptr<Rule> make_gained_rule(Since since) { return std::make_unique<Gained>(since); }
 
-extern const RuleEntry gained_rule{
+const RuleEntry gained_rule{
     .id = "gained",
-    .where = "report --since",
     .levels = "note",
     .summary = "A site holds more than it did at a given time",
     .fires =
         "One creation site has more live objects at the end of the trace than at the time given to --since.",
-    .spares = "New objects that only took the place of older ones."};
+    .spares = "New objects that only took the place of older ones.",
+    .elsewhere = "report --since",
+};
 
 }  // namespace rdmasan

@@ -4,7 +4,7 @@
 
 namespace rdmasan {
 
-// A moment by the clock, or so long into each session.
+// The value of --since: a time by the clock, or a time since the start of each session.
 using Since = std::variant<WallTime, Time>;
 
 std::unique_ptr<Rule> make_gained_rule(Since since);

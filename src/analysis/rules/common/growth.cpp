@@ -11,18 +11,18 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A teardown that is over for longer than this was not the process's last act.
+// Releases that ended longer than this before the exit were not the process's final clean-up.
 constexpr Time max_wait_for_exit = 10s;
-// A rise is seen at ticks, so it may have been seen last this long before the teardown began.
+// Rises are only measured at ticks, so the last measurement may be this much older than the clean-up.
 constexpr Time max_tick_gap = 1500ms;
 
-// The most that a program's site held while it was rising.
+// The most that one of a program's sites held while its floor was rising.
 struct Peak {
   Trend::Rise rise;
   Time time{};
   std::uint64_t count = 0;
   std::uint64_t bytes = 0;
-  std::optional<Object> sample;  // the first that was released afterwards
+  std::optional<Object> sample;  // the first object that was released after the peak
 };
 
 struct Site {
@@ -31,7 +31,7 @@ struct Site {
   std::optional<Peak> peak;
 };
 
-// The releases since a process last made anything.
+// The times of the first and last release since a process last created anything.
 struct FinalReleases {
   Time began{};
   Time last{};
@@ -45,7 +45,7 @@ class Growth : public Rule {
 
   void observe(const Event& event, const Ledger& ledger) override {
     if (const auto* created = std::get_if<Created>(&event.what)) {
-      on_birth(*created, event.time, ledger);
+      on_create(*created, event.time, ledger);
     } else if (const auto* released = std::get_if<Released>(&event.what)) {
       if (const Object* object = ledger.find(released->object)) on_release(*object, event.time, ledger);
     } else if (const auto* ended = std::get_if<ProcessEnded>(&event.what)) {
@@ -86,13 +86,13 @@ class Growth : public Rule {
   }
   static ProcessId process_of(std::uint64_t key) { return static_cast<ProcessId>(key >> 32); }
 
-  // Those are `release-backlog`'s.
+  // The objects of a disconnected connection are left to `release-backlog`.
   static bool is_awaiting_release(const Object& object, const Ledger& ledger) {
     const Connection* connection = ledger.connections().of(object);
     return connection != nullptr && connection->cm_id_alive && connection->disconnected;
   }
 
-  // Releases that were lost in that time would look the same.
+  // Lost release events would look like a rise too, so a rise counts only if no events were lost during it.
   static std::optional<Trend::Rise> sure_rise(std::uint64_t key, const Site& site, const Ledger& ledger) {
     const auto rise = site.trend.rise();
     if (!rise) return std::nullopt;
@@ -100,7 +100,7 @@ class Growth : public Rule {
     return ledger.lost_events_between(rise->began, end, process_of(key)) ? std::nullopt : rise;
   }
 
-  void on_birth(const Created& created, Time now, const Ledger& ledger) {
+  void on_create(const Created& created, Time now, const Ledger& ledger) {
     final_releases_.erase(created.process);
     if (created.stack == StackId::none) return;
     const std::uint64_t key = key_of(created.process, created.stack, ledger);
@@ -115,7 +115,7 @@ class Growth : public Rule {
     const auto entry = sites_.find(key_of(object.process, object.stack, ledger));
     if (entry == sites_.end()) return;
     Site& site = entry->second;
-    if (object.process != ProcessId::none) {
+    if (object.domain() == Domain::user) {
       final_releases_.try_emplace(object.process, FinalReleases{now}).first->second.last = now;
       note_peak(entry->first, site, now, ledger);
       if (site.peak && !site.peak->sample) site.peak->sample = object;
@@ -146,7 +146,7 @@ class Growth : public Rule {
   void advance(Time now, const Ledger& ledger) {
     for (auto entry = sites_.begin(); entry != sites_.end();) {
       auto& [key, site] = *entry;
-      // What stops rising only because its process has ended has not levelled off.
+      // The trend stops with its process, or the site would seem to have levelled off.
       const Process* process = ledger.process(process_of(key));
       const bool is_running = process != nullptr && !process->end;
       if (is_running || process_of(key) == ProcessId::none) site.trend.advance(now);
@@ -158,15 +158,14 @@ class Growth : public Rule {
   static void add_rise(Finding& finding, const Trend::Rise& rise) {
     finding.explanation.push_back(fmt::format("its floor rose from {} to {} in {}, and had not levelled off",
                                               rise.from, rise.to, duration_text(rise.over)));
-    finding.details.insert(
-        finding.details.end(),
-        {{"floor_from", static_cast<std::int64_t>(rise.from)},
-         {"floor_to", static_cast<std::int64_t>(rise.to)},
-         {"rate_per_second", static_cast<double>(rise.to - rise.from) / seconds(rise.over)}});
+    add_details(finding,
+                {{"floor_from", integer(rise.from)},
+                 {"floor_to", integer(rise.to)},
+                 {"rate_per_second", static_cast<double>(rise.to - rise.from) / seconds(rise.over)}});
   }
 
   static Finding describe_live(const Group& group, const Trend::Rise& rise, const Ledger& ledger) {
-    Finding finding = finding_about("growth", Severity::warning, group, ledger);
+    Finding finding = finding_about(Severity::warning, group, ledger);
     finding.is_urgent = true;
     finding.message = fmt::format("{} holds {} from one site, and the number keeps rising",
                                   owner_text(finding), objects_text(finding));
@@ -178,7 +177,7 @@ class Growth : public Rule {
   }
 
   static Finding describe_past(const Peak& peak, const Ledger& ledger) {
-    Finding finding = finding_about("growth", Severity::warning, {&peak.sample.value()}, ledger);
+    Finding finding = finding_about(Severity::warning, {&peak.sample.value()}, ledger);
     finding.count = peak.count;
     if (peak.bytes > 0) finding.bytes = peak.bytes;
     finding.objects.clear();
@@ -198,16 +197,20 @@ class Growth : public Rule {
 
 }  // namespace
 
-extern const RuleEntry growth_rule{
+const RuleEntry growth_rule{
     .id = "growth",
-    .where = "kernel, user",
     .levels = "warning",
     .summary = "One site's objects keep piling up",
     .fires =
-        "The floor of one creation site's live count has risen in five windows in a row, by eight or more, "
-        "and is still rising, or was until its program released everything and ended. Windows run from a "
-        "second to about an hour.",
+        "The floor of a creation site, which is the lowest number of its live objects in a window of time, "
+        "has risen in five windows in a row and by eight or more in all. It must still be rising, or have "
+        "been rising until its program released everything and ended. Windows run from a second to about an "
+        "hour.",
     .spares = "A warm-up that levels off or tails off, a count that only swings, and a backlog that drains.",
-    .make = make_rule<Growth>};
+    .in_kernel = make_rule<Growth>,
+    .in_user = make_rule<Growth>,
+    .blame = 4,
+    .is_about_leftovers = true,
+};
 
 }  // namespace rdmasan

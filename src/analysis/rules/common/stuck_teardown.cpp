@@ -4,7 +4,6 @@
 
 #include "analysis/support/blocked_calls.hpp"
 #include "analysis/support/evidence.hpp"
-#include "analysis/support/work_ledger.hpp"
 #include "model/kernel_names.hpp"
 
 namespace rdmasan {
@@ -16,11 +15,10 @@ bool is_waiting_for_work(const Object& object, const Ledger& ledger) {
          counts->outstanding_sends() + counts->outstanding_receives() > 0;
 }
 
-// How likely an object is to be what a removal or unload waits for. rdma_cm waits for every id, and uverbs
-// for every context, but an id that is kept for a QP's lost work is only the symptom.
+// Ranks how likely it is that a removal or unload waits for this object. rdma_cm waits for every cm_id, and
+// uverbs for every context. A QP with unpolled work ranks higher still, since it is why its cm_id is kept.
 int suspicion(const Object& object, const Ledger& ledger) {
-  if (is_core_module(ledger.names().text(object.owner)) ||
-      object.owner == ledger.device(object.device).driver)
+  if (is_core_module(ledger.owner_name(object)) || object.owner == ledger.device(object.device).driver)
     return 0;
   if (is_waiting_for_work(object, ledger)) return 5;
   if (object.resource == Resource::context) return 4;
@@ -72,7 +70,7 @@ class StuckTeardown : public BlockedCalls {
   }
 
   static Finding describe_call(const Blocked& blocked, const Ledger& ledger) {
-    Finding finding = begin_finding("stuck-teardown", blocked, ledger);
+    Finding finding = begin_finding(blocked, ledger);
     const Call call = blocked.call.call;
     finding.message =
         fmt::format("{} {} {} {}", owner_text(finding), blocked.returned ? "was slow in" : "is stuck",
@@ -88,7 +86,7 @@ class StuckTeardown : public BlockedCalls {
     } else if (blocked.returned) {
       finding.hint = "some drivers wait for a lost reference, and then give up with a WARNING";
     } else if (call == Call::drain) {
-      if (const QueueCounted* counts = ledger.queue(blocked.call.object)) add_work_ledger(finding, *counts);
+      if (const QueueCounted* counts = ledger.queue(blocked.call.object)) add_work_counts(finding, *counts);
       finding.hint = "it waits for its marker's completion, which the driver has not made or nobody polls";
     } else if (const auto children = ledger.children(blocked.call.object);
                blocked.object && !children.empty()) {
@@ -105,16 +103,16 @@ class StuckTeardown : public BlockedCalls {
     const CallEntered& call = blocked.call;
     const Names& names = ledger.names();
     const std::string subject = call.call == Call::remove_device
-                                    ? "the removal of " + names.text(ledger.device(call.device).name)
-                                    : "the unload of " + names.text(names.own(call.module));
+                                    ? "the removal of " + ledger.device_name(call.device)
+                                    : "the unload of " + names.text_from_event(call.module);
     const std::vector<const Object*> holders =
         blocked.returned ? std::vector<const Object*>() : likeliest_holders(call, ledger);
     const std::vector<Group> groups = group_by_site(holders, ledger);
     if (!groups.empty()) blocked.object = *groups.front().front();
-    Finding finding = begin_finding("stuck-teardown", blocked, ledger);
+    Finding finding = begin_finding(blocked, ledger);
     if (groups.empty()) {
-      finding.owner = names.text(names.own(call.module));
-      if (call.call == Call::remove_device) finding.devices = {names.text(ledger.device(call.device).name)};
+      finding.owner = names.text_from_event(call.module);
+      if (call.call == Call::remove_device) finding.devices = {ledger.device_name(call.device)};
       finding.message = fmt::format(
           "{} {}", subject, blocked.returned ? "was slow" : "is stuck, on nothing that rdmasan tracks");
       return finding;
@@ -131,9 +129,9 @@ class StuckTeardown : public BlockedCalls {
     const Object& holder = *blocked.object;
     const Connection* connection = ledger.connections().of(holder);
     if (is_waiting_for_work(holder, ledger)) {
-      add_work_ledger(finding, *ledger.queue(holder.id));
+      add_work_counts(finding, *ledger.queue(holder.id));
       finding.hint = "the QP is in error, and its owner waits for work that nobody polls";
-    } else if (holder.has(trait::of_process)) {
+    } else if (holder.domain() == Domain::uverbs) {
       finding.hint =
           "a process has it open; unless the driver can detach that, the removal waits until it is closed";
     } else {
@@ -147,14 +145,14 @@ class StuckTeardown : public BlockedCalls {
     return finding;
   }
 
-  // Where the blocked thread sleeps, and any worker that sleeps in the owner's code.
+  // Shows where the blocked thread sleeps, and adds a worker that sleeps in the owner's code if there is one.
   static void add_sleepers(Finding& finding, ThreadId thread, const Ledger& ledger) {
     for (const TaskSample& task : ledger.busy_workers()) {
       if (task.thread != thread || task.stack == StackId::none) continue;
       const auto detected = std::find_if(finding.stacks.begin(), finding.stacks.end(),
                                          [](auto& e) { return e.role == "detected"; });
-      detected->caption = ledger.names().text(ledger.names().own(task.task)) + " is blocked in";
-      detected->stack = ledger.names().stack(task.stack);
+      detected->caption = ledger.names().text_from_event(task.task) + " is blocked in";
+      detected->stack = ledger.stack(task.stack);
     }
     add_busy_worker(finding, thread, ledger);
   }
@@ -162,18 +160,22 @@ class StuckTeardown : public BlockedCalls {
 
 }  // namespace
 
-extern const RuleEntry stuck_teardown_rule{.id = "stuck-teardown",
-                                           .where = "kernel, user",
-                                           .levels = "error, warning, note",
-                                           .summary = "A teardown is blocked",
-                                           .fires =
-                                               "A destroy, drain, disconnect, device removal or unload is "
-                                               "blocked for --hang-after. Says what it waits for, and "
-                                               "who made that. If it returns after all, it becomes a warning "
-                                               "in the kernel and a note in user space.",
-                                           .spares =
-                                               "Anything quicker, a call that only waits for another stuck "
-                                               "call, and the unload of a module that has not used RDMA.",
-                                           .make = make_rule<StuckTeardown>};
+const RuleEntry stuck_teardown_rule{
+    .id = "stuck-teardown",
+    .levels = "error, warning, note",
+    .summary = "A teardown is blocked",
+    .fires =
+        "A destroy, drain, disconnect, device removal or unload is blocked for longer than --hang-after. "
+        "The finding says what the call waits for and who made that, and replaces the `still-live` of the "
+        "objects that wait behind it. If the call returns after all, the finding becomes a warning in the "
+        "kernel and a note in a program.",
+    .spares =
+        "A quicker call, a call that only waits for another stuck call, and the unload of a module that has "
+        "not used RDMA.",
+    .in_kernel = make_rule<StuckTeardown>,
+    .in_user = make_rule<StuckTeardown>,
+    .blame = 7,
+    .explains = {{Symptom::leftovers, 1}, {Symptom::teardown, 2}, {Symptom::blocked, 2}},
+};
 
 }  // namespace rdmasan

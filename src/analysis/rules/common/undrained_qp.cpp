@@ -1,124 +1,27 @@
-#include <fmt/core.h>
-
-#include "analysis/engine/rule.hpp"
-#include "analysis/support/evidence.hpp"
-#include "analysis/support/lost_sends.hpp"
-#include "analysis/support/work_ledger.hpp"
-#include "base/text.hpp"
-#include "model/kernel_names.hpp"
+#include "model/rules.hpp"
 
 namespace rdmasan {
-namespace {
 
-// Stock RDS on 6.12 polls its flushes only on a retry after a second.
-constexpr Time flush_grace = std::chrono::seconds(5);
-// More than skipped probes are likely to add up to.
-constexpr std::uint64_t beyond_doubt = 16;
+std::unique_ptr<Rule> make_kernel_undrained_qp();  // ../kernel/undrained_qp.cpp
+std::unique_ptr<Rule> make_user_undrained_qp();    // ../user/undrained_qp.cpp
 
-enum class Loss : std::uint8_t { flushes_unpolled, destroyed_with_flushes, destroyed_with_sends };
-
-// Flushed receives, none of which anybody has polled.
-bool has_unpolled_flushes(const QueueCounted& counts) {
-  return counts.in_error && counts.receives.flushed == 0 &&
-         counts.outstanding_receives() >= (counts.receives_exact ? 1 : beyond_doubt);
-}
-
-class UndrainedQp : public Rule {
- public:
-  std::uint64_t interests() const override { return in_programs_.interests(); }
-
-  void observe(const Event& event, const Ledger& ledger) override {
-    if (ledger.session().start.space == Space::user) return in_programs_.observe(event, ledger);
-    if (!std::holds_alternative<Released>(event.what)) return;
-    const auto& released = std::get<Released>(event.what);
-    const QueueCounted* counts = ledger.queue(released.object);
-    const Object* qp = counts != nullptr ? ledger.find(released.object) : nullptr;
-    if (qp == nullptr || !is_judged(*qp, ledger)) return;
-    // Many destroy a QP with receives posted, and free the buffers themselves. Where the core polls, that may
-    // be a race with its poller that the owner does not mind.
-    if (counts->outstanding_sends() > 0 && counts->sends_exact) {
-      add(destroyed_, Loss::destroyed_with_sends, *qp, *counts, released.stack);
-    } else if (counts->self_polled && counts->flushes_exact && has_unpolled_flushes(*counts)) {
-      add(destroyed_, Loss::destroyed_with_flushes, *qp, *counts, released.stack);
-    }
-  }
-
-  void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
-    in_programs_.conclude(ledger, findings);
-    Sites sites = destroyed_;
-    for (const auto& [id, counts] : ledger.queues()) {
-      const Object& qp = *ledger.find(id);
-      if (is_judged(qp, ledger) && has_unpolled_flushes(counts) &&
-          ledger.now() - counts.failed >= flush_grace) {
-        add(sites, Loss::flushes_unpolled, qp, counts, StackId::none);
-      }
-    }
-    for (const auto& [key, site] : sites) findings.push_back(describe(key.first, site, ledger));
-  }
-
- private:
-  struct Site {
-    Object qp;
-    QueueCounted counts;
-    StackId destroyed{};
-    std::uint64_t count = 0;
-  };
-  using Sites = std::map<std::pair<Loss, StackId>, Site>;
-
-  // The MAD layer frees its receive list itself.
-  static bool is_judged(const Object& qp, const Ledger& ledger) {
-    return qp.process == ProcessId::none && !is_core_module(ledger.names().text(qp.owner));
-  }
-
-  static void add(Sites& sites, Loss loss, const Object& qp, const QueueCounted& counts, StackId destroyed) {
-    ++sites.try_emplace({loss, qp.stack}, Site{qp, counts, destroyed}).first->second.count;
-  }
-
-  static Finding describe(Loss loss, const Site& site, const Ledger& ledger) {
-    Finding finding = finding_about("undrained-qp", Severity::warning, {&site.qp}, ledger);
-    finding.count = site.count;
-    finding.is_urgent = loss == Loss::flushes_unpolled;
-    if (loss == Loss::destroyed_with_sends) {
-      finding.message =
-          fmt::format("{} destroyed {} with {} never polled", owner_text(finding), objects_text(finding),
-                      counted(site.counts.outstanding_sends(), "signaled send"));
-      // ib_drain_sq waits for a callback, which an owner that polls for itself would never make.
-      finding.hint =
-          site.counts.self_polled
-              ? "their completions are lost; move the QP to the error state, and poll its flushes first"
-              : "their callbacks never run; drain the send queue with ib_drain_sq or ib_drain_qp first, "
-                "but not from a completion handler";
-    } else {
-      finding.message =
-          fmt::format("{} does not poll {} of {} in the error state", owner_text(finding),
-                      counted(site.counts.outstanding_receives(), "flushed receive"), objects_text(finding));
-      finding.hint = "a disconnect only flushes the ring; it is drained when somebody polls the receive CQ";
-    }
-    add_work_ledger(finding, site.counts);
-    if (loss != Loss::flushes_unpolled)
-      add_stack(finding, "destroyed", "destroyed in", site.destroyed, ledger);
-    return finding;
-  }
-
-  Sites destroyed_;
-  LostSends in_programs_;
-};
-
-}  // namespace
-
-extern const RuleEntry undrained_qp_rule{
+const RuleEntry undrained_qp_rule{
     .id = "undrained-qp",
-    .where = "kernel, user",
-    .levels = "warning",
+    .levels = "warning, note",
     .summary = "Work requests were lost with their QP",
     .fires =
-        "In the kernel: a QP has been in error for five seconds and nobody polls its flushed receives, or it "
-        "is destroyed with work that its owner still expects. In user space: it is destroyed or reset with "
-        "signaled sends uncollected and its CQ is used again, or a completion names it after its destroy; "
-        "unpolled flushes alone are a note. Gives posted, completed, flushed and outstanding.",
+        "In the kernel, a QP has been in the error state for five seconds and nobody polls its flushed "
+        "receives, or it is destroyed with work that its owner still expects. In a program, a QP is "
+        "destroyed or reset with signaled sends uncollected and its CQ is used again, or a completion names "
+        "it after its destroy. Unpolled flushes alone are a note there. The finding counts the posted, "
+        "completed, flushed and outstanding requests.",
     .spares =
-        "Receives that are simply posted at destroy, SRQs, the MAD layer, unsignaled sends, and queues that "
-        "ib_drain_qp has drained.",
-    .make = make_rule<UndrainedQp>};
+        "Receives that are simply still posted at a destroy, SRQs, the MAD layer, unsignaled sends, queues "
+        "that ib_drain_qp has drained, and a program that tears down the CQ as well.",
+    .in_kernel = make_kernel_undrained_qp,
+    .in_user = make_user_undrained_qp,
+    .blame = 3,
+    .is_about_leftovers = true,
+};
 
 }  // namespace rdmasan

@@ -24,14 +24,14 @@ class DoubleInit : public Rule {
 
   void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
     for (const auto& [stack, site] : sites_) {
-      // The destroy in between may be what was lost.
+      // If events were lost, a destroy between the two inits may have been among them.
       const auto is_whole = [&](Span span) { return !ledger.lost_events_between(span.first, span.second); };
       if (is_whole(site.first_span) || is_whole(site.last_span)) findings.push_back(describe(site, ledger));
     }
   }
 
  private:
-  using Span = std::pair<Time, Time>;  // from the QP's birth to the second init
+  using Span = std::pair<Time, Time>;  // from the QP's creation to the second init
 
   struct Site {
     Reinitialised first;
@@ -45,12 +45,11 @@ class DoubleInit : public Rule {
   static Finding describe(const Site& site, const Ledger& ledger) {
     const Names& names = ledger.names();
     const NameId caller = names.verbs_caller(site.first.stack);
-    Finding finding{.rule = "double-init",
-                    .resource = Resource::rw_ctx,
+    Finding finding{.resource = Resource::rw_ctx,
                     .count = site.count,
                     .bytes = site.bytes,
                     .owner = names.text(caller != NameId::none ? caller : site.qp_owner),
-                    .devices = {names.text(ledger.device(site.first.device).name)}};
+                    .devices = {ledger.device_name(site.first.device)}};
     finding.message = fmt::format("{} initialised a live rdma_rw_ctx again, {} on {}", owner_text(finding),
                                   counted(site.count, "time"), finding.devices[0]);
     finding.explanation.push_back(
@@ -67,17 +66,18 @@ class DoubleInit : public Rule {
 
 }  // namespace
 
-extern const RuleEntry double_init_rule{
+const RuleEntry double_init_rule{
     .id = "double-init",
-    .where = "kernel",
     .levels = "error",
     .summary = "A live rdma_rw_ctx was initialised again",
     .fires =
-        "rdma_rw_ctx_init or its signature variant succeeds on a context that has not been destroyed. Gives "
-        "both stacks and the bytes lost.",
+        "rdma_rw_ctx_init or one of its variants succeeds on a context that has not been destroyed. The "
+        "finding gives both stacks and the bytes that were lost.",
     .spares =
         "A retry that posts the same context again, an init after a destroy, and an init after one that "
         "failed.",
-    .make = make_rule<DoubleInit>};
+    .in_kernel = make_rule<DoubleInit>,
+    .explains = {{Symptom::teardown, 1}},
+};
 
 }  // namespace rdmasan

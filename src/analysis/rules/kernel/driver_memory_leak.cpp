@@ -17,7 +17,7 @@ class DriverMemoryLeak : public Rule {
 
   void observe(const Event& event, const Ledger& ledger) override {
     const Object* object = ledger.find(std::get<Released>(event.what).object);
-    if (object != nullptr && object->process == ProcessId::none) ++destroyed_[object->stack];
+    if (object != nullptr) ++destroyed_[object->stack];
   }
 
   void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
@@ -25,7 +25,7 @@ class DriverMemoryLeak : public Rule {
     std::map<std::pair<StackId, StackId>, std::vector<const SurvivingMemory*>> sites;
     for (const SurvivingMemory& memory : snapshot.sites) {
       if (snapshot.taken - memory.last_release < deferred_free_grace) continue;
-      if (allocating_driver(ledger.names().stack(memory.stack)) != nullptr)
+      if (allocating_driver(ledger.stack(memory.stack)) != nullptr)
         sites[{memory.stack, memory.created}].push_back(&memory);
     }
     for (const auto& [stacks, on_devices] : sites) findings.push_back(describe(on_devices, snapshot, ledger));
@@ -35,20 +35,20 @@ class DriverMemoryLeak : public Rule {
   Finding describe(const std::vector<const SurvivingMemory*>& on_devices, const MemorySnapshot& snapshot,
                    const Ledger& ledger) const {
     const SurvivingMemory& first = *on_devices.front();
-    Finding finding{.rule = "driver-memory-leak",
-                    .resource = first.resource,
+    Finding finding{.resource = first.resource,
                     .count = 0,
                     .bytes = 0,
-                    .owner = allocating_driver(ledger.names().stack(first.stack))->module};
+                    .owner = allocating_driver(ledger.stack(first.stack))->module};
     std::set<std::string> devices;
     for (const SurvivingMemory* memory : on_devices) {
       finding.count += memory->blocks;
       *finding.bytes += memory->bytes;
-      devices.insert(ledger.names().text(ledger.device(memory->device).name));
+      devices.insert(ledger.device_name(memory->device));
     }
     finding.devices.assign(devices.begin(), devices.end());
 
-    // A driver may fill a cache or a table inside some create. A leak goes with most destroys of its kind.
+    // A driver may fill a cache inside some create calls. A leak leaves memory after most
+    // destroys.
     const auto entry = destroyed_.find(first.created);
     const std::uint64_t destroyed = entry == destroyed_.end() ? 0 : entry->second;
     const bool goes_with_destroys = finding.count * 2 > destroyed;
@@ -61,7 +61,7 @@ class DriverMemoryLeak : public Rule {
     finding.explanation.push_back(fmt::format(
         "{} outlived the {} destroyed from that site, by {} or more", counted(finding.count, "block"),
         counted(destroyed, kind.short_noun), duration_text(snapshot.taken - first.last_release)));
-    finding.details.emplace_back("objects_destroyed", static_cast<std::int64_t>(destroyed));
+    finding.details.emplace_back("objects_destroyed", integer(destroyed));
     add_stack(finding, "allocated", "allocated in", first.stack, ledger);
     add_stack(finding, "created", fmt::format("for {} created in", one(first.resource)), first.created,
               ledger);
@@ -81,18 +81,19 @@ class DriverMemoryLeak : public Rule {
 
 }  // namespace
 
-extern const RuleEntry driver_memory_leak_rule{
+const RuleEntry driver_memory_leak_rule{
     .id = "driver-memory-leak",
-    .where = "kernel",
     .levels = "error, warning, note",
     .summary = "A driver's memory outlived its object",
     .fires =
-        "kmalloc or vmalloc memory that a driver allocated inside a create call is still there five seconds "
-        "after that "
-        "object's destroy, for most of the objects from that site. With only one object it is a warning.",
+        "Memory that a driver took from kmalloc or vmalloc inside a create call is still allocated five "
+        "seconds after that object's destroy. It is an error if that holds for most of the site's objects, "
+        "and a warning if there was only one object. If few destroys leave anything, the memory may be a "
+        "cache, and the finding is a note.",
     .spares =
-        "kfree_rcu and other deferred frees, the kernel's own allocations, and objects of processes. What "
-        "few destroys leave, such as a cache, is a note.",
-    .make = make_rule<DriverMemoryLeak>};
+        "kfree_rcu and other deferred frees, the kernel's own allocations, and the objects of user "
+        "processes.",
+    .in_kernel = make_rule<DriverMemoryLeak>,
+};
 
 }  // namespace rdmasan

@@ -14,10 +14,10 @@ namespace rdmasan {
 namespace {
 
 // A cycle is some disconnects and then a connect. One mass disconnect is a single cycle, however large.
-constexpr int least_rising_cycles = 6;
-constexpr std::size_t least_peak = 12;
+constexpr int min_rising_cycles = 6;
+constexpr std::size_t min_peak = 12;
 
-// From when dead connections begin to wait until none does.
+// An episode lasts from when a disconnected connection begins to wait for release until none is waiting.
 struct Episode {
   Time began{};
   std::uint64_t created = 0;
@@ -25,7 +25,7 @@ struct Episode {
   std::size_t highest_at_connect = 0;
   int rising_cycles = 0;
   Time total_latency{};
-  Time longest_latency{};
+  Time max_latency{};
   StackId release_stack{};
   std::optional<Object> sample;
 
@@ -38,7 +38,7 @@ struct Episode {
   } peak;
 
   bool is_backlog() const {
-    return rising_cycles >= least_rising_cycles && peak.waiting >= least_peak && released > 0;
+    return rising_cycles >= min_rising_cycles && peak.waiting >= min_peak && released > 0;
   }
 };
 
@@ -59,9 +59,7 @@ class ReleaseBacklog : public Rule {
     const Object* id = ledger.find(changed    ? changed->object
                                    : released ? released->object
                                               : std::get<Bound>(event.what).object);
-    if (id == nullptr || id->resource != Resource::cm_id || id->process != ProcessId::none ||
-        id->has(trait::of_process))
-      return;
+    if (id == nullptr || id->resource != Resource::cm_id || id->domain() != Domain::kernel) return;
     OwnerBacklog& backlog = backlogs_[id->owner];
     if (released != nullptr) {
       on_release(backlog, *id, released->stack, event.time, ledger);
@@ -112,7 +110,7 @@ class ReleaseBacklog : public Rule {
     if (backlog.waiting.size() <= episode.peak.waiting) return;
     episode.sample = id;
     episode.peak = {backlog.waiting.size(), now, episode.created, episode.released};
-    if (episode.rising_cycles < least_rising_cycles - 1) return;
+    if (episode.rising_cycles < min_rising_cycles - 1) return;
     for (const ObjectId waiting : backlog.waiting) {
       const Connection* connection = ledger.connections().of(*ledger.find(waiting));
       for (std::size_t kind = 0; connection != nullptr && kind < resource_count; ++kind)
@@ -128,8 +126,8 @@ class ReleaseBacklog : public Rule {
     const Time latency = now - (connection != nullptr ? connection->disconnected.value_or(now) : now);
     ++episode.released;
     episode.total_latency += latency;
-    if (latency >= episode.longest_latency) {
-      episode.longest_latency = latency;
+    if (latency >= episode.max_latency) {
+      episode.max_latency = latency;
       episode.release_stack = stack;
     }
     if (backlog.waiting.empty() && is_worse(episode, backlog.worst)) backlog.worst = episode;
@@ -137,7 +135,7 @@ class ReleaseBacklog : public Rule {
 
   static Finding describe(const Episode& episode, const OwnerBacklog& backlog, const Ledger& ledger) {
     const Episode::Peak& peak = episode.peak;
-    Finding finding = finding_about("release-backlog", Severity::warning, {&*episode.sample}, ledger);
+    Finding finding = finding_about(Severity::warning, {&*episode.sample}, ledger);
     finding.count = peak.waiting;
     finding.objects.assign(backlog.waiting.begin(), backlog.waiting.end());
     finding.is_urgent = true;
@@ -146,7 +144,7 @@ class ReleaseBacklog : public Rule {
     const double create_rate = static_cast<double>(peak.created) / span;
     const double release_rate = static_cast<double>(peak.released) / span;
     const Time mean_latency = episode.total_latency / episode.released;
-    const std::string work = work_function(ledger.names().stack(episode.release_stack));
+    const std::string work = work_function(ledger.stack(episode.release_stack));
 
     finding.message = fmt::format("{} releases connections more slowly than it makes them; this is no leak",
                                   owner_text(finding));
@@ -155,22 +153,21 @@ class ReleaseBacklog : public Rule {
                            fmt::format("at the peak, {} waited, holding {}",
                                        counted(peak.waiting, "dead connection"), tally_text(peak.held)),
                            fmt::format("from disconnect to release took {} on average, and at most {}",
-                                       duration_text(mean_latency), duration_text(episode.longest_latency)),
+                                       duration_text(mean_latency), duration_text(episode.max_latency)),
                            backlog.waiting.empty() ? "all were released in the end"
                                                    : fmt::format("{} still wait", backlog.waiting.size())};
-    finding.details.insert(finding.details.end(),
-                           {{"create_rate", create_rate},
-                            {"release_rate", release_rate},
-                            {"peak_waiting", static_cast<std::int64_t>(peak.waiting)},
-                            {"still_waiting", static_cast<std::int64_t>(backlog.waiting.size())},
-                            {"mean_latency_seconds", seconds(mean_latency)},
-                            {"max_latency_seconds", seconds(episode.longest_latency)},
-                            {"work_function", work.empty() ? Detail() : work}});
+    add_details(finding, {{"create_rate", create_rate},
+                          {"release_rate", release_rate},
+                          {"peak_waiting", integer(peak.waiting)},
+                          {"still_waiting", integer(backlog.waiting.size())},
+                          {"mean_latency_seconds", seconds(mean_latency)},
+                          {"max_latency_seconds", seconds(episode.max_latency)},
+                          {"work_function", work.empty() ? Detail() : work}});
     Table& held = finding.tables.emplace_back(Table{"held_at_peak"});
     for (std::size_t kind = 0; kind < resource_count; ++kind) {
       if (peak.held[kind] == 0) continue;
       held.rows.push_back({{"resource", std::string(info(static_cast<Resource>(kind)).id)},
-                           {"count", static_cast<std::int64_t>(peak.held[kind])}});
+                           {"count", integer(peak.held[kind])}});
     }
     add_stack(finding, "destroyed", work.empty() ? "released in" : "released by the work item " + work,
               episode.release_stack, ledger);
@@ -185,17 +182,17 @@ class ReleaseBacklog : public Rule {
 
 }  // namespace
 
-extern const RuleEntry release_backlog_rule{
+const RuleEntry release_backlog_rule{
     .id = "release-backlog",
-    .where = "kernel",
     .levels = "warning",
     .summary = "Releases happen, but cannot keep up",
     .fires =
         "The number of disconnected connections that wait for release reaches a new high in six cycles of "
-        "disconnect and "
-        "connect, and a peak of twelve. Gives the rates, the peak and what it held, the latency and the work "
-        "function.",
-    .spares = "Latency alone, one mass disconnect, and an owner that has a `leak`.",
-    .make = make_rule<ReleaseBacklog>};
+        "disconnect and connect, and a peak of twelve or more. The finding gives the rates, the peak and "
+        "what it held, the latency of a release and the work function that makes it.",
+    .spares = "Slow releases that do keep up, one mass disconnect, and an owner that has a `leak`.",
+    .in_kernel = make_rule<ReleaseBacklog>,
+    .blame = 6,
+};
 
 }  // namespace rdmasan

@@ -20,9 +20,9 @@ class StillLive : public Rule {
     for (const auto& [id, object] : ledger.objects()) {
       if (object.created > session.command_ended.value_or(*session.settled)) continue;
       const Fate fate = fate_of(object, ledger);
-      // With no command, nobody promised that the machine's connections would end with the watch.
+      // A watch with no command has no reason to expect that connections end when it does.
       const bool should_have_ended = fate == Fate::in_use && !session.start.argv.empty();
-      // Whatever waits behind a stuck teardown is no news.
+      // `stuck-teardown` already accounts for the objects that wait behind a blocked call.
       if ((should_have_ended || fate == Fate::release_pending || fate == Fate::unproven) &&
           !is_behind_teardown(object, session.start.hang_after, ledger))
         alive.push_back(&object);
@@ -32,7 +32,7 @@ class StillLive : public Rule {
 
  private:
   static Finding describe(const Group& group, const Ledger& ledger) {
-    Finding finding = finding_about("still-live", Severity::warning, group, ledger);
+    Finding finding = finding_about(Severity::warning, group, ledger);
     finding.message = fmt::format("{} still holds {}", owner_text(finding), objects_text(finding));
     const Object& object = *group.front();
     const Fate fate = fate_of(object, ledger);
@@ -59,17 +59,18 @@ class StillLive : public Rule {
 
 }  // namespace
 
-extern const RuleEntry still_live_rule{
+const RuleEntry still_live_rule{
     .id = "still-live",
-    .where = "kernel",
     .levels = "warning",
     .summary = "A resource is left over, with no proof either way",
     .fires =
-        "An object that was made during the command is alive after settling, and nothing proves it a leak.",
+        "An object that was made during the command is alive after settling, and nothing proves that it is "
+        "a leak.",
     .spares =
-        "Pool CQs, per-device objects, listeners, and what the RDMA core and drivers made for themselves. In "
-        "a watch "
-        "with no command, connections that are still up.",
-    .make = make_rule<StillLive>};
+        "Pool CQs, per-device objects, listeners, and what the RDMA core and drivers made for themselves. A "
+        "watch with no command also spares connections that are still up.",
+    .in_kernel = make_rule<StillLive>,
+    .blame = 5,
+};
 
 }  // namespace rdmasan

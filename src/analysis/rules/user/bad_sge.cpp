@@ -16,7 +16,7 @@ class BadSge : public Anomalies {
  private:
   std::optional<Finding> describe(const AnomalySite& site, const Ledger& ledger) const override {
     const AnomalySeen& seen = site.first;
-    Finding finding = about_other("bad-sge", Severity::error, site, ledger);
+    Finding finding = about_other(Severity::error, site, ledger);
     const auto say = [&](std::string reason, std::string_view fault, std::string hint) {
       finding.variant = reason;
       finding.details.emplace_back("reason", std::move(reason));
@@ -42,9 +42,8 @@ class BadSge : public Anomalies {
           fmt::format("{} at offset {} of an MR of {}", counted(seen.detail, "byte"), offset,
                       counted(seen.limit, "byte")),
           "check the SGE's address and length, and that the key is this buffer's");
-      finding.details.insert(finding.details.end(), {{"offset", offset},
-                                                     {"length", static_cast<std::int64_t>(seen.detail)},
-                                                     {"mr_length", static_cast<std::int64_t>(seen.limit)}});
+      add_details(finding,
+                  {{"offset", offset}, {"length", integer(seen.detail)}, {"mr_length", integer(seen.limit)}});
     }
     return finding;
   }
@@ -52,16 +51,17 @@ class BadSge : public Anomalies {
 
 }  // namespace
 
-extern const RuleEntry bad_sge_rule{.id = "bad-sge",
-                                    .where = "user",
-                                    .levels = "error",
-                                    .summary = "A work request names memory that its key does not cover",
-                                    .fires =
-                                        "An lkey is dead, unknown or from another PD, the range leaves its "
-                                        "MR, or a receive, read or atomic lacks local write access.",
-                                    .spares =
-                                        "Inline sends, empty SGEs, MRs with an iova of their own, parent "
-                                        "domains, and any key once a direct verb could have made it.",
-                                    .make = make_rule<BadSge>};
+const RuleEntry bad_sge_rule{
+    .id = "bad-sge",
+    .levels = "error",
+    .summary = "A work request names memory that its key does not cover",
+    .fires =
+        "An lkey is dead, unknown or from another PD; or an SGE reaches outside its MR; or a receive, read "
+        "or atomic goes into an MR without local write access.",
+    .spares =
+        "Inline sends, empty SGEs, MRs with an iova of their own, parent domains, and any key that a direct "
+        "verb could have made.",
+    .in_user = make_rule<BadSge>,
+};
 
 }  // namespace rdmasan

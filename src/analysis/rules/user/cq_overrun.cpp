@@ -15,16 +15,16 @@ class CqOverrun : public Anomalies {
     const AnomalySeen& seen = site.first;
     const bool is_proven = seen.anomaly == Anomaly::cq_error;
     if (!is_proven && site_has(site, Anomaly::cq_error)) return std::nullopt;
-    Finding finding = about_queue("cq-overrun", is_proven ? Severity::error : Severity::warning, site, ledger,
+    Finding finding = about_queue(is_proven ? Severity::error : Severity::warning, site, ledger,
                                   is_proven ? "the event was taken in" : "posted in");
-    finding.details.emplace_back("size", static_cast<std::int64_t>(seen.limit));
+    finding.details.emplace_back("size", integer(seen.limit));
     if (is_proven) {
       finding.message = fmt::format("{} overran a completion queue: the device raised IBV_EVENT_CQ_ERR",
                                     owner_text(finding));
     } else {
       finding.message = fmt::format("{} had {} signaled sends uncollected on a completion queue of {}",
                                     owner_text(finding), seen.value, seen.limit);
-      finding.details.emplace_back("uncollected", static_cast<std::int64_t>(seen.value));
+      finding.details.emplace_back("uncollected", integer(seen.value));
     }
     finding.explanation.emplace_back(
         "an overrun loses completions, so whoever polls for them waits for ever");
@@ -35,16 +35,17 @@ class CqOverrun : public Anomalies {
 
 }  // namespace
 
-extern const RuleEntry cq_overrun_rule{.id = "cq-overrun",
-                                       .where = "user",
-                                       .levels = "error, warning",
-                                       .summary = "Completions exceed what a CQ holds",
-                                       .fires =
-                                           "Error: the program gets IBV_EVENT_CQ_ERR. Warning: more signaled "
-                                           "sends are uncollected than the CQ's real size.",
-                                       .spares =
-                                           "Queues that are together deeper than their CQ but polled in "
-                                           "time, posted receives, and IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN.",
-                                       .make = make_rule<CqOverrun>};
+const RuleEntry cq_overrun_rule{
+    .id = "cq-overrun",
+    .levels = "error, warning",
+    .summary = "Completions exceed what a CQ holds",
+    .fires =
+        "It is an error when the program gets IBV_EVENT_CQ_ERR, and a warning when more signaled sends are "
+        "uncollected than the CQ's real size.",
+    .spares =
+        "Queues that are together deeper than their CQ but are polled in time, posted receives, and "
+        "IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN.",
+    .in_user = make_rule<CqOverrun>,
+};
 
 }  // namespace rdmasan

@@ -12,7 +12,7 @@
 namespace rdmasan {
 namespace {
 
-// The program's own status says that it failed, so under `run` this only shows where.
+// The program's own exit status already says that it failed, so under `run` this is a note that shows where.
 class Crash : public Rule {
  public:
   std::uint64_t interests() const override { return events<ProcessEnded>(); }
@@ -24,7 +24,7 @@ class Crash : public Rule {
 
   void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
     for (const auto& [crash, count] : counts_)
-      findings.emplace_back(describe_crash(crash.first, ledger.names().stack(crash.second))).count = count;
+      findings.emplace_back(describe_crash(crash.first, ledger.stack(crash.second))).count = count;
   }
 
  private:
@@ -37,7 +37,7 @@ Finding describe_crash(int signal, const Stack& stack) {
   const auto own = std::find_if(stack.begin(), stack.end(), [](const Frame& frame) {
     return !frame.module.empty() && !is_verbs_library(frame.module) && !is_runtime_library(frame.module);
   });
-  Finding finding{.rule = "crash",
+  Finding finding{.rule = &crash_rule,
                   .severity = Severity::note,
                   .owner = own != stack.end() ? own->module : "",
                   .hint = "gdb, or a core dump, shows the values there",
@@ -49,9 +49,8 @@ Finding describe_crash(int signal, const Stack& stack) {
   return finding;
 }
 
-extern const RuleEntry crash_rule{
+const RuleEntry crash_rule{
     .id = "crash",
-    .where = "user, sweep",
     .levels = "error, note",
     .summary = "The program crashed",
     .fires =
@@ -59,6 +58,8 @@ extern const RuleEntry crash_rule{
         "note with the crash's stack. In a sweep it is an error if a process faults, the command dies of a "
         "signal, or the heap's own checks or a sanitizer stop the process in which the call failed.",
     .spares = "In a sweep, an assertion or a call of abort, which is how a program gives up.",
-    .make = make_rule<Crash>};
+    .in_user = make_rule<Crash>,
+    .elsewhere = "sweep",
+};
 
 }  // namespace rdmasan

@@ -4,7 +4,7 @@
 
 namespace rdmasan {
 
-// A note. Its owner is the innermost code outside the libraries that only noticed.
+// Returns a note whose owner is the innermost module that is neither rdma-core nor a runtime library.
 Finding describe_crash(int signal, const Stack& stack);
 
 }  // namespace rdmasan

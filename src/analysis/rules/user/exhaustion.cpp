@@ -18,12 +18,11 @@ class Exhaustion : public Rule {
     const auto& failed = std::get<CreateFailed>(event.what);
     const Process* process = ledger.process(failed.process);
     if (process == nullptr || !means_shortage(failed, *process) || sites_.contains(failed.stack)) return;
-    std::vector<const Object*> held;
-    for (const auto& [id, object] : ledger.objects()) {
-      const bool is_descriptor_shortage = failed.error == EMFILE || failed.error == ENFILE;
-      if (object.process == failed.process && (is_descriptor_shortage || object.resource == failed.resource))
-        held.push_back(&object);
-    }
+    const bool is_descriptor_shortage = failed.error == EMFILE || failed.error == ENFILE;
+    const std::vector<const Object*> held = ledger.objects_where([&](const Object& object) {
+      return object.process == failed.process &&
+             (is_descriptor_shortage || object.resource == failed.resource);
+    });
     if (!held.empty()) sites_.emplace(failed.stack, describe(failed, held, ledger));
   }
 
@@ -42,10 +41,9 @@ class Exhaustion : public Rule {
 
   static Finding describe(const CreateFailed& failed, const std::vector<const Object*>& held,
                           const Ledger& ledger) {
-    Finding finding{.rule = "exhaustion",
-                    .severity = Severity::note,
+    Finding finding{.severity = Severity::note,
                     .resource = failed.resource,
-                    .owner = std::string(user_owner(ledger.names().stack(failed.stack), Resource::unknown)),
+                    .owner = std::string(user_owner(ledger.stack(failed.stack), Resource::unknown)),
                     .is_urgent = true};
     finding.message = fmt::format("{} could not make {}: {}", owner_text(finding), one(failed.resource),
                                   std::strerror(failed.error));
@@ -63,13 +61,13 @@ class Exhaustion : public Rule {
 
 }  // namespace
 
-extern const RuleEntry exhaustion_rule{
+const RuleEntry exhaustion_rule{
     .id = "exhaustion",
-    .where = "user",
     .levels = "note",
     .summary = "A create failed for lack of resources",
     .fires = "A create fails with ENOMEM, EMFILE or the like. The note shows the sites that hold the most.",
-    .spares = "Other failures, and a process that holds nothing of the kind.",
-    .make = make_rule<Exhaustion>};
+    .spares = "Other failures, and a process that holds nothing of that kind.",
+    .in_user = make_rule<Exhaustion>,
+};
 
 }  // namespace rdmasan

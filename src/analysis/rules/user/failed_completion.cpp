@@ -14,7 +14,7 @@ struct Status {
   std::string_view likely_cause;
 };
 
-// By enum ibv_wc_status.
+// This table is indexed by enum ibv_wc_status.
 constexpr auto statuses = std::to_array<Status>({
     {"SUCCESS", ""},
     {"LOC_LEN_ERR", "the message is longer than the receive buffer, or than the port allows"},
@@ -40,7 +40,7 @@ constexpr auto statuses = std::to_array<Status>({
     {"GENERAL_ERR", ""},
 });
 
-// By enum ibv_wr_opcode.
+// This table is indexed by enum ibv_wr_opcode.
 constexpr auto requests = std::to_array<std::string_view>(
     {"an RDMA write", "an RDMA write with immediate data", "a send", "a send with immediate data",
      "an RDMA read", "a compare and swap", "a fetch and add", "a local invalidate", "a window bind",
@@ -59,11 +59,10 @@ class FailedCompletion : public Anomalies {
             ? "a receive"
             : fmt::format("{}{}", seen.limit < requests.size() ? requests[seen.limit] : "a request",
                           seen.detail > 0 ? " of " + counted(seen.detail, "byte") : "");
-    Finding finding = about_queue("failed-completion", Severity::note, site, ledger, "polled in");
+    Finding finding = about_queue(Severity::note, site, ledger, "polled in");
     finding.message = fmt::format("a QP of {} first failed with IBV_WC_{}, on {}", owner_text(finding),
                                   status.name, request);
-    finding.details.insert(finding.details.end(),
-                           {{"status", fmt::format("IBV_WC_{}", status.name)}, {"request", request}});
+    add_details(finding, {{"status", fmt::format("IBV_WC_{}", status.name)}, {"request", request}});
     finding.variant = status.name;
     finding.hint = status.likely_cause;
     return finding;
@@ -72,15 +71,15 @@ class FailedCompletion : public Anomalies {
 
 }  // namespace
 
-extern const RuleEntry failed_completion_rule{
+const RuleEntry failed_completion_rule{
     .id = "failed-completion",
-    .where = "user",
     .levels = "note",
     .summary = "A QP's first failed completion, decoded",
     .fires =
-        "The program polls the first completion of a QP that is neither a success nor a flush. Gives the "
-        "status and the request.",
+        "The program polls the first completion of a QP that is neither a success nor a flush. The note "
+        "gives the status and the request.",
     .spares = "Flushes, which only follow the first failure.",
-    .make = make_rule<FailedCompletion>};
+    .in_user = make_rule<FailedCompletion>,
+};
 
 }  // namespace rdmasan

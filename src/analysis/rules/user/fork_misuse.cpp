@@ -11,7 +11,6 @@ class ForkMisuse : public Misuses {
 
   bool describe(Finding& finding, const HandleMisused& event, const std::string& verb,
                 const std::string& process, const Ledger& /*ledger*/) const override {
-    finding.rule = "fork-misuse";
     finding.message = fmt::format("a forked child gave {} {} of its parent's", verb, one(event.resource));
     finding.explanation.push_back(
         fmt::format("{} shares the parent's descriptor, so the call acts on the parent's object", process));
@@ -23,15 +22,15 @@ class ForkMisuse : public Misuses {
 
 }  // namespace
 
-extern const RuleEntry fork_misuse_rule{
+const RuleEntry fork_misuse_rule{
     .id = "fork-misuse",
-    .where = "user",
     .levels = "error",
     .summary = "A forked child used its parent's object",
     .fires = "A forked child destroys or uses an object that it inherited.",
     .spares =
         "fork and exec, system, a fork before the first verb, and a child that closes its copy of a context "
         "or channel.",
-    .make = make_rule<ForkMisuse>};
+    .in_user = make_rule<ForkMisuse>,
+};
 
 }  // namespace rdmasan

@@ -14,10 +14,10 @@ class ReleasedInFlight : public Anomalies {
  private:
   std::optional<Finding> describe(const AnomalySite& site, const Ledger& ledger) const override {
     const AnomalySeen& seen = site.first;
-    Finding finding = about_other("released-in-flight", Severity::warning, site, ledger, "released in");
+    Finding finding = about_other(Severity::warning, site, ledger, "released in");
     finding.message = fmt::format("{} released {} while {} needed it", owner_text(finding),
                                   one(finding.resource), counted(seen.value, "uncollected send"));
-    finding.details.emplace_back("outstanding", static_cast<std::int64_t>(seen.value));
+    finding.details.emplace_back("outstanding", integer(seen.value));
     finding.hint =
         "poll the send's completion first; if the connection is being closed, move its QP to the error "
         "state before this";
@@ -27,13 +27,16 @@ class ReleasedInFlight : public Anomalies {
 
 }  // namespace
 
-extern const RuleEntry released_in_flight_rule{
+const RuleEntry released_in_flight_rule{
     .id = "released-in-flight",
-    .where = "user",
     .levels = "warning",
     .summary = "An MR or AH was released under a send",
     .fires = "An MR or AH is released while a signaled send that needs it has not been polled.",
-    .spares = "A QP that is in error, reset or gone; inline data; unsignaled sends; posted receives.",
-    .make = make_rule<ReleasedInFlight>};
+    .spares =
+        "A QP that is in the error state, reset or gone; inline data; unsignaled sends; and posted "
+        "receives.",
+    .in_user = make_rule<ReleasedInFlight>,
+    .is_about_leftovers = true,
+};
 
 }  // namespace rdmasan

@@ -21,10 +21,8 @@ class SqOverflow : public Anomalies {
         site_has(site, Anomaly::sq_retry_worked) || site_has(site, Anomaly::sq_full_of_unsignaled) ||
         (seen.anomaly == Anomaly::sq_overrun && site_has(site, Anomaly::sq_refused));
     if (!is_wedged && is_reported_otherwise) return std::nullopt;
-    Finding finding =
-        about_queue("sq-overflow", is_wedged ? Severity::error : Severity::warning, site, ledger);
-    finding.details.insert(finding.details.end(), {{"outstanding", static_cast<std::int64_t>(seen.value)},
-                                                   {"depth", static_cast<std::int64_t>(seen.limit)}});
+    Finding finding = about_queue(is_wedged ? Severity::error : Severity::warning, site, ledger);
+    add_details(finding, {{"outstanding", integer(seen.value)}, {"depth", integer(seen.limit)}});
     if (is_wedged) {
       finding.message =
           fmt::format("{} filled a send queue of {} with unsignaled work", owner_text(finding), seen.limit);
@@ -48,18 +46,18 @@ class SqOverflow : public Anomalies {
 
 }  // namespace
 
-extern const RuleEntry sq_overflow_rule{
+const RuleEntry sq_overflow_rule{
     .id = "sq-overflow",
-    .where = "user",
     .levels = "error, warning",
     .summary = "A send queue overflowed, or would on real hardware",
     .fires =
-        "Error: the send queue is full and none of its work is signaled. Warning: posts outrun the granted "
-        "max_send_wr, where a slot is free only once its completion or a later one has been polled, even if "
-        "Soft-RoCE forgives it.",
+        "It is an error when the send queue is full and none of its work is signaled. It is a warning when "
+        "posts outrun the granted max_send_wr, even if Soft-RoCE accepts them. A slot counts as free only "
+        "once its completion, or a later one, has been polled.",
     .spares =
-        "Selective signaling, sq_sig_all, a QP in error, and QPs of a site where a post that got ENOMEM was "
-        "retried with success.",
-    .make = make_rule<SqOverflow>};
+        "Selective signaling, sq_sig_all, a QP in the error state, and the QPs of a site where a post that "
+        "got ENOMEM was retried with success.",
+    .in_user = make_rule<SqOverflow>,
+};
 
 }  // namespace rdmasan

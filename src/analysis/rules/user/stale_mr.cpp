@@ -13,7 +13,7 @@ class StaleMr : public Anomalies {
  private:
   std::optional<Finding> describe(const AnomalySite& site, const Ledger& ledger) const override {
     const AnomalySeen& seen = site.first;
-    Finding finding = about_other("stale-mr", Severity::error, site, ledger);
+    Finding finding = about_other(Severity::error, site, ledger);
     const std::string_view how = seen.value != 0 ? "freed" : "unmapped";
     finding.message =
         fmt::format("{} used a memory region after its memory was {}", owner_text(finding), how);
@@ -29,9 +29,8 @@ class StaleMr : public Anomalies {
 
 }  // namespace
 
-extern const RuleEntry stale_mr_rule{
+const RuleEntry stale_mr_rule{
     .id = "stale-mr",
-    .where = "user",
     .levels = "error",
     .summary = "An MR was used after its memory was given up",
     .fires =
@@ -40,6 +39,7 @@ extern const RuleEntry stale_mr_rule{
     .spares =
         "A cache that deregisters late, a heap block that malloc has handed out again without unmapping it, "
         "neighbours of a page-rounded MR, and on-demand paging.",
-    .make = make_rule<StaleMr>};
+    .in_user = make_rule<StaleMr>,
+};
 
 }  // namespace rdmasan

@@ -22,7 +22,7 @@ class UnackedEvent : public BlockedCalls {
                                  : is_cm       ? "rdma_ack_cm_event"
                                                : "ibv_ack_async_event";
 
-    Finding finding = begin_finding("unacked-event", blocked, ledger);
+    Finding finding = begin_finding(blocked, ledger);
     finding.details.emplace_back("unacked", std::int64_t{call.unacked});
     const std::string subject =
         fmt::format("{} {} on a {}", owner_text(finding), blocked.returned ? "waited" : "hangs",
@@ -43,19 +43,19 @@ class UnackedEvent : public BlockedCalls {
 
 }  // namespace
 
-extern const RuleEntry unacked_event_rule{.id = "unacked-event",
-                                          .where = "user",
-                                          .levels = "error",
-                                          .summary = "A destroy hangs on an event that was not acknowledged",
-                                          .fires =
-                                              "A destroy is blocked for --hang-after, and its object has CQ, "
-                                              "async or CM events that were taken and not "
-                                              "acknowledged, or acknowledged too often. It takes the place "
-                                              "of `stuck-teardown`, and is a note if the call "
-                                              "returns after all.",
-                                          .spares =
-                                              "Batched acknowledgements, one from another thread while the "
-                                              "destroy waits, events never read, and synchronous ids.",
-                                          .make = make_rule<UnackedEvent>};
+const RuleEntry unacked_event_rule{
+    .id = "unacked-event",
+    .levels = "error, note",
+    .summary = "A destroy hangs on an event that was not acknowledged",
+    .fires =
+        "A destroy is blocked for longer than --hang-after, and its object has CQ, async or CM events that "
+        "were taken and not acknowledged, or acknowledged too often. The finding replaces `stuck-teardown`, "
+        "and becomes a note if the call returns after all.",
+    .spares =
+        "Batched acknowledgements, an acknowledgement from another thread while the destroy waits, events "
+        "that were never read, and synchronous cm_ids.",
+    .in_user = make_rule<UnackedEvent>,
+    .blame = 1,
+};
 
 }  // namespace rdmasan

@@ -11,10 +11,9 @@ class UseAfterDestroy : public Misuses {
 
   bool describe(Finding& finding, const HandleMisused& event, const std::string& verb,
                 const std::string& /*process*/, const Ledger& ledger) const override {
-    // A destroy that is refused leaves the object as good as before.
+    // If the other thread's destroy was refused, the handle was valid all along.
     if (event.misuse == Misuse::being_destroyed && ledger.refusals().contains(event.object)) return false;
     const ResourceInfo& kind = info(event.resource);
-    finding.rule = "use-after-destroy";
     if (event.misuse == Misuse::null) {
       finding.message = fmt::format("{} gave {} a null {}", owner_text(finding), verb, kind.noun);
       finding.hint =
@@ -23,7 +22,7 @@ class UseAfterDestroy : public Misuses {
       const bool overlaps = event.misuse == Misuse::being_destroyed;
       finding.message = fmt::format("{} gave {} {} that {}", owner_text(finding), verb, one(event.resource),
                                     overlaps ? "another thread was destroying" : "had been destroyed");
-      const Stack& destroyed = ledger.names().stack(event.destroyed);
+      const Stack& destroyed = ledger.stack(event.destroyed);
       finding.hint = !destroyed.empty() && destroyed.front().function == verb
                          ? "destroy it on only one of these paths, or clear the pointer after the first"
                          : "stop every user of the handle, in every thread, before destroying it";
@@ -40,17 +39,17 @@ class UseAfterDestroy : public Misuses {
 
 }  // namespace
 
-extern const RuleEntry use_after_destroy_rule{
+const RuleEntry use_after_destroy_rule{
     .id = "use-after-destroy",
-    .where = "user",
     .levels = "error",
     .summary = "A verb got a null or destroyed handle",
     .fires =
-        "A verb, a second destroy included, gets NULL, a destroyed handle, or one that another thread is "
-        "destroying.",
+        "A verb gets NULL, a destroyed handle, or a handle that another thread is destroying. A second "
+        "destroy counts too.",
     .spares =
-        "Handles from direct verbs, a new object at an old address, and a thread that finishes with an event "
-        "while the destroy waits for it.",
-    .make = make_rule<UseAfterDestroy>};
+        "Handles from direct verbs, a new object at an old address, and a thread that finishes with an "
+        "event while the destroy waits for it.",
+    .in_user = make_rule<UseAfterDestroy>,
+};
 
 }  // namespace rdmasan

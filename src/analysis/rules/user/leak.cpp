@@ -1,10 +1,11 @@
-#include "analysis/support/left_behind.hpp"
-
+// The check of `leak` in a program: what a closed device orphaned, and what was alive at exit. The descriptor
+// is in ../common/leak.cpp.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
 
+#include "analysis/engine/rule.hpp"
 #include "analysis/support/evidence.hpp"
 #include "base/text.hpp"
 #include "model/verbs_libraries.hpp"
@@ -12,17 +13,17 @@
 namespace rdmasan {
 namespace {
 
-// From the gravest.
+// Why an object is reported, with the most serious reason first. docs/rules.md explains them for users.
 enum class Reason : std::uint8_t {
   orphaned,
-  siblings_released,  // a teardown passed it over
-  site_history,       // its site has left more and more behind, as other objects came and went
+  siblings_released,  // a teardown passed the object over
+  site_history,       // the object's site left more and more behind, while other objects came and went
   no_teardown,
   failing_exit,
   open_context
 };
 
-// What one owner, or one site, has left in a process.
+// The objects that one owner, or one site, has left in a process.
 struct Survivors {
   std::uint64_t count = 0;
   ObjectId oldest{};
@@ -38,13 +39,10 @@ struct Survivors {
 class LeftBehind {
  public:
   explicit LeftBehind(const Ledger& ledger) : ledger_(ledger) {
-    std::set<ObjectId> in_teardown;
-    for (const auto& [thread, calls] : ledger.open_calls()) {
-      for (const CallEntered& call : calls) in_teardown.insert(call.object);
-    }
+    const std::set<ObjectId> in_teardown = ledger.objects_in_teardown();
     for (const auto& [id, object] : ledger.objects()) {
       const bool ended =
-          ledger.process_end(object.process) != nullptr || ledger.closure(object.context) != nullptr;
+          ledger.process_end(object.process) != nullptr || ledger.closed_context(object.context) != nullptr;
       if (ended && !in_teardown.contains(id)) consider(object);
     }
   }
@@ -54,8 +52,8 @@ class LeftBehind {
     for (const Object* object : candidates_) {
       if (const auto reason = reason_for(*object)) by_reason[*reason].push_back(object);
     }
-    // The objects of one stack are one finding, for the gravest of them. Another path to that site may be
-    // another bug, and a suppression must not hide it.
+    // The objects of one stack are one finding, with the most serious of their reasons. Another path to the
+    // same site may be another bug, so it gets a finding that a suppression of the first does not hide.
     std::set<StackId> reported;
     for (auto& [reason, objects] : by_reason) {
       std::erase_if(objects, [&](const Object* object) { return reported.contains(object->stack); });
@@ -71,8 +69,8 @@ class LeftBehind {
     const auto refusal = ledger_.refusals().find(object.id);
     if (refusal != ledger_.refusals().end()) {
       for (const Object& holder : refusal->second.holders) in_the_way_.insert(holder.id);
-      // EBUSY is for `destroy-busy`, and EBADF is what an orphan gets. Any other error, such as EIO after the
-      // device was removed, is not the program's.
+      // A destroy gets EBADF if the device was closed first, which is a leak. `destroy-busy` reports EBUSY.
+      // Any other error, such as EIO after the device was removed, is not the program's fault.
       if (refusal->second.error != EBADF) return;
     }
     if (is_verbs_library(ledger_.names().text(object.owner))) return;
@@ -84,16 +82,14 @@ class LeftBehind {
     of_sites_[{object.process, ledger_.names().site(object.stack)}].add(object, true);
   }
 
-  bool is_rsocket(const Object& object) const {
-    return made_by_rsockets(ledger_.names().stack(object.stack));
-  }
+  bool is_rsocket(const Object& object) const { return made_by_rsockets(ledger_.stack(object.stack)); }
 
   std::optional<Reason> reason_for(const Object& object) const {
-    if (ledger_.closure(object.context) != nullptr) return Reason::orphaned;
+    if (ledger_.closed_context(object.context) != nullptr) return Reason::orphaned;
     const ProcessEnded& end = *ledger_.process_end(object.process);
     if (end.how != ProcessEnd::exited) return std::nullopt;
     if (end.code != 0) return Reason::failing_exit;
-    // Libraries such as NCCL keep these for the life of the process.
+    // Libraries such as NCCL keep a context and one PD for the life of the process.
     if (object.resource == Resource::context ||
         (object.resource == Resource::pd && pds_.at(object.context) == 1))
       return Reason::open_context;
@@ -104,8 +100,8 @@ class LeftBehind {
                : Reason::no_teardown;
   }
 
-  // The site releases what it makes, yet what it keeps was still rising late in its life. A cache's levels
-  // off.
+  // The site's objects do get released, yet the number left alive was still rising in the second half of its
+  // releases. The size of a cache would have levelled off by then.
   bool keeps_more_and_more(const Object& object, const Survivors& of_site) const {
     const SiteHistory* history = ledger_.site_history(object);
     if (history == nullptr || history->rises < 2 || history->last_rise * 2 <= history->released) return false;
@@ -118,12 +114,12 @@ class LeftBehind {
     return of_site.count > open * share;
   }
 
-  // By the releases that the owner ended with.
+  // Returns whether the owner's last run of releases should have included the object.
   bool was_passed_over(const Object& object, const Survivors& of_site) const {
     const Teardown& teardown = ledger_.teardown(object);
     if (teardown.count == 0) return false;
-    // The end of one connection says nothing of what all of them share, such as the listener. Nor of a site
-    // that does release its objects, since the rest may serve connections that are open.
+    // The last releases may only be the end of one connection. That need not release what all connections
+    // share, such as the listener, nor the objects of a site whose other objects may serve open connections.
     if (teardown.first_of_its_kind != teardown.made_before || ledger_.find(teardown.listener) != nullptr)
       return teardown.oldest < of_site.newest && ledger_.site_history(object) == nullptr;
     // Releasing a few things made last, such as a temporary MR, is not an attempt to release everything.
@@ -131,8 +127,8 @@ class LeftBehind {
     return teardown.oldest < of_owner.newest || teardown.count >= of_owner.count;
   }
 
-  // The site releases nothing, and has made objects both before and after a teardown. No connection is left
-  // for them.
+  // The site's objects are never released, it has made some both before and after a teardown, and no
+  // connection is left that could use them.
   bool recurs_between_connections(const Object& object, const Survivors& of_site) const {
     const Teardown& teardown = ledger_.teardown(object);
     return ledger_.site_history(object) == nullptr && ledger_.process(object.process)->released_qps > 1 &&
@@ -149,7 +145,7 @@ class LeftBehind {
                               : reason == Reason::no_teardown ? Severity::warning
                                                               : Severity::note;
     const Object& object = *group.front();
-    Finding finding = finding_about("leak", severity, group, ledger_);
+    Finding finding = finding_about(severity, group, ledger_);
     if (reason == Reason::site_history) finding.severity_in_v1 = Severity::warning;
     const std::string_view release = is_rsocket(object) ? "rclose" : info(object.resource).user_release;
     finding.message =
@@ -170,10 +166,10 @@ class LeftBehind {
     };
     switch (reason) {
       case Reason::orphaned: {
-        const Closure& closure = *ledger_.closure(object.context);
+        const ClosedContext& closed = *ledger_.closed_context(object.context);
         prove("device-closed", "when the device was closed");
-        point_at_release(closure.teardown, fmt::format("call {} before that", release));
-        add_stack(finding, "detected", "the device was closed in", closure.stack, ledger_);
+        point_at_release(closed.teardown, fmt::format("call {} before that", release));
+        add_stack(finding, "detected", "the device was closed in", closed.stack, ledger_);
         break;
       }
       case Reason::site_history:
@@ -198,7 +194,7 @@ class LeftBehind {
     return finding;
   }
 
-  // The release of its own kind is the best pointer to the missing one.
+  // Adds a stack of the teardown. A release of the same kind shows best where the missing one belongs.
   bool add_teardown(Finding& finding, const Object& object, const Teardown& teardown) const {
     if (teardown.count == 0) return false;
     auto nearest = static_cast<std::size_t>(object.resource);
@@ -218,16 +214,20 @@ class LeftBehind {
 
   const Ledger& ledger_;
   std::vector<const Object*> candidates_;
-  std::set<ObjectId> in_the_way_;                                // of a destroy that was refused
+  std::set<ObjectId> in_the_way_;                                // objects that made a destroy fail
   std::map<ObjectId, int> pds_;                                  // by context
   std::map<std::pair<ProcessId, NameId>, Survivors> of_owners_;  // contexts and PDs are not counted
   std::map<std::pair<ProcessId, StackId>, Survivors> of_sites_;
 };
 
+class UserLeak : public Rule {
+  void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
+    LeftBehind(ledger).describe_all(findings);
+  }
+};
+
 }  // namespace
 
-void find_left_behind(const Ledger& ledger, std::vector<Finding>& findings) {
-  LeftBehind(ledger).describe_all(findings);
-}
+std::unique_ptr<Rule> make_user_leak() { return make_rule<UserLeak>(); }
 
 }  // namespace rdmasan

@@ -1,4 +1,4 @@
-#include "sweep/runner.hpp"
+#include "sweep/process_target.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -18,10 +18,7 @@
 namespace rdmasan::sweep {
 namespace {
 
-using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
-
-constexpr auto longest_wait_for_server = 10s;
+constexpr auto max_wait_for_server = std::chrono::seconds(10);
 
 constexpr std::size_t max_output_kept = 64 << 10;
 
@@ -31,7 +28,7 @@ struct Replay : EventSink {
     if (const auto* ended = std::get_if<ProcessEnded>(&event.what);
         ended != nullptr && ended->process == failed_in) {
       trial.end = *ended;
-      trial.crash = ledger.names().stack(ended->crash);
+      trial.crash = ledger.stack(ended->crash);
       if (const Process* process = ledger.process(failed_in))
         trial.objects_left = std::accumulate(process->live.begin(), process->live.end(), std::uint64_t{0});
     }
@@ -40,7 +37,7 @@ struct Replay : EventSink {
     if (call == nullptr) return;
     if (call->was_failed) failed_in = call->process;
     if (call->ordinal == shim::max_calls_listed && !call->was_failed) has_unlisted_calls = true;
-    const Stack& stack = ledger.names().stack(call->stack);
+    const Stack& stack = ledger.stack(call->stack);
     if (seen.insert(call->stack).second && !stack.empty())
       trial.sites.push_back({fmt::format("{}:{}", stack.front().function, call->ordinal), stack});
   }
@@ -54,29 +51,28 @@ struct Replay : EventSink {
 
 }  // namespace
 
-Runner::Runner(std::vector<std::string> command, std::vector<std::string> run_arguments, std::string peer)
+ProcessTarget::ProcessTarget(std::vector<std::string> command, std::vector<std::string> run_arguments,
+                             std::string peer)
     : command_(std::move(command)),
       run_arguments_(std::move(run_arguments)),
       peer_(std::move(peer)),
       nothing_(::open("/dev/null", O_RDWR | O_CLOEXEC)) {}
 
-std::string Runner::reproduction(const std::string& fault) const {
+std::string ProcessTarget::reproduction(const std::string& fault) const {
   std::vector<std::string> argv{"rdmasan", "run", "--fail", fault, "--"};
   argv.insert(argv.end(), command_.begin(), command_.end());
   return shell_line(argv) + (peer_.empty() ? "" : fmt::format("  # with the peer: {}", peer_));
 }
 
-std::string Runner::last_output() const { return try_read_file(folder_.path() / "output").value_or(""); }
-
-// False if a signal has come.
-bool Runner::pause(int fd) {
+// Waits briefly, or until `fd` is readable. Returns false if a signal has come.
+bool ProcessTarget::pause(int fd) {
   std::array<pollfd, 2> events{{{signals_.fd(), POLLIN, 0}, {fd, POLLIN, 0}}};
   ::poll(events.data(), events.size(), 50);
   if (const auto signal = signals_.take()) signal_ = signal->number;
   return signal_ == 0;
 }
 
-void Runner::start_peer(std::optional<Subprocess>& peer) const {
+void ProcessTarget::start_peer(std::optional<Subprocess>& peer) const {
   peer.emplace(Launch{.argv = {"sh", "-c", peer_},
                       .input = nothing_.get(),
                       .output = nothing_.get(),
@@ -85,19 +81,19 @@ void Runner::start_peer(std::optional<Subprocess>& peer) const {
                       .dies_with_us = true});
 }
 
-bool Runner::wait_for_listener(Subprocess& server, const std::set<std::string>& before) {
-  for (const auto deadline = Clock::now() + longest_wait_for_server;
-       Clock::now() < deadline && !server.try_wait() && pause(server.fd());) {
+bool ProcessTarget::wait_for_listener(Subprocess& server, const std::set<std::string>& before) {
+  for (const auto deadline = std::chrono::steady_clock::now() + max_wait_for_server;
+       std::chrono::steady_clock::now() < deadline && !server.try_wait() && pause(server.fd());) {
     const std::set<std::string> now = listeners();
     if (!std::includes(before.begin(), before.end(), now.begin(), now.end())) return true;
   }
   return false;
 }
 
-std::optional<Trial> Runner::run(const std::string& fault, Time timeout) {
+std::optional<Trial> ProcessTarget::run(const std::string& fault, Time timeout) {
   const std::set<std::string> before = peer_.empty() ? std::set<std::string>() : listeners();
   std::optional<Subprocess> peer;
-  // The first time, the peer shows which end it is: one that listens must go first, and any other second.
+  // The first run finds out whether the peer is the server. A server starts first, and a client second.
   if (!peer_.empty() && peer_is_server_.value_or(true)) {
     start_peer(peer);
     const bool listens = wait_for_listener(*peer, before);
@@ -135,19 +131,20 @@ std::optional<Trial> Runner::run(const std::string& fault, Time timeout) {
   }
 
   Replay replay;
+  std::string printed = try_read_file(folder_.path() / "output").value_or("");
+  printed.erase(0, printed.size() - std::min(printed.size(), max_output_kept));
   trace::read(trace, replay);
   if (!replay.analysis.ledger().session().end) {
     const int code = program.wait().as_shell_code();
     const bool cannot_start = code == exit_code::cannot_run || code == exit_code::not_found;
-    throw Failure(fmt::format("the run failed:\n{}", trim(last_output())),
-                  "try the program under `rdmasan run`", cannot_start ? code : exit_code::own_failure);
+    throw Failure(fmt::format("the run failed:\n{}", trim(printed)), "try the program under `rdmasan run`",
+                  cannot_start ? code : exit_code::own_failure);
   }
   Trial& trial = replay.trial;
   trial.report = replay.analysis.report();
   trial.duration = replay.analysis.ledger().now();
   trial.blind_spots = replay.analysis.coverage().blind_spots(replay.analysis.ledger());
-  trial.output = last_output();
-  trial.output.erase(0, trial.output.size() - std::min(trial.output.size(), max_output_kept));
+  trial.output = std::move(printed);
   if (replay.has_unlisted_calls) {
     trial.report.observed.unchecked.push_back(
         fmt::format("sites that are first reached after {} calls of their name", shim::max_calls_listed));

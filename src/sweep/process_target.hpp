@@ -5,22 +5,19 @@
 
 #include "base/signals.hpp"
 #include "base/subprocess.hpp"
-#include "sweep/trial.hpp"
+#include "sweep/sweep.hpp"
 
 namespace rdmasan::sweep {
 
-// Runs the program under `rdmasan run`, again and again, each time with a fresh peer. Their output is kept
-// from the terminal.
-class Runner {
+// Runs a program under `rdmasan run`, each time with a fresh peer. Neither of them writes to the terminal.
+class ProcessTarget : public Target {
  public:
   // `run_arguments` go to each `rdmasan run`. `peer` is a shell command, or empty.
-  Runner(std::vector<std::string> command, std::vector<std::string> run_arguments, std::string peer);
+  ProcessTarget(std::vector<std::string> command, std::vector<std::string> run_arguments, std::string peer);
 
-  // With no fault, it lists the sites. Nothing if a signal came.
-  std::optional<Trial> run(const std::string& fault, Time timeout);
-
-  std::string reproduction(const std::string& fault) const;
-  std::string last_output() const;
+  std::optional<Trial> run(const std::string& fault, Time timeout) override;
+  std::string reproduction(const std::string& fault) const override;
+  // Returns the signal that interrupted a run, or 0.
   int signal() const { return signal_; }
 
  private:

@@ -10,7 +10,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 option(RDMASAN_WERROR "Treat compiler warnings as errors" OFF)
 option(RDMASAN_TESTS "Build the tests and benchmarks" ON)
 option(RDMASAN_UNITY "Compile each library's sources together, so that the standard headers are parsed less often" ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 14)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${RDMASAN_WERROR}>:-Werror>)

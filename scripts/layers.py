@@ -16,7 +16,7 @@ ALLOWED = {
     "explain/input": "base",
     "analysis": "base model explain",
     "analysis/ledger": "base model",
-    "output": "base model analysis/ledger analysis/engine/rule.hpp explain/input",
+    "output": "base model analysis/ledger explain/input",
     "collect/kernel": "base model rdma symbols explain",
     "collect/user": "base model rdma symbols analysis/ledger shim/abi",
     # The shim links nothing of ours, so these must be headers that need no library.
@@ -24,7 +24,7 @@ ALLOWED = {
     "shim/abi": "model/anomalies.hpp model/misuse.hpp model/resource.hpp symbols/file_identity.hpp",
     "lab": "base model",
     "sweep": "base model rdma trace analysis shim/abi",
-    "session": "base model trace symbols explain analysis output collect",
+    "session": "base model trace symbols explain analysis output collect lab",
     "cli": "base model trace explain analysis output collect lab session sweep",
 }
 

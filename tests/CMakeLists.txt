@@ -5,7 +5,7 @@ include(GoogleTest)
 function(rdmasan_test_program name)
   add_executable(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests
-                                           UNITY_BUILD ${RDMASAN_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+                                           UNITY_BUILD ${RDMASAN_UNITY})
   target_include_directories(${name} PRIVATE unit)
   # Optimising test bodies would only lengthen the build.
   target_compile_options(${name} PRIVATE -O0)
@@ -16,8 +16,6 @@ endfunction()
 # All the unit tests are compiled as one unit. Most of the compiler's time goes to instantiating the same templates,
 # so a unit for each folder takes three times as long, and a precompiled header hardly helps.
 rdmasan_test_program(unit_tests)
-gtest_discover_tests(unit_tests PROPERTIES LABELS unit ENVIRONMENT RC_PARAMS=seed=1 DISCOVERY_MODE PRE_TEST
-                     DISCOVERY_TIMEOUT 60)
 
 # rdmasan_unit_tests(FOLDER LIBRARY...): adds unit/FOLDER, which tests the library in src/FOLDER and may also use the
 # libraries given. While you work on one folder, the target NAME_tests builds its tests alone, which is quicker.
@@ -44,9 +42,17 @@ rdmasan_unit_tests(output/suppressions rdmasan_formats)
 rdmasan_unit_tests(sweep rdmasan_formats)
 rdmasan_unit_tests(session)
 rdmasan_unit_tests(cli)
-rdmasan_unit_tests(shim rdmasan_user)
-file(GLOB shim_tests CONFIGURE_DEPENDS unit/shim/*/*.cpp)
-target_sources(shim_tests PRIVATE ${shim_tests})
+
+# The shim's core has global state and names of its own, so its tests are a program of their own.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/shim/*.cpp)
+rdmasan_test_program(shim_tests ${sources})
+target_link_libraries(shim_tests PRIVATE rdmasan_shim rdmasan_user)
+
+foreach(name unit_tests shim_tests)
+  gtest_discover_tests(${name} PROPERTIES LABELS unit ENVIRONMENT RC_PARAMS=seed=1 DISCOVERY_MODE PRE_TEST
+                       DISCOVERY_TIMEOUT 60)
+endforeach()
+
 add_subdirectory(programs)
 add_subdirectory(programs/transparency)
 

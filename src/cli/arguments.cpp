@@ -132,7 +132,8 @@ void add_lab_options(CLI::App& app, Parsed& parsed) {
   add_value(app, "--console-log", "FILE", request.console_log, "Keep the kernel's console output here");
   add_value(app, "--scenario", "NAME", request.scenario, "Run a ready workload under `watch`");
   CLI::Option* bug = add_value(app, "--bug", "NAME", request.bug, "Put a known bug back into its module");
-  app.add_flag("--control", request.control, "Run the bug's twin, which differs only in the fix")->needs(bug);
+  app.add_flag("--control", request.control, "Build the bug's module with the fix, for comparison")
+      ->needs(bug);
   app.add_flag("--list", parsed.list, "Show the scenarios and bugs");
 }
 
@@ -201,8 +202,9 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   const std::vector<CLI::Option*> for_run = add_run_options(sweeper, *parsed);
   add_session_options(sweeper, parsed->session);
 
-  CLI::App& explainer = *app.add_subcommand("explain", "Diagnose kernel log text, however it was pasted");
-  explainer.add_option("FILE", parsed->files, "Logs or mails, plain or gzipped (default the standard input)");
+  CLI::App& explainer = *app.add_subcommand("explain", "Diagnose a kernel log, or a mail that quotes one");
+  explainer.add_option("FILE", parsed->files,
+                       "Logs or mails, plain or compressed (default the standard input)");
 
   CLI::App& reporter = *app.add_subcommand("report", "Judge saved traces");
   reporter.add_option("TRACE", parsed->files, "Files written with --trace, or their folders")->required();

@@ -4,7 +4,6 @@
 
 #include "base/failure.hpp"
 #include "base/launcher.hpp"
-#include "cli/arguments.hpp"
 #include "session/judge_logs.hpp"
 #include "session/judge_traces.hpp"
 

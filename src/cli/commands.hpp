@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/rules/common/gained.hpp"
 #include "lab/lab.hpp"
 #include "session/run.hpp"
 #include "session/watch.hpp"
@@ -22,5 +23,9 @@ int explain_logs(std::vector<fs::path> logs, const ReportOptions& options);
 int run_lab(const lab::Request& request, const std::string& trace, const ReportOptions& options);
 int describe_rules(const std::string& id);
 int doctor();
+
+// Parses the value of --since. "10m" is ten minutes ago, "90" and "+10m" count from the session's start, and
+// "14:30" is the last time the clock showed that. A local date and time, or "@1769869805", is taken as it is.
+Since parse_since(const std::string& text, WallTime now);
 
 }  // namespace rdmasan::cli

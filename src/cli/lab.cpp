@@ -1,51 +1,11 @@
-#include <algorithm>
-
 #include "base/failure.hpp"
-#include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "explain/explainer.hpp"
 #include "session/file_patterns.hpp"
-#include "session/judge_traces.hpp"
+#include "session/judge_guest.hpp"
 #include "session/outputs.hpp"
 #include "trace/writer.hpp"
 
 namespace rdmasan::cli {
-namespace {
-
-Finding crash_finding(const std::string& crash) {
-  explain::Explainer explainer(explain::Origin::own_session);
-  explainer.read("the console", crash);
-  for (Finding& explained : explainer.report().findings) {
-    if (explained.rule == "log-crash" && explained.severity == Severity::error) return std::move(explained);
-  }
-  // The guest died without a word, or with words that `explain` does not know.
-  Finding finding{.rule = "log-crash",
-                  .message = "the guest's kernel crashed",
-                  .hint = "the console log has the whole report"};
-  for (const std::string_view line : split(crash, '\n')) finding.explanation.emplace_back(line);
-  return finding;
-}
-
-Report judge(const lab::Outcome& outcome, bool is_scenario) {
-  Report report = judge_traces(outcome.traces);
-  report.kernel = outcome.kernel;
-  report.timed_out |= outcome.ending == lab::Ending::timed_out || outcome.ending == lab::Ending::hung;
-  if (outcome.ending != lab::Ending::exited)
-    report.incomplete_reasons.emplace_back("the guest did not run to its end");
-  if (outcome.traces.empty()) report.not_observed = "nothing in the guest ran under rdmasan";
-  if (!is_scenario && outcome.ending == lab::Ending::exited)
-    report.command_end = CommandEnded{outcome.exit_code};
-  // A kernel that survived may have been heard by the `watch` in the guest too.
-  const bool is_reported = std::any_of(report.findings.begin(), report.findings.end(), [](const Finding& f) {
-    return f.rule == "log-crash" && f.severity == Severity::error;
-  });
-  if (outcome.ending == lab::Ending::crashed || (!outcome.crash.empty() && !is_reported)) {
-    merge(report, Report{.not_observed = "", .findings = {crash_finding(outcome.crash)}});
-  }
-  return report;
-}
-
-}  // namespace
 
 int run_lab(const lab::Request& request, const std::string& trace, const ReportOptions& options) {
   const bool is_scenario = request.command.empty() && !(request.scenario.empty() && request.bug.empty());
@@ -72,7 +32,7 @@ int run_lab(const lab::Request& request, const std::string& trace, const ReportO
   if (!trace.empty() && !outcome.traces.empty()) {
     fs::copy_file(outcome.traces.front(), trace_path, fs::copy_options::overwrite_existing);
   }
-  Report report = judge(outcome, is_scenario);
+  Report report = judge_guest(outcome, is_scenario);
   outputs.finish(report);
   if (ended_well && !is_scenario) return outcome.exit_code;
   const int code = exit_code_for(report, options, true);

@@ -6,7 +6,7 @@
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
-#include "cli/arguments.hpp"
+#include "cli/commands.hpp"
 
 namespace rdmasan::cli {
 namespace {

@@ -1,4 +1,8 @@
-rdmasan_library(lab rdmasan_base FOLDERS catalogue kernels vm)
+# The lab spends its time waiting for other programs, so optimising it further would only lengthen the build.
+add_compile_options(-Og)
+set(CMAKE_UNITY_BUILD ${RDMASAN_UNITY})
+pkg_check_modules(libarchive REQUIRED IMPORTED_TARGET libarchive)
+rdmasan_library(lab rdmasan_base PkgConfig::libarchive FOLDERS catalogue kernels vm)
 
 add_executable(rdmasan-agent agent/agent.cpp agent/command.cpp vm/channel.cpp)
 add_executable(rdmasan-rds-echo agent/rds_echo.cpp)

@@ -27,7 +27,7 @@ struct Guest {
 };
 
 void require_programs(const Plan& plan) {
-  required_program(qemu_program, "qemu-system-x86");
+  required_program(cpu::qemu_program, cpu::qemu_package);
   required_program("depmod", "kmod");
   if (plan.soft_roce || plan.scenario) required_program("rdma", "iproute2");
 }
@@ -127,7 +127,7 @@ Outcome run_guest(const Request& request, const Plan& plan, const Guest& guest, 
                           .memory_mib = plan.memory_mib,
                           .cpus = request.cpus};
   fs::create_directory(hardware.traces_folder);
-  replace_file(hardware.initramfs, make_initramfs(guest.busybox, guest.settings));
+  write_initramfs(hardware.initramfs, guest.busybox, guest.settings);
 
   const Booted booted = boot(hardware, console, signals, cache);
   fs::remove(hardware.initramfs);

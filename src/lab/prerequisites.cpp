@@ -18,7 +18,7 @@ struct HostProgram {
 };
 
 constexpr std::array<HostProgram, 6> host_programs = {{
-    {"QEMU", qemu_program, "qemu-system-x86", true},
+    {"QEMU", cpu::qemu_program, cpu::qemu_package, true},
     {"kmod", "depmod", "kmod", true},
     {"iproute2", "rdma", "iproute2", true},
     {"xz, for debian-6.12 and --bug", "xz", "xz-utils", false},

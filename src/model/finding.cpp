@@ -4,25 +4,13 @@
 
 #include <algorithm>
 
+#include "base/hash.hpp"
 #include "base/text.hpp"
 #include "model/rules.hpp"
 #include "model/verbs_libraries.hpp"
 
 namespace rdmasan {
 namespace {
-
-// This is FNV-1a, because baselines need a hash that never changes.
-class Hash {
- public:
-  void mix(std::string_view text) {
-    for (const char c : text) value_ = (value_ ^ static_cast<unsigned char>(c)) * 0x100000001b3;
-    value_ *= 0x100000001b3;
-  }
-  std::string text(std::string_view prefix) const { return fmt::format("{}:{:016x}", prefix, value_); }
-
- private:
-  std::uint64_t value_ = 0xcbf29ce484222325;
-};
 
 std::string fingerprint_at(const Finding& finding, const Stack& stack) {
   Hash hash;
@@ -36,7 +24,7 @@ std::string fingerprint_at(const Finding& finding, const Stack& stack) {
     hash.mix(plain_function(stack[i].function));
     --wanted;
   }
-  return hash.text("v1");
+  return "v1:" + hash.text();
 }
 
 }  // namespace
@@ -64,7 +52,7 @@ std::string fingerprint_with_variant(std::string_view fingerprint, std::string_v
   Hash hash;
   hash.mix(fingerprint);
   hash.mix(variant);
-  return hash.text("v2");
+  return "v2:" + hash.text();
 }
 
 std::string site_key(const Finding& finding) {

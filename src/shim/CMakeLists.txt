@@ -5,7 +5,6 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_UNITY_BUILD ${RDMASAN_UNITY})
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 # The core interposes nothing, so unit tests can link it.
 file(GLOB core CONFIGURE_DEPENDS runtime/*.cpp objects/*.cpp datapath/*.cpp)

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
 
 #include "symbols/file_identity.hpp"
 
@@ -118,7 +119,8 @@ bool find_inlined(Dwarf_Die scope, Dwarf_Addr address, std::vector<Dwarf_Die>& c
 }  // namespace
 
 std::optional<ElfFile> ElfFile::open(const fs::path& path) {
-  survive_cut_files();
+  static std::once_flag once;
+  std::call_once(once, survive_cut_files);
   ElfFile file;
   file.stamps_->emplace(path, stamp_of(path.c_str()));
   file.session_.reset(dwfl_begin(&callbacks), dwfl_end);

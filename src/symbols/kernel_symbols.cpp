@@ -7,22 +7,11 @@
 #include <cstring>
 #include <utility>
 
-#include "base/text.hpp"
+#include "base/ascii.hpp"
+#include "base/module_index.hpp"
 
 namespace rdmasan {
 namespace {
-
-// "nvme-rdma.ko.xz" is the module nvme_rdma. Empty for any other file.
-std::string module_of_file(std::string_view path) {
-  const std::string_view file = path.substr(path.rfind('/') + 1);
-  if (file == kernel_image) return std::string(file);
-  const std::size_t dot = file.find('.');
-  if (dot == std::string_view::npos || !(file.substr(dot) == ".ko" || file.substr(dot).starts_with(".ko.")))
-    return {};
-  std::string name(file.substr(0, dot));
-  std::replace(name.begin(), name.end(), '-', '_');
-  return name;
-}
 
 std::string running_build_id(const std::string& module) {
   const auto notes =
@@ -84,8 +73,8 @@ KernelSymbols::KernelSymbols(std::string release, const std::vector<fs::path>& d
   const auto index = [&](auto entries) {
     std::error_code error;
     for (; entries != decltype(entries)(); entries.increment(error)) {
-      const std::string module = module_of_file(entries->path().native());
-      if (!module.empty()) users_files_.emplace(module, entries->path());
+      if (fits_any(entries->path().filename().native(), "vmlinux *.ko *.ko.*"))
+        users_files_.emplace(module_name(entries->path()), entries->path());
     }
   };
   std::error_code ignored;
@@ -143,17 +132,10 @@ std::vector<fs::path> KernelSymbols::candidates(const std::string& module) {
                                installed / "build" / kernel_image});
     return paths;
   }
-  if (!installed_) {
-    installed_.emplace();
-    const std::string dependencies = try_read_file(installed / "modules.dep").value_or("");
-    for (const std::string_view line : split(dependencies, '\n')) {
-      const std::string_view path = line.substr(0, line.find(':'));
-      installed_->emplace(module_of_file(path), path);
-    }
-  }
-  if (const auto entry = installed_->find(module); entry != installed_->end()) {
+  if (const auto files = ModuleIndex(installed).files_of(module); !files.empty()) {
+    const std::string file = files.back().lexically_proximate(installed);
     // A compressed module is a distribution's, so it is stripped and not worth unpacking.
-    const std::string plain = entry->second.substr(0, entry->second.rfind(".ko")) + ".ko";
+    const std::string plain = file.substr(0, file.rfind(".ko")) + ".ko";
     paths.insert(paths.end(), {debug / plain, debug / (plain + ".debug"), installed / plain});
     if (plain.starts_with("kernel/"))
       paths.push_back(installed / "build" / plain.substr(plain.find('/') + 1));

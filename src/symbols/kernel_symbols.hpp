@@ -19,8 +19,7 @@ struct KernelFrame {
   static std::optional<KernelFrame> parse(std::string_view text);
 };
 
-// Without the frames of BPF programs and their trampolines, and without the function that only serves as a
-// hook.
+// Drops the frames of BPF programs, of their trampolines, and of the function that only serves as a hook.
 std::vector<KernelFrame> without_tracing(const std::vector<std::string_view>& printed);
 
 // Adds files, lines and inlined frames to kernel stacks, where debug information of the running build is at
@@ -45,7 +44,6 @@ class KernelSymbols {
 
   std::string release_;
   std::multimap<std::string, fs::path> users_files_;
-  std::optional<std::map<std::string, std::string>> installed_;
   std::map<std::string, Module> modules_;
 };
 

@@ -20,13 +20,25 @@ def assert_incomplete(result, words, status=24):
 
 @pytest.mark.parametrize(
     "packer, words",
-    [("xz", "xzcat"), ("zstd", "zstdcat"), ("bzip2 -1", "bzcat"), ("gzip | head -c 30", "cut short"),
-     ("gzip | tail -c +9", "binary")],
+    [("xz | head -c 30", "cut short"), ("zstd | head -c 30", "cut short"), ("bzip2 | head -c 30", "cut short"),
+     ("gzip | head -c 30", "cut short"), ("gzip | tail -c +9", "binary"), ("printf 'PK\\3\\4'", "unzip"),
+     ("echo | zstd; cat", "damaged"), ("echo | gzip; cat", "damaged")],
 )
 def test_a_log_that_was_not_read_withholds_the_verdict(packer, words):
     shell(f'({packer}) <"$1" >packed', LOGS / "rpcrdma-pd.txt", check=True)
     assert_incomplete(rdmasan("explain", LOGS / "healthy.txt", "packed"), words)
     assert rdmasan("explain", "--allow-no-rdma", "packed").status == 24
+
+
+@pytest.mark.parametrize(
+    "packer",
+    ["xz", "zstd", "bzip2", "iconv -t UTF-16", "iconv -t UTF-16BE", "iconv -t UTF-32LE | xz", "echo | xz; xz",
+     "jq -Rc '{MESSAGE: explode, PRIORITY: \"4\"}'", "jq -R '{MESSAGE: .}'", "gzip | head -c -8"],
+)
+def test_a_packed_log_gives_the_same_findings(packer):
+    shell(f'({packer}) <"$1" >packed', LOGS / "rpcrdma-pd.txt", check=True)
+    result = rdmasan("explain", "packed")
+    assert (result.status, result.summary) == (23, rdmasan("explain", LOGS / "rpcrdma-pd.txt").summary), result.text
 
 
 def test_many_files_with_nothing_in_them_are_one_line():

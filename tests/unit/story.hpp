@@ -1,18 +1,20 @@
 #pragma once
 
 #include <fmt/core.h>
+#include <gmock/gmock.h>
 
 #include <string>
 #include <vector>
 
 #include "analysis/engine/analysis.hpp"
 #include "model/emitter.hpp"
+#include "model/rules.hpp"
 
 namespace rdmasan {
 
 using namespace std::chrono_literals;
 
-// Tells a session event by event, as a collector would.
+// Plays a session event by event, as a collector would.
 class Story : private EventSink {
  public:
   struct Link {
@@ -85,13 +87,16 @@ class Story : private EventSink {
   }
 };
 
-// "error leak 1 pd ulp" for each finding.
+// Returns a line such as "error leak 1 pd ulp" for each finding, and checks that its rule admits to that
+// level.
 inline std::vector<std::string> summary(const Report& report) {
   std::vector<std::string> lines;
   lines.reserve(report.findings.size());
   for (const Finding& f : report.findings) {
-    lines.push_back(
-        fmt::format("{} {} {} {} {}", to_string(f.severity), f.rule, f.count, info(f.resource).id, f.owner));
+    EXPECT_THAT(std::string(f.rule->levels), testing::HasSubstr(std::string(to_string(f.severity))))
+        << f.rule->id;
+    lines.push_back(fmt::format("{} {} {} {} {}", to_string(f.severity), f.rule->id, f.count,
+                                info(f.resource).id, f.owner));
   }
   return lines;
 }

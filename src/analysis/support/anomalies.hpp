@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analysis/engine/rule.hpp"
+#include "model/anomalies.hpp"
 
 namespace rdmasan {
 

@@ -1,5 +1,4 @@
 pkg_check_modules(libbpf REQUIRED IMPORTED_TARGET libbpf>=1.1)
-pkg_check_modules(libkmod REQUIRED IMPORTED_TARGET libkmod)
 find_program(RDMASAN_CLANG clang REQUIRED)
 find_program(RDMASAN_BPFTOOL bpftool PATHS /usr/sbin REQUIRED)
 
@@ -20,7 +19,7 @@ add_custom_command(
   DEPFILE watch.d
   COMMAND_EXPAND_LISTS)
 
-rdmasan_library(kernel rdmasan_explain rdmasan_symbols rdmasan_rdma PkgConfig::libbpf PkgConfig::libkmod)
+rdmasan_library(kernel rdmasan_explain rdmasan_symbols rdmasan_rdma PkgConfig::libbpf)
 target_sources(rdmasan_kernel PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/watch.skel.h)
 target_include_directories(rdmasan_kernel SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 add_custom_target(skeleton DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/watch.skel.h)  # all that clang-tidy needs built

@@ -7,8 +7,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/ascii.hpp"
 #include "base/text.hpp"
-#include "explain/input/ascii.hpp"
 
 namespace rdmasan::kernel {
 namespace {
@@ -50,8 +50,8 @@ void Kmsg::read_record(std::string_view record) {
   const auto fields = split(record.substr(0, end), ',');
   if (end == record.npos || fields.size() < 3) return;
   // Programs can write to the log too, and their lines must not pass for the kernel's reports.
-  if (explain::leading_number(fields[0]).value_or(0) >= first_user_priority) return;
-  const std::uint64_t time = explain::leading_number(fields[2]).value_or(0);
+  if (leading_number(fields[0]).value_or(0) >= first_user_priority) return;
+  const std::uint64_t time = leading_number(fields[2]).value_or(0);
   std::string line =
       fmt::format("[{:5}.{:06}] {}", time / 1'000'000, time % 1'000'000, record.substr(end + 1));
   if (filter_.read_message(line)) emitter_.emit(KernelMessage{std::move(line)});

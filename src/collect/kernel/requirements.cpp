@@ -1,17 +1,16 @@
 #include "collect/kernel/requirements.hpp"
 
 #include <fmt/core.h>
-#include <libkmod.h>
 #include <linux/capability.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
-#include <syslog.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
+#include "base/module_index.hpp"
 #include "collect/kernel/probe_table.hpp"
 
 namespace rdmasan::kernel {
@@ -42,17 +41,6 @@ bool is_loaded(const ProbedModule& module) {
          try_read_file("/proc/kallsyms").value_or("").find(line_end) != std::string::npos;
 }
 
-// Loads a module and its dependencies as modprobe does. Returns 0, or a negative errno.
-int load_module(const char* name, unsigned flags = 0) {
-  const std::unique_ptr<kmod_ctx, kmod_ctx* (*)(kmod_ctx*)> context(kmod_new(nullptr, nullptr), kmod_unref);
-  kmod_set_log_priority(context.get(), LOG_CRIT);  // the caller reports the error
-  kmod_module* module = nullptr;
-  if (const int error = kmod_module_new_from_name(context.get(), name, &module)) return error;
-  const std::unique_ptr<kmod_module, kmod_module* (*)(kmod_module*)> owner(module, kmod_module_unref);
-  if (kmod_module_get_path(module) == nullptr) return -ENOENT;
-  return kmod_module_probe_insert_module(module, flags, nullptr, nullptr, nullptr, nullptr);
-}
-
 Prerequisite check(std::string name, bool met, std::string found, std::string remedy) {
   return {.name = std::move(name), .met = met, .detail = std::move(met ? found : remedy)};
 }
@@ -78,7 +66,7 @@ std::vector<Prerequisite> prerequisites() {
   std::vector<Prerequisite> list = root_and_btf();
   for (const ProbedModule& module : probed_modules) {
     const bool loaded = is_loaded(module);
-    list.push_back(check(module.name, loaded || load_module(module.name, KMOD_PROBE_DRY_RUN) == 0,
+    list.push_back(check(module.name, loaded || ModuleIndex().load(module.name, true) == 0,
                          loaded ? "loaded" : "will be loaded", no_rdma_remedy));
   }
   return list;
@@ -90,7 +78,7 @@ void prepare() {
   }
   for (const ProbedModule& module : probed_modules) {
     if (is_loaded(module)) continue;
-    if (const int error = load_module(module.name)) {
+    if (const int error = ModuleIndex().load(module.name)) {
       throw Failure(fmt::format("this kernel has no RDMA support: {} cannot be loaded ({})", module.name,
                                 std::strerror(-error)),
                     no_rdma_remedy);

@@ -1,8 +1,9 @@
 #include "explain/input/characters.hpp"
 
 #include <array>
+#include <nlohmann/json.hpp>
 
-#include "explain/input/ascii.hpp"
+#include "base/ascii.hpp"
 
 namespace rdmasan::explain {
 namespace {
@@ -23,7 +24,7 @@ constexpr auto substitutes = std::to_array<Substitute>({
     {"&#43;", "+"},  {"<br>", "\n"},  {"<br/>", "\n"},  {"<br />", "\n"}, {"<pre>", " "},   {"</pre>", " "},
     {"#012", "\n"},  {"#011", " "},   {"#015", " "},    {"\\x0a", "\n"},  {"\\x09", " "},   {"\\n", "\n"},
     {"\\r", " "},    {"\\t", " "},    {"\\\"", "\""},   {"\\/", "/"},     {"\\_", "_"},     {"\\[", "["},
-    {"\\]", "]"},    {"^M", " "},     {"\r", "\n"},     {"`", " "},
+    {"\\]", "]"},    {"^M", " "},     {"\r", "\n"},     {"`", " "},       {"\n", "\n"},
 });
 
 // The length of the colour code that starts the text, raw or as a pager or syslog shows it, or 0.
@@ -36,13 +37,24 @@ std::size_t colour_length(std::string_view text) {
   return 0;
 }
 
-// `journalctl -o json` and `-o export` bury the message among other fields.
-std::string_view journal_message(std::string_view line) {
+// `journalctl -o json` and `-o export` bury the message among other fields. The result may point into
+// `parsed`.
+std::string_view journal_message(std::string_view line, std::string& parsed) {
   constexpr std::string_view exported = "MESSAGE=";
   constexpr std::string_view key = "\"MESSAGE\"";
   if (stripped(line, " \t").starts_with(exported)) return line.substr(line.find(exported) + exported.size());
   const std::size_t at = line.find(key);
-  const std::size_t quote = at == line.npos ? at : line.find('"', at + key.size());
+  if (at == line.npos) return line;
+  if (const auto entry = nlohmann::json::parse(line, nullptr, false); entry.contains("MESSAGE")) {
+    // The journal writes a message that is not printable as an array of bytes.
+    for (const nlohmann::json& part : entry["MESSAGE"]) {
+      if (part.is_string()) parsed += part.get<std::string>();
+      if (part.is_number_unsigned()) parsed += part.get<char>();
+    }
+    return parsed;
+  }
+  // The line is one field of pretty-printed JSON, or it was quoted or cut.
+  const std::size_t quote = line.find('"', at + key.size());
   if (quote == line.npos) return line;
   std::size_t end = quote + 1;
   while (end < line.size() && line[end] != '"') end += line[end] == '\\' ? 2 : 1;
@@ -52,7 +64,8 @@ std::string_view journal_message(std::string_view line) {
 }  // namespace
 
 std::string plain_characters(std::string_view line) {
-  line = journal_message(line);
+  std::string parsed;
+  line = journal_message(line, parsed);
   std::string plain;
   plain.reserve(line.size());
   while (!line.empty()) {

@@ -1,34 +1,26 @@
 #include "explain/input/decoding.hpp"
 
-#include <fmt/core.h>
+#include <archive.h>
+#include <unicode/ucsdet.h>
+#include <unicode/unistr.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include <algorithm>
-#include <array>
-#include <new>
-#include <optional>
+#include <exception>
+#include <memory>
+#include <utility>
 
 namespace rdmasan::explain {
 namespace {
 
-using namespace std::string_view_literals;
-
 constexpr std::string_view gzip_magic = "\x1f\x8b";
 
-struct Packing {
-  std::string_view magic;
-  std::string_view reader;
-};
+template <class T>
+using Owned = std::unique_ptr<T, void (*)(T*)>;
 
-constexpr auto other_packings = std::to_array<Packing>({{"\xfd\x37zXZ", "xzcat"},
-                                                        {"\x28\xb5\x2f\xfd", "zstdcat"},
-                                                        {"BZh", "bzcat"},
-                                                        {"\x04\x22\x4d\x18", "lz4cat"},
-                                                        {"PK\x03\x04", "unzip -p"},
-                                                        {gzip_magic, "zcat"},
-                                                        {"LPKSHHRH", "journalctl -k --file"}});
-
+// libarchive can read gzip too, but it ignores the checksum, and loses the last lines of a file that is cut
+// short.
 class Gunzip {
  public:
   Gunzip(std::string_view first, const Blocks& rest) : rest_(rest) {
@@ -67,46 +59,62 @@ class Gunzip {
   bool ended_ = false;
 };
 
-struct Encoding {
-  std::size_t width = 1;
-  bool big_endian = false;
-
-  char32_t unit(std::string_view bytes, std::size_t at) const {
-    char32_t code = 0;
-    for (std::size_t i = 0; i < width; ++i)
-      code = code << 8 | static_cast<unsigned char>(bytes[at + (big_endian ? i : width - 1 - i)]);
-    return code;
+// Undoes xz, zstd, bzip2 and lz4, and passes anything else through.
+class Decompressor {
+ public:
+  Decompressor(std::string_view first, const Blocks& rest) : first_(first), rest_(rest) {
+    for (const int filter :
+         {ARCHIVE_FILTER_XZ, ARCHIVE_FILTER_ZSTD, ARCHIVE_FILTER_BZIP2, ARCHIVE_FILTER_LZ4})
+      archive_read_support_filter_by_code(archive_.get(), filter);
+    archive_read_support_format_raw(archive_.get());
+    archive_read_support_format_empty(archive_.get());
+    archive_entry* entry = nullptr;
+    status_ = archive_read_open(archive_.get(), this, nullptr, supply, nullptr);
+    if (status_ == ARCHIVE_OK) status_ = archive_read_next_header(archive_.get(), &entry);
   }
+
+  std::string_view next() {
+    const la_ssize_t size =
+        status_ == ARCHIVE_OK ? archive_read_data(archive_.get(), output_.data(), block_size) : 0;
+    if (error_) std::rethrow_exception(error_);
+    if (size < 0) status_ = ARCHIVE_FATAL;
+    return {output_.data(), static_cast<std::size_t>(std::max<la_ssize_t>(size, 0))};
+  }
+
+  // libarchive stops in silence at whatever follows a compressed stream.
+  bool was_whole() const {
+    return status_ >= ARCHIVE_OK && archive_filter_bytes(archive_.get(), -1) == supplied_;
+  }
+
+ private:
+  static la_ssize_t supply(archive*, void* owner, const void** bytes) {
+    auto& self = *static_cast<Decompressor*>(owner);
+    try {
+      const std::string_view block = self.first_.empty() ? self.rest_() : std::exchange(self.first_, {});
+      *bytes = block.data();
+      self.supplied_ += std::ssize(block);
+      return std::ssize(block);
+    } catch (...) {
+      self.error_ = std::current_exception();
+      return ARCHIVE_FATAL;
+    }
+  }
+
+  std::string_view first_;
+  const Blocks& rest_;
+  Owned<archive> archive_{archive_read_new(), [](archive* it) { archive_read_free(it); }};
+  std::string output_ = std::string(block_size, '\0');
+  la_int64_t supplied_ = 0;
+  int status_ = ARCHIVE_OK;
+  std::exception_ptr error_;
 };
 
-// A log is nearly all ASCII, so its encoding shows even without a byte order mark.
-Encoding encoding_of(std::string_view head) {
-  constexpr char32_t byte_order_mark = 0xfeff;
-  head = head.substr(0, 512);
-  for (const Encoding encoding :
-       {Encoding{4, false}, Encoding{4, true}, Encoding{2, false}, Encoding{2, true}}) {
-    const std::size_t units = head.size() / encoding.width;
-    std::size_t ascii = 0;
-    for (std::size_t i = 0; i < units; ++i) {
-      const char32_t code = encoding.unit(head, i * encoding.width);
-      if (i == 0 && code == byte_order_mark) return encoding;
-      ascii += code >= '\t' && code < 0x7f ? 1 : 0;
-    }
-    if (ascii * 4 > units * 3) return encoding;
-  }
-  return {};
-}
-
-// Nothing beyond the basic plane matters to a kernel log, so surrogates are not paired.
-void append_utf8(std::string& text, char32_t code) {
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
-  }
-  if (code > 0xffff) code = 0xfffd;
-  if (code >= 0x800) text += static_cast<char>(0xe0 | code >> 12);
-  text += static_cast<char>(code >= 0x800 ? 0x80 | (code >> 6 & 0x3f) : 0xc0 | code >> 6);
-  text += static_cast<char>(0x80 | (code & 0x3f));
+std::string charset_of(std::string_view block) {
+  UErrorCode error = U_ZERO_ERROR;
+  const Owned<UCharsetDetector> detector(ucsdet_open(&error), ucsdet_close);
+  ucsdet_setText(detector.get(), block.data(), std::min(static_cast<int>(block.size()), 512), &error);
+  const UCharsetMatch* match = ucsdet_detect(detector.get(), &error);
+  return match != nullptr ? ucsdet_getName(match, &error) : "";
 }
 
 bool is_binary(std::string_view text) {
@@ -116,28 +124,34 @@ bool is_binary(std::string_view text) {
   return static_cast<std::size_t>(std::count_if(text.begin(), text.end(), is_control)) * 32 > text.size();
 }
 
-Decoded decode_characters(std::string_view block, const Blocks& rest, const TextSink& sink) {
+Decoded decode_characters(const Blocks& blocks, const TextSink& sink) {
+  std::string_view block = blocks();
+  if (block.starts_with("PK\x03\x04")) return {.problem = "is not text: pipe it through `unzip -p`"};
+  if (block.starts_with("LPKSHHRH"))
+    return {.problem = "is not text: pipe it through `journalctl -k --file`"};
+  if (block.starts_with(gzip_magic)) return {.problem = "is not text: pipe it through `zcat`"};
+  // A pasted log often mixes UTF-8 with other 8-bit text, so only wide characters are converted.
+  const std::string charset = charset_of(block);
+  const bool is_wide = charset.starts_with("UTF-16") || charset.starts_with("UTF-32");
   Decoded decoded;
-  for (const Packing& packing : other_packings) {
-    if (!block.starts_with(packing.magic)) continue;
-    decoded.problem = fmt::format("is not text: pipe it through `{}`", packing.reader);
-    return decoded;
-  }
-  const Encoding encoding = encoding_of(block);
-  std::string narrow;
-  for (; !block.empty(); block = rest()) {
-    if (encoding.width > 1) {
-      narrow.clear();
-      for (std::size_t at = 0; at + encoding.width <= block.size(); at += encoding.width)
-        append_utf8(narrow, encoding.unit(block, at));
-      block = narrow;
-    }
+  for (; !block.empty(); block = blocks()) {
+    std::string narrow;
+    if (is_wide)
+      block = icu::UnicodeString(block.data(), static_cast<int>(block.size()), charset.c_str())
+                  .toUTF8String(narrow);
     if (decoded.is_empty) {
       decoded.looks_binary = is_binary(block);
-      decoded.is_empty = block.find_first_not_of(" \t\r\n\xef\xbb\xbf"sv) == block.npos;
+      decoded.is_empty = block.find_first_not_of(" \t\r\n\ufeff") == block.npos;
     }
     sink(block);
   }
+  return decoded;
+}
+
+Decoded decode_from(auto&& source, std::string_view kind, const TextSink& sink) {
+  Decoded decoded = decode_characters([&] { return source.next(); }, sink);
+  if (decoded.problem.empty() && !source.was_whole())
+    decoded.problem = "is a " + std::string(kind) + " file that is damaged or cut short: fetch it again";
   return decoded;
 }
 
@@ -145,13 +159,8 @@ Decoded decode_characters(std::string_view block, const Blocks& rest, const Text
 
 Decoded decode(const Blocks& blocks, const TextSink& sink) {
   const std::string_view first = blocks();
-  if (!first.starts_with(gzip_magic)) return decode_characters(first, blocks, sink);
-  Gunzip gunzip(first, blocks);
-  Decoded decoded = decode_characters(
-      gunzip.next(), [&] { return gunzip.next(); }, sink);
-  if (decoded.problem.empty() && !gunzip.was_whole())
-    decoded.problem = "is a gzip file that is damaged or cut short: fetch it again";
-  return decoded;
+  return first.starts_with(gzip_magic) ? decode_from(Gunzip(first, blocks), "gzip", sink)
+                                       : decode_from(Decompressor(first, blocks), "compressed", sink);
 }
 
 }  // namespace rdmasan::explain

@@ -7,7 +7,8 @@
 
 namespace rdmasan::explain {
 
-// The next bytes, valid until the next call. Only the last block is short, and then come empty ones.
+// Returns the next bytes, which are valid until the next call. Only the last block is short, and then come
+// empty ones.
 using Blocks = std::function<std::string_view()>;
 using TextSink = std::function<void(std::string_view)>;
 
@@ -19,7 +20,7 @@ struct Decoded {
   std::string problem;  // why some of it could not be read, to follow the file's name
 };
 
-// The first stage: undoes gzip, UTF-16 and UTF-32.
+// Undoes compression, and turns UTF-16 and UTF-32 into UTF-8.
 Decoded decode(const Blocks& blocks, const TextSink& sink);
 
 }  // namespace rdmasan::explain

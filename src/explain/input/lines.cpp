@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-#include "explain/input/ascii.hpp"
+#include "base/ascii.hpp"
 
 namespace rdmasan::explain {
 namespace {

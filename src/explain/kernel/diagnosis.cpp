@@ -2,27 +2,36 @@
 
 #include <fmt/core.h>
 
-#include "explain/input/ascii.hpp"
+#include <array>
+
+#include "base/ascii.hpp"
 #include "explain/kernel/reading.hpp"
 #include "explain/kernel/stories.hpp"
+#include "model/rules.hpp"
 
 namespace rdmasan::explain {
 namespace {
 
-std::string_view rule_of(Kind kind) {
+const RuleEntry* rule_of(Kind kind) {
   switch (kind) {
     case Kind::kmemleak:
-    case Kind::kmemleak_notice: return "log-kmemleak";
-    case Kind::restrack: return "log-restrack";
-    case Kind::slab: return "log-slab";
+    case Kind::kmemleak_notice: return &log_kmemleak_rule;
+    case Kind::restrack: return &log_restrack_rule;
+    case Kind::slab: return &log_slab_rule;
     case Kind::hung_task:
-    case Kind::slow_destroy: return "log-hung-task";
-    case Kind::refcount_wait: return "log-refcount-wait";
-    case Kind::oom: return "log-oom";
+    case Kind::slow_destroy: return &log_hung_task_rule;
+    case Kind::refcount_wait: return &log_refcount_wait_rule;
+    case Kind::oom: return &log_oom_rule;
     case Kind::crash:
-    case Kind::stall: return "log-crash";
-    default: return "log-warning";
+    case Kind::stall: return &log_crash_rule;
+    default: return &log_warning_rule;
   }
+}
+
+Symptom symptom_of(Kind kind, const Reading& reading) {
+  if (kind == Kind::hung_task || kind == Kind::slow_destroy || kind == Kind::refcount_wait)
+    return Symptom::blocked;
+  return kind == Kind::warning && reading.is_in_teardown ? Symptom::teardown : Symptom::none;
 }
 
 // Some reports need no stack to be about RDMA.
@@ -60,7 +69,7 @@ std::string doubt_about(const Record& record, Kind kind, const Reading& reading)
   return "a report has no stack, so it may or may not be about RDMA: include the lines below it";
 }
 
-void add_figures(Finding& finding, const Record& record, const Reading& reading) {
+void add_log_details(Finding& finding, const Record& record, const Reading& reading) {
   const auto add = [&](std::string_view name, std::string_view value) {
     if (!value.empty()) finding.details.emplace_back(name, std::string(value));
   };
@@ -71,6 +80,7 @@ void add_figures(Finding& finding, const Record& record, const Reading& reading)
   add("task", record.task);
   add("kernel", record.kernel);
   if (!record.has_header) add("header", "missing");
+  add("symptom", std::array{"", "leftovers", "teardown", "blocked"}[static_cast<int>(finding.symptom)]);
 }
 
 void add_stacks(Finding& finding, const Record& record, Kind kind, const Reading& reading) {
@@ -125,7 +135,8 @@ std::optional<Diagnosis> diagnose(const Record& record, Origin origin) {
   if (kind == Kind::kmemleak) finding.bytes = record.number;
   if (is_about_rdma && kind != Kind::bare) {
     finding.severity = kind == Kind::oom || kind == Kind::slow_destroy ? Severity::warning : Severity::error;
-    diagnosis.is_leftover = describe_rdma_report(finding, record, kind, reading);
+    const bool is_leftover = describe_rdma_report(finding, record, kind, reading);
+    finding.symptom = is_leftover ? Symptom::leftovers : symptom_of(kind, reading);
   } else {
     finding.severity = Severity::note;
     describe_other_report(finding, record, kind, reading);
@@ -145,16 +156,8 @@ std::optional<Diagnosis> diagnose(const Record& record, Origin origin) {
   if (kind == Kind::crash) finding.variant = without_numbers(record.title);
   if (kind == Kind::warning && !reading.stack.empty())
     finding.variant = plain_function(reading.stack.front().function);
-  add_figures(finding, record, reading);
+  add_log_details(finding, record, reading);
   add_stacks(finding, record, kind, reading);
-
-  const bool is_blocked =
-      kind == Kind::hung_task || kind == Kind::slow_destroy || kind == Kind::refcount_wait;
-  const std::string_view shown = diagnosis.is_leftover                             ? symptom::leftovers
-                                 : is_blocked                                      ? symptom::blocked
-                                 : kind == Kind::warning && reading.is_in_teardown ? symptom::teardown
-                                                                                   : "";
-  if (is_about_rdma && !shown.empty()) finding.details.emplace_back("symptom", std::string(shown));
   diagnosis.key = key_of(finding, kind, reading);
   if (kind == Kind::kmemleak) {
     diagnosis.identity = record.subject;

@@ -13,19 +13,11 @@ enum class Origin : std::uint8_t {
   own_session  // of `watch` or `lab`, where a crash counts whatever its frames
 };
 
-// The value of a finding's "symptom" figure, by which a session finds its cause.
-namespace symptom {
-inline constexpr std::string_view leftovers = "leftovers";  // found when a device or module went
-inline constexpr std::string_view teardown = "teardown";
-inline constexpr std::string_view blocked = "blocked";
-}  // namespace symptom
-
 struct Diagnosis {
   Finding finding;       // of one record
   std::string key;       // equal for repeats
   std::string identity;  // equal for one record that was pasted twice. Empty if unknown
   std::optional<double> time;
-  bool is_leftover = false;
   std::string doubt;  // why the log cannot be called clean, although this is only a note
 };
 

@@ -1,6 +1,6 @@
 #include "explain/kernel/frames.hpp"
 
-#include "explain/input/ascii.hpp"
+#include "base/ascii.hpp"
 
 namespace rdmasan::explain {
 namespace {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "model/rules.hpp"
 
 namespace rdmasan::explain {
 namespace {
@@ -17,12 +18,12 @@ constexpr std::size_t max_notes = 200;
 constexpr std::size_t max_groups = 500;
 constexpr std::size_t max_identities = 100'000;
 
-bool is_restrack(const Diagnosis& diagnosis) { return diagnosis.finding.rule == "log-restrack"; }
+bool is_restrack(const Diagnosis& diagnosis) { return diagnosis.finding.rule == &log_restrack_rule; }
 
 }  // namespace
 
 void Incidents::add(Diagnosis diagnosis) {
-  if (!diagnosis.is_leftover) {
+  if (diagnosis.finding.symptom != Symptom::leftovers) {
     group(std::move(diagnosis));
     return;
   }
@@ -89,10 +90,10 @@ std::optional<std::size_t> Incidents::group(Diagnosis diagnosis) {
 
 void Incidents::conclude(Report& report) const {
   const auto is_notice = [](const Group& g) {
-    return g.finding.rule == "log-kmemleak" && !g.finding.bytes && g.finding.stacks.empty();
+    return g.finding.rule == &log_kmemleak_rule && !g.finding.bytes && g.finding.stacks.empty();
   };
   const bool lists_leaks = std::any_of(groups_.begin(), groups_.end(), [&](const Group& g) {
-    return g.finding.rule == "log-kmemleak" && !is_notice(g);
+    return g.finding.rule == &log_kmemleak_rule && !is_notice(g);
   });
   auto& reasons = report.incomplete_reasons;
   for (const Group& group : groups_) {

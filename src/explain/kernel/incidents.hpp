@@ -30,7 +30,7 @@ class Incidents {
 
   std::vector<Group> groups_;
   std::map<std::string, std::size_t> by_key_;
-  std::map<std::pair<std::string, Severity>, std::size_t> group_counts_;  // by rule and level
+  std::map<std::pair<const RuleEntry*, Severity>, std::size_t> group_counts_;
   std::unordered_set<std::size_t> identities_;
   std::vector<Diagnosis> leftovers_;  // of the removal that is under way
   std::uint64_t left_out_ = 0;

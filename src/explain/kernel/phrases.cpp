@@ -3,8 +3,8 @@
 #include <array>
 #include <cstring>
 
+#include "base/ascii.hpp"
 #include "base/text.hpp"
-#include "explain/input/ascii.hpp"
 
 namespace rdmasan::explain {
 namespace {

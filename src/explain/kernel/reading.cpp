@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "explain/input/ascii.hpp"
+#include "base/ascii.hpp"
 
 namespace rdmasan::explain {
 namespace {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "explain/kernel/knowledge.hpp"
 #include "explain/kernel/record.hpp"
+#include "model/kernel_names.hpp"
 
 namespace rdmasan::explain {
 

@@ -1,6 +1,7 @@
 #include "explain/kernel/recogniser.hpp"
 
-#include "explain/input/ascii.hpp"
+#include "base/ascii.hpp"
+#include "model/kernel_names.hpp"
 
 namespace rdmasan::explain {
 namespace {
@@ -12,10 +13,6 @@ constexpr std::size_t max_sections = 12;
 constexpr std::size_t max_objects = 256;
 constexpr std::size_t longest_title = 12;
 
-constexpr std::string_view outermost_frames =
-    "ret_from_fork* entry_SYSCALL* system_call_fastpath child_rip el0t_64_sync el0_sync "
-    "ret_from_kernel_thread "
-    "secondary_startup_64* common_startup_64";
 // Without an offset or an underscore, only these can be distinguished from prose.
 constexpr std::string_view one_word_functions =
     "kthread schedule kmalloc kzalloc kcalloc kstrdup vmalloc vzalloc msleep panic nfsd";
@@ -294,9 +291,9 @@ bool Recogniser::is_believable(const ReadFrame& read, const Words& words) const 
 std::size_t Recogniser::take_frame(const Words& words) {
   const auto read = read_frame(words, 0);
   if (!read || !is_believable(*read, words)) return 0;
-  const bool is_outermost = !read->is_stale && fits_any(read->frame.function, outermost_frames);
+  const bool ends_stack = !read->is_stale && is_outermost(read->frame.function);
   const bool trails_stack =
-      open_ && phase_ == Phase::after_stack && unmatched_words_ == 0 && (is_outermost || read->is_stale);
+      open_ && phase_ == Phase::after_stack && unmatched_words_ == 0 && (ends_stack || read->is_stale);
   if (trails_stack || (open_ && phase_ == Phase::ignoring_stack)) return read->length;
 
   const bool has_no_stacks =
@@ -309,7 +306,7 @@ std::size_t Recogniser::take_frame(const Words& words) {
   Stack& frames = read->is_stale ? open_->stale : open_->sections.back().frames;
   if (frames.size() < max_frames) frames.push_back(read->frame);
   open_->is_from_proc |= words.at(0).is_from_proc;
-  if (is_outermost) phase_ = Phase::after_stack;
+  if (ends_stack) phase_ = Phase::after_stack;
   return read->length;
 }
 

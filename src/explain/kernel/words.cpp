@@ -1,6 +1,6 @@
 #include "explain/kernel/words.hpp"
 
-#include "explain/input/ascii.hpp"
+#include "base/ascii.hpp"
 #include "explain/input/characters.hpp"
 
 namespace rdmasan::explain {

@@ -1,12 +1,12 @@
 #include "lab/kernels/cache.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/file.h>
 
 #include <cstdlib>
 
 #include "base/failure.hpp"
+#include "base/hash.hpp"
 
 namespace rdmasan::lab {
 namespace {
@@ -28,9 +28,9 @@ fs::path default_cache_folder() {
 }
 
 std::string digest(const std::vector<std::string>& contents) {
-  std::string parts;
-  for (const std::string& part : contents) parts += fmt::format("{:x},", std::hash<std::string>{}(part));
-  return fmt::format("{:016x}", std::hash<std::string>{}(parts));
+  Hash hash;
+  for (const std::string& part : contents) hash.mix(part);
+  return hash.text();
 }
 
 Cache::Cache(const fs::path& folder) {

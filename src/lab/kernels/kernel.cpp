@@ -6,6 +6,7 @@
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "cpu_lab.hpp"
 #include "lab/step.hpp"
 
 namespace rdmasan::lab {
@@ -33,11 +34,11 @@ std::optional<Package> image_package(const Archive& archive, const std::string& 
 }
 
 std::optional<Package> resolve(const Archive& archive, const std::string& name) {
-  std::optional<Package> stock = image_package(archive, "linux-image-amd64");
+  std::optional<Package> stock = image_package(archive, fmt::format("linux-image-{}", cpu::debian_name));
   if (name == "debian") return stock;
   const std::string series = name.substr(series_prefix.size());
   if (stock && series_of(stock->name.substr(image_prefix.size())) == series) return stock;
-  return image_package(archive, fmt::format("linux-image-{}-amd64", series));
+  return image_package(archive, fmt::format("linux-image-{}-{}", series, cpu::debian_name));
 }
 
 fs::path modules_in(const fs::path& root, const std::string& release) {
@@ -99,7 +100,7 @@ Kernel debian_kernel(const std::string& name, const Cache& cache, Archive& archi
 }
 
 Kernel tree_kernel(const fs::path& tree) {
-  constexpr const char* image = "arch/x86/boot/bzImage";
+  constexpr const char* image = cpu::kernel_image;
   constexpr const char* release = "include/config/kernel.release";
   for (const char* part : {".config", image, release}) {
     if (fs::exists(tree / part)) continue;

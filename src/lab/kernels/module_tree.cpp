@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <map>
 
 #include "base/failure.hpp"
+#include "base/module_index.hpp"
 #include "base/text.hpp"
 #include "lab/step.hpp"
 
@@ -35,19 +35,15 @@ Modules stock_modules(const Kernel& kernel) {
   return modules;
 }
 
-std::string module_field(const fs::path& file, const char* field) {
-  const Captured info = try_step({.argv = {required_program("modinfo", "kmod"), "-F", field, file}});
-  if (info.status.ok() && !trim(info.output).empty()) return std::string(trim(info.output));
-  throw Failure(file.string() + " is not a kernel module", "give --module a .ko file", exit_code::usage);
-}
-
 void check_vermagic(const fs::path& file, const Kernel& kernel, const Modules& stock) {
   const std::string found = module_field(file, "vermagic");
+  if (found.empty())
+    throw Failure(file.string() + " is not a kernel module", "give --module a .ko file", exit_code::usage);
   const std::string wanted =
       stock.empty() ? kernel.release : module_field(kernel.modules / stock.begin()->second, "vermagic");
   if (stock.empty() ? found.starts_with(wanted + " ") : found == wanted) return;
   throw Failure(fmt::format("{} was built for another kernel: its vermagic is `{}`, and the guest needs `{}`",
-                            file.string(), printable(found), wanted),
+                            file.string(), printable(trim(found)), trim(wanted)),
                 "rebuild it against this kernel, or choose its own with --kernel", exit_code::usage);
 }
 
@@ -122,13 +118,6 @@ std::string identity(const Kernel& kernel, const std::vector<fs::path>& replacem
 
 }  // namespace
 
-std::string module_name(const fs::path& file) {
-  std::string name = file.filename();
-  name = name.substr(0, name.find('.'));
-  std::replace(name.begin(), name.end(), '-', '_');
-  return name;
-}
-
 fs::path module_tree(const Kernel& kernel, const std::vector<fs::path>& replacements, const Cache& cache) {
   const fs::path root = cache.entry("modules-" + identity(kernel, replacements), [&](const fs::path& draft) {
     // Every rebuild of a developer's module makes another tree.
@@ -136,23 +125,6 @@ fs::path module_tree(const Kernel& kernel, const std::vector<fs::path>& replacem
     fill(draft, kernel, replacements);
   });
   return root / "lib/modules" / kernel.release;
-}
-
-std::vector<std::string> load_order(std::string_view modules_dep, const std::vector<std::string>& names) {
-  std::vector<std::string> order;
-  const auto add = [&order](std::string_view file) {
-    if (!file.empty() && std::find(order.begin(), order.end(), file) == order.end()) order.emplace_back(file);
-  };
-  for (const std::string_view line : split(modules_dep, '\n')) {
-    const std::size_t colon = line.find(':');
-    const std::string_view file = line.substr(0, colon);
-    if (std::find(names.begin(), names.end(), module_name(file)) == names.end()) continue;
-    // depmod lists every indirect dependency too, the deepest last.
-    const std::vector<std::string_view> needed = split(line.substr(colon + 1), ' ');
-    std::for_each(needed.rbegin(), needed.rend(), add);
-    add(file);
-  }
-  return order;
 }
 
 }  // namespace rdmasan::lab

@@ -1,32 +1,44 @@
 #include "lab/vm/initramfs.hpp"
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include <array>
+#include <set>
 
+#include "base/failure.hpp"
+#include "base/module_index.hpp"
 #include "base/text.hpp"
-#include "lab/kernels/module_tree.hpp"
 #include "lab/layout.hpp"
-#include "lab/step.hpp"
 
 namespace rdmasan::lab {
 namespace {
 
+void require(bool worked, archive* it) {
+  if (!worked)
+    throw Failure(
+        fmt::format("cannot make the guest's initramfs: {}", archive_error_string(it)),
+        "check the free space; if there is some, remove the cache, so that the kernel is fetched again");
+}
+
 // Whether BusyBox's insmod can decompress depends on how it was built.
 std::string plain_module(const fs::path& file) {
-  struct Compression {
-    const char *extension, *program, *package;
-  };
-  constexpr std::array<Compression, 3> known = {
-      {{".xz", "xz", "xz-utils"}, {".zst", "zstd", "zstd"}, {".gz", "gzip", "gzip"}}};
-  for (const auto& [extension, program, package] : known) {
-    if (file.extension() != extension) continue;
-    return run_step({.argv = {required_program(program, package), "-dc", fs::canonical(file)}},
-                    "decompress " + file.string(), "remove the cache, so that the kernel is fetched again");
+  const std::shared_ptr<archive> in(archive_read_new(), archive_read_free);
+  archive_read_support_filter_all(in.get());
+  archive_read_support_format_raw(in.get());
+  archive_entry* entry = nullptr;
+  require(archive_read_open_filename(in.get(), file.c_str(), BUFSIZ) == 0 &&
+              archive_read_next_header(in.get(), &entry) == 0,
+          in.get());
+  std::string contents, block(BUFSIZ, '\0');
+  while (const la_ssize_t size = archive_read_data(in.get(), block.data(), block.size())) {
+    require(size > 0, in.get());
+    contents.append(block, 0, size);
   }
-  return read_file(file);
+  return contents;
 }
 
 std::string assignments(const GuestSettings& settings) {
@@ -47,40 +59,36 @@ std::string assignments(const GuestSettings& settings) {
 
 }  // namespace
 
-void Cpio::add(std::string_view name, mode_t mode, std::string_view contents, dev_t device) {
-  const auto pad = [this] { bytes_.append((4 - bytes_.size() % 4) % 4, '\0'); };
-  // inode, mode, uid, gid, links, mtime, size, device (2), special device (2), size of the name, checksum
-  const std::array<std::size_t, 13> fields = {
-      ++inode_, mode, 0, 0, 1, 0, contents.size(), 0, 0, major(device), minor(device), name.size() + 1, 0};
-  bytes_ += "070701";
-  for (const std::size_t field : fields) bytes_ += fmt::format("{:08x}", field);
-  bytes_.append(name).push_back('\0');
-  pad();
-  bytes_ += contents;
-  pad();
-}
-
-std::string Cpio::finish() {
-  add("TRAILER!!!", 0);
-  return std::move(bytes_);
-}
-
-std::string make_initramfs(const fs::path& busybox, const GuestSettings& settings) {
-  Cpio cpio;
-  for (const char* folder : {"bin", "dev", "modules"}) cpio.add(folder, S_IFDIR | 0755);
-  cpio.add("dev/console", S_IFCHR | 0600, {}, makedev(5, 1));
-  cpio.add("bin/busybox", S_IFREG | 0755, read_file(busybox));
-  cpio.add("bin/sh", S_IFLNK | 0777, "busybox");
-  cpio.add("init", S_IFREG | 0755, read_file(data_folder() / "guest/init.sh"));
-  cpio.add("settings", S_IFREG | 0644, assignments(settings));
-  int position = 0;
-  for (const std::string& file :
-       load_order(read_file(settings.modules / "modules.dep"),
-                  {"virtio_pci", "virtio_console", "9p", "9pnet_virtio", "overlay"})) {
-    cpio.add(fmt::format("modules/{:02}-{}.ko", position++, module_name(file)), S_IFREG | 0644,
-             plain_module(settings.modules / file));
+void write_initramfs(const fs::path& path, const fs::path& busybox, const GuestSettings& settings) {
+  const std::shared_ptr<archive> out(archive_write_new(), archive_write_free);
+  archive_write_set_format_cpio_newc(out.get());
+  require(archive_write_open_filename(out.get(), path.c_str()) == 0, out.get());
+  const auto add = [&](const std::string& name, mode_t mode, std::string_view contents = {}) {
+    const std::shared_ptr<archive_entry> entry(archive_entry_new(), archive_entry_free);
+    archive_entry_set_pathname(entry.get(), name.c_str());
+    archive_entry_set_mode(entry.get(), mode);
+    archive_entry_set_size(entry.get(), std::ssize(contents));
+    if (S_ISCHR(mode)) archive_entry_set_rdev(entry.get(), makedev(5, 1));
+    if (S_ISLNK(mode)) archive_entry_set_symlink(entry.get(), "busybox");
+    require(archive_write_header(out.get(), entry.get()) == 0 &&
+                archive_write_data(out.get(), contents.data(), contents.size()) >= 0,
+            out.get());
+  };
+  for (const char* folder : {"bin", "dev", "modules"}) add(folder, S_IFDIR | 0755);
+  add("dev/console", S_IFCHR | 0600);
+  add("bin/busybox", S_IFREG | 0755, read_file(busybox));
+  add("bin/sh", S_IFLNK | 0777);
+  add("init", S_IFREG | 0755, read_file(data_folder() / "guest/init.sh"));
+  add("settings", S_IFREG | 0644, assignments(settings));
+  std::set<fs::path> added;
+  for (const char* module : {"virtio_pci", "virtio_console", "9p", "9pnet_virtio", "overlay"}) {
+    for (const fs::path& file : ModuleIndex(settings.modules).files_of(module)) {
+      if (added.insert(file).second)
+        add(fmt::format("modules/{:02}-{}.ko", added.size(), module_name(file)), S_IFREG | 0644,
+            plain_module(file));
+    }
   }
-  return cpio.finish();
+  require(archive_write_close(out.get()) == 0, out.get());
 }
 
 }  // namespace rdmasan::lab

@@ -19,11 +19,8 @@ namespace {
 // An oops becomes a panic and a panic ends QEMU, because a kernel that limps on usually hangs instead.
 // The timer check fails on a busy host. brd's sizes are here because it may be built in.
 constexpr const char* kernel_command_line =
-    "console=ttyS0 quiet panic=-1 oops=panic no_timer_check mitigations=off printk.time=1 "
+    "quiet panic=-1 oops=panic no_timer_check mitigations=off printk.time=1 "
     "brd.rd_nr=4 brd.rd_size=65536";
-
-// Every instruction set, without the features that only slow emulation down.
-constexpr const char* emulated_cpu = "max,la57=off,erms=off,smap=off,smep=off,pku=off,pks=off,umip=off";
 
 std::string option_value(const fs::path& path) {
   std::string value;
@@ -43,7 +40,7 @@ void share(std::vector<std::string>& arguments, std::string_view tag, const fs::
 }  // namespace
 
 unsigned parse_memory(std::string_view text) {
-  constexpr unsigned least = 256, most = 1U << 22;
+  constexpr unsigned min_mib = 256, max_mib = 1U << 22;
   unsigned number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   const std::string_view unit(end, text.end());
@@ -51,9 +48,9 @@ unsigned parse_memory(std::string_view text) {
                               : unit.empty() || unit == "M" || unit == "m" ? 1
                                                                            : 0;
   const std::uint64_t mib = number * scale;
-  if (error == std::errc() && mib >= least && mib <= most) return mib;
+  if (error == std::errc() && mib >= min_mib && mib <= max_mib) return mib;
   throw Failure(fmt::format("`{}` is not a size of memory for the guest", printable(text)),
-                fmt::format("give at least {}M, such as 1024, 1024M or 4G", least), exit_code::usage);
+                fmt::format("give at least {}M, such as 1024, 1024M or 4G", min_mib), exit_code::usage);
 }
 
 bool kvm_is_offered() {
@@ -64,16 +61,16 @@ bool kvm_is_offered() {
 
 std::vector<std::string> qemu_arguments(const Hardware& hardware, int channel_fd) {
   const std::vector<std::pair<const char*, std::string>> options = {
-      {"-machine", "q35,sata=off,smbus=off"},  // emulated, it boots a second sooner than the default
+      {"-machine", cpu::qemu_machine},
       {"-accel", hardware.kvm ? "kvm" : "tcg"},
-      {"-cpu", hardware.kvm ? "host" : emulated_cpu},
+      {"-cpu", hardware.kvm ? "host" : cpu::qemu_cpu},
       {"-smp", std::to_string(hardware.cpus)},
       {"-m", fmt::format("{}M", hardware.memory_mib)},
       {"-display", "none"},
       {"-nic", "none"},
       {"-kernel", hardware.kernel},
       {"-initrd", hardware.initramfs},
-      {"-append", kernel_command_line},
+      {"-append", fmt::format("console={} {}", cpu::console, kernel_command_line)},
       {"-chardev", "file,id=console,append=on,path=" + option_value(hardware.serial_file)},
       {"-serial", "chardev:console"},
       {"-chardev", fmt::format("socket,id=agent,fd={}", channel_fd)},
@@ -98,7 +95,7 @@ Machine::Machine(const Hardware& hardware) : messages_(::memfd_create("qemu", MF
   const UniqueFd guest_end(ends[1]);
   const UniqueFd nothing(::open("/dev/null", O_RDONLY | O_CLOEXEC));
   std::vector<std::string> argv = qemu_arguments(hardware, guest_end.get());
-  argv.insert(argv.begin(), required_program(qemu_program, "qemu-system-x86"));
+  argv.insert(argv.begin(), required_program(cpu::qemu_program, cpu::qemu_package));
   qemu_.emplace(Launch{.argv = argv,
                        .input = nothing.get(),
                        .output = messages_.get(),

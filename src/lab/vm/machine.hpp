@@ -5,11 +5,10 @@
 #include <vector>
 
 #include "base/subprocess.hpp"
+#include "cpu_lab.hpp"
 #include "lab/vm/channel.hpp"
 
 namespace rdmasan::lab {
-
-inline constexpr const char* qemu_program = "qemu-system-x86_64";
 
 struct Hardware {
   fs::path kernel, initramfs;
@@ -20,9 +19,9 @@ struct Hardware {
   bool kvm = false;
 };
 
-// A number of MiB, or a number with M or G.
+// Reads a number of MiB, or a number with M or G.
 unsigned parse_memory(std::string_view text);
-// Whether KVM is worth an attempt. Only a boot shows that it works.
+// Returns whether KVM is worth an attempt. Only a boot shows that it works.
 bool kvm_is_offered();
 std::vector<std::string> qemu_arguments(const Hardware& hardware, int channel_fd);
 
@@ -34,7 +33,7 @@ class Machine {
   Channel& channel() { return *channel_; }
   // The guest is never asked to shut down: tasks stuck in its kernel could prevent that.
   void power_off();
-  // Once the channel has closed: what QEMU had to say if it failed, and nothing if the guest stopped it.
+  // Call this once the channel has closed. It returns QEMU's complaint, or nothing if the guest stopped it.
   std::optional<std::string> own_failure();
 
  private:

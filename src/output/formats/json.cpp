@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "base/version.hpp"
+#include "model/rules.hpp"
 #include "output/formats/formats.hpp"
 
 namespace rdmasan {
@@ -47,7 +48,7 @@ Json to_json(const Finding& finding) {
   for (const CallPath& path : finding.other_paths)
     fingerprints.insert(fingerprint_with_variant(path.fingerprint, finding.variant));
   return {{"id", finding.id},
-          {"rule", finding.rule},
+          {"rule", finding.rule->id},
           {"severity", to_string(finding.severity)},
           {"resource", info(finding.resource).id},
           {"count", finding.count},

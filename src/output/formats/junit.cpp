@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "base/text.hpp"
+#include "model/rules.hpp"
 #include "output/formats/formats.hpp"
 
 namespace rdmasan {
@@ -52,7 +53,7 @@ std::string junit_report(const Report& report, const Style& style) {
   std::map<std::string, int> uses;
   for (const Finding& finding : report.findings) {
     const int use = ++uses[finding.fingerprint];
-    pugi::xml_node test = add_case(suite, "rdmasan." + finding.rule,
+    pugi::xml_node test = add_case(suite, "rdmasan." + finding.rule->id,
                                    fmt::format("{} of {} [{}]{}", info(finding.resource).id,
                                                finding.owner.empty() ? "unknown" : finding.owner,
                                                finding.fingerprint, use > 1 ? fmt::format(" #{}", use) : ""));
@@ -62,7 +63,7 @@ std::string junit_report(const Report& report, const Style& style) {
     } else if (style.fails(finding)) {
       ++failures;
       add_outcome(test, "failure", finding.message, story(finding));
-      test.child("failure").append_attribute("type") = finding.rule.c_str();
+      test.child("failure").append_attribute("type") = finding.rule->id.c_str();
     } else {
       test.append_child("system-out").text() = story(finding).c_str();
     }

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cctype>
 
-#include "analysis/engine/rule.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/version.hpp"
+#include "model/rules.hpp"
 #include "output/formats/formats.hpp"
 #include "output/formats/json.hpp"
 
@@ -57,7 +57,7 @@ Json result_of(const Finding& finding) {
   if (!finding.ranks.empty()) sentences.push_back("on " + ranks_text(finding.ranks));
   sentences.insert(sentences.end(), finding.explanation.begin(), finding.explanation.end());
   if (!finding.hint.empty()) sentences.push_back("hint: " + finding.hint);
-  Json result{{"ruleId", finding.rule},
+  Json result{{"ruleId", finding.rule->id},
               {"level", to_string(finding.severity)},
               {"message", message(printable(join(sentences, "; ")))},
               {"partialFingerprints",

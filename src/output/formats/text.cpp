@@ -7,6 +7,7 @@
 #include <set>
 
 #include "model/kernel_names.hpp"
+#include "model/rules.hpp"
 #include "output/formats/formats.hpp"
 
 namespace rdmasan {
@@ -116,12 +117,12 @@ std::vector<std::pair<Severity, std::string>> finding_texts(const Report& report
       pieces.back().second += in_brief(finding, true, style.colour);
     } else if (finding.severity != Severity::note || !finding.hint.empty()) {
       pieces.emplace_back(finding.severity, story(finding, style.colour));
-    } else if (!style.worst_last || style.verbose || ++brief_notes[finding.rule] <= max_brief_notes ||
+    } else if (!style.worst_last || style.verbose || ++brief_notes[finding.rule->id] <= max_brief_notes ||
                (finding.id < std::ssize(report.findings) &&
                 report.findings[finding.id].caused_by == finding.id)) {
       pieces.emplace_back(finding.severity, in_brief(finding, false, style.colour));
     } else {
-      ++hidden[finding.rule];
+      ++hidden[finding.rule->id];
     }
   }
   // The sort is stable, because findings of one severity are often in the order in which they happened.
@@ -135,7 +136,7 @@ std::vector<std::pair<Severity, std::string>> finding_texts(const Report& report
 }  // namespace
 
 std::string headline(const Finding& finding, bool colour) {
-  const std::string label = fmt::format("{}[{}]", to_string(finding.severity), finding.rule);
+  const std::string label = fmt::format("{}[{}]", to_string(finding.severity), finding.rule->id);
   const std::string ranks =
       finding.ranks.empty()
           ? ""

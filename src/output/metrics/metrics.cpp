@@ -1,6 +1,7 @@
 #include "output/metrics/metrics.hpp"
 
 #include "base/text.hpp"
+#include "model/rules.hpp"
 
 namespace rdmasan {
 namespace {
@@ -73,7 +74,7 @@ std::vector<MetricFamily> Metrics::measure(const Ledger& ledger, const Report& r
     if (resource == Resource::cm_id) waiting[{device, owner}] += holding.waiting;
   }
   for (const Finding& finding : report.findings) {
-    if (!finding.suppressed) ++findings[{finding.rule, std::string(to_string(finding.severity))}];
+    if (!finding.suppressed) ++findings[{finding.rule->id, std::string(to_string(finding.severity))}];
   }
   MetricFamily latency{"rdmasan_release_latency_seconds",
                        "From a connection's disconnect to the release of its cm_id", MetricType::Histogram};

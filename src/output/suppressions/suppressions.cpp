@@ -7,9 +7,9 @@
 #include <cstring>
 #include <set>
 
-#include "analysis/engine/rule.hpp"
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "model/rules.hpp"
 
 namespace rdmasan {
 namespace {
@@ -50,7 +50,7 @@ Suppression parse_line(std::string_view line, SuppressionUse source) {
   if (pattern.ends_with('$')) pattern.remove_suffix(1);
   if (pattern.empty()) throw mistake("there is no pattern after the colon", form);
   const auto is_named = [&](const RuleEntry* entry) {
-    return ::fnmatch(rule.c_str(), std::string(entry->id).c_str(), 0) == 0;
+    return ::fnmatch(rule.c_str(), entry->id.c_str(), 0) == 0;
   };
   if (std::none_of(all_rules().begin(), all_rules().end(), is_named)) {
     throw mistake(fmt::format("there is no rule `{}`", rule),
@@ -73,7 +73,7 @@ std::optional<std::string> pattern_for(const Finding& finding, const Stack& stac
 }  // namespace
 
 bool Suppression::matches(const Finding& finding) const {
-  if (::fnmatch(rule.c_str(), finding.rule.c_str(), 0) != 0) return false;
+  if (::fnmatch(rule.c_str(), finding.rule->id.c_str(), 0) != 0) return false;
   const auto is = [&](std::string_view name) {
     return !name.empty() &&
            (name == pattern || ::fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0);
@@ -113,7 +113,7 @@ std::string generate_suppressions(const Report& report) {
     if (finding.severity == Severity::note) continue;
     std::string lines;
     const auto add = [&](const std::string& fingerprint, const Stack& stack) {
-      const std::string entry = finding.rule + ':' + pattern_for(finding, stack).value_or(fingerprint);
+      const std::string entry = finding.rule->id + ':' + pattern_for(finding, stack).value_or(fingerprint);
       if (entries.insert(entry).second) lines += entry + '\n';
     };
     add(finding.fingerprint, finding.stacks.empty() ? Stack() : finding.stacks.front().stack);

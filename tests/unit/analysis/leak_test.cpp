@@ -115,7 +115,7 @@ TEST(StillLive, WorkerInTheOwnersCodeMayYetRelease) {
     Story story;
     leak_a_pd(story);
     story.out.emit(WorkersSampled{{{.stack = story.site(module, "release_work")}}});
-    EXPECT_EQ(story.finish().findings.at(0).rule, module == "ulp" ? "still-live" : "leak");
+    EXPECT_EQ(story.finish().findings.at(0).rule->id, module == "ulp" ? "still-live" : "leak");
   }
 }
 

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "model/rules.hpp"
 #include "story.hpp"
 
 namespace rdmasan {
@@ -35,7 +36,7 @@ TEST(Ownership, DriverDoesNotOwnWhatTheCoreMakesWhileItRegisters) {
 
 TEST(Fingerprint, SurvivesARebuildButNotAnotherSite) {
   const auto of = [](Stack stack) {
-    return fingerprint_of({.rule = "leak", .owner = "ulp", .stacks = {{.stack = std::move(stack)}}});
+    return fingerprint_of({.rule = &leak_rule, .owner = "ulp", .stacks = {{.stack = std::move(stack)}}});
   };
   const std::string plain = of({{"ib_alloc", "ib_core"}, {"connect", "ulp", "a.c", 10, 0x40}});
   EXPECT_EQ(plain, of({{"__ib_alloc", "ib_core"},

@@ -142,7 +142,7 @@ TEST(BuiltIn, OnlyAWorkerInTheOwnersCodeExcusesALeak) {
     story.release({cm_id});
     story.out.emit(
         WorkersSampled{{{.stack = story.out.stack({{function, "vmlinux"}, {"kthread", "vmlinux"}})}}});
-    EXPECT_EQ(story.finish().findings.at(0).rule, function == "wb_workfn" ? "leak" : "still-live");
+    EXPECT_EQ(story.finish().findings.at(0).rule->id, function == "wb_workfn" ? "leak" : "still-live");
   }
 }
 

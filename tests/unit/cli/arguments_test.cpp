@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "cli/commands.hpp"
 #include "failure_code.hpp"
 
 namespace rdmasan::cli {

@@ -7,8 +7,8 @@
 #include <functional>
 #include <random>
 
+#include "base/ascii.hpp"
 #include "base/text.hpp"
-#include "explain/input/ascii.hpp"
 #include "logs.hpp"
 
 namespace rdmasan::explain {

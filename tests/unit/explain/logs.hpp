@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "explain/explainer.hpp"
+#include "model/rules.hpp"
 
 namespace rdmasan::explain {
 
@@ -25,7 +26,7 @@ inline std::vector<std::string> brief(const Report& report) {
   std::vector<std::string> lines;
   lines.reserve(report.findings.size());
   for (const Finding& f : report.findings) {
-    lines.push_back(fmt::format("{} {} {} {} {}{}", to_string(f.severity), f.rule, info(f.resource).id,
+    lines.push_back(fmt::format("{} {} {} {} {}{}", to_string(f.severity), f.rule->id, info(f.resource).id,
                                 f.owner.empty() ? "-" : f.owner, f.count,
                                 f.bytes ? fmt::format(" {}", *f.bytes) : ""));
   }

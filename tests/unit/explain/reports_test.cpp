@@ -32,7 +32,7 @@ TEST(Reports, SaysWhyThereIsNoLog) {
   const auto reason = [](std::string_view bytes) { return explained(bytes).not_observed.value_or(""); };
   EXPECT_THAT(reason(""), HasSubstr("is empty"));
   EXPECT_THAT(reason(std::string(100, '\1')), HasSubstr("is binary"));
-  EXPECT_THAT(reason("\x28\xb5\x2f\xfd"), HasSubstr("zstdcat"));
+  EXPECT_THAT(reason("\x28\xb5\x2f\xfd"), HasSubstr("cut short"));
   EXPECT_THAT(reason("\x1f\x8b\x08"), HasSubstr("cut short"));
   EXPECT_THAT(reason("It hangs in ib_drain_qp+0x10/0x20 [ib_core], I think.\n"),
               HasSubstr("no kernel log lines"));

@@ -49,7 +49,7 @@ TEST_F(CacheTest, DropsOnlyOldEntriesOfOneKind) {
   EXPECT_TRUE(cache.has("kernel"));
 }
 
-TEST(Digest, TellsWhereThePartsEnd) { EXPECT_NE(digest({"ab", "c"}), digest({"a", "bc"})); }
+TEST(Digest, DependsOnWhereThePartsEnd) { EXPECT_NE(digest({"ab", "c"}), digest({"a", "bc"})); }
 
 }  // namespace
 }  // namespace rdmasan::lab

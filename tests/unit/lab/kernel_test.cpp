@@ -38,12 +38,6 @@ TEST(KernelConfig, NamesEverythingButFailsOnlyForWhatIsRequired) {
   EXPECT_THAT(check, FailsWith(exit_code::own_failure, "for tracing (optional): CONFIG_B"));
 }
 
-TEST(Modules, LoadAfterTheirDependenciesAndOnce) {
-  EXPECT_THAT(load_order("k/a-b.ko.xz: k/mid.ko k/base.ko\nk/other.ko:\nk/c.ko: k/base.ko\nk/base.ko:\n",
-                         {"a_b", "c", "built_in"}),
-              ElementsAre("k/base.ko", "k/mid.ko", "k/a-b.ko.xz", "k/c.ko"));
-}
-
 TEST(Package, ComesFromTheFirstRecord) {
   const Package package =
       parse_package("Package: a\nVersion: 1:2-3\nDepends: b (= 1), c:any | d, e\n\nPackage: z\nVersion: 9\n")

@@ -29,17 +29,6 @@ TEST(Qemu, SharesTheHostReadOnlyAndEscapesCommas) {
   EXPECT_THAT(arguments, Contains(AllOf(HasSubstr("path=/a b,,c,"), HasSubstr("readonly=off"))));
 }
 
-TEST(Cpio, AlignsNamesAndContents) {
-  Cpio cpio;
-  cpio.add("ab", S_IFREG | 0644, "hello");
-  const std::string bytes = cpio.finish();
-  EXPECT_EQ(bytes.substr(0, 22), "07070100000001000081a4");
-  EXPECT_EQ(bytes.substr(110, 20), std::string("ab\0\0\0\0hello\0\0\0"
-                                               "070701",
-                                               20));
-  EXPECT_EQ(bytes.size() % 4, 0);
-}
-
 TEST(Channel, ReassemblesFramesAndSeesTheEnd) {
   std::array<int, 2> ends{};
   ASSERT_EQ(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);

@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "analysis/engine/rule.hpp"
 #include "failure_code.hpp"
 #include "session/file_patterns.hpp"
 
@@ -39,12 +38,6 @@ TEST(Outputs, BadTargetsAreRefusedUpFront) {
 
 TEST(FilePatterns, Expand) {
   EXPECT_EQ(expand_pattern("%p-%%r-%x%"), std::to_string(::getpid()) + "-%r-%x%");
-}
-
-TEST(Docs, EveryRuleHasItsEntry) {
-  const std::string page = read_file(RDMASAN_SOURCE_DIR "/docs/rules.md");
-  for (const RuleEntry* rule : all_rules())
-    EXPECT_THAT(page, testing::HasSubstr("`" + std::string(rule->id) + "`"));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "model/rules.hpp"
 #include "output/formats/formats.hpp"
 #include "story.hpp"
 
@@ -14,7 +15,7 @@ using testing::ElementsAre;
 
 Finding leak(std::uint64_t count) {
   return {.id = 1,
-          .rule = "leak",
+          .rule = &leak_rule,
           .severity = Severity::warning,
           .resource = Resource::mr,
           .count = count,
@@ -23,7 +24,7 @@ Finding leak(std::uint64_t count) {
 
 Finding usual_pd() {
   return {.id = 2,
-          .rule = "leak",
+          .rule = &leak_rule,
           .severity = Severity::note,
           .resource = Resource::pd,
           .owner = "app",
@@ -64,15 +65,15 @@ TEST(Sweep, GivingUpIsListedApartFromCrashingAndHanging) {
               ElementsAre("error crash 1 unknown app"));
   EXPECT_THAT(outcome(killed(SIGSEGV)), ElementsAre("error crash 1 unknown app"));
   EXPECT_THAT(outcome(std::nullopt), ElementsAre("warning hang 1 unknown app"));
-  EXPECT_THAT(outcome(std::nullopt, {{.rule = "unacked-event"}}),
+  EXPECT_THAT(outcome(std::nullopt, {{.rule = &unacked_event_rule}}),
               ElementsAre("error unacked-event 1 unknown "));
 }
 
 TEST(Sweep, ExitsAreFoldedByCallAndTheErrorIsPrintedLast) {
   Report report;
-  add_story(report, story_of({.end = killed(SIGSEGV)}));
+  add_trial_findings(report, story_of({.end = killed(SIGSEGV)}));
   for (int i = 0; i < 28; ++i)
-    add_story(report, story_of({.end = failure}, fmt::format("ibv_verb{}", i % 7)));
+    add_trial_findings(report, story_of({.end = failure}, fmt::format("ibv_verb{}", i % 7)));
   ASSERT_EQ(report.findings.size(), 8);
   EXPECT_EQ(report.findings[1].count, 4);
   const std::string text = text_report(report, {.worst_last = true});

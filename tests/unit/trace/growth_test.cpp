@@ -25,7 +25,8 @@ std::string varints(const std::vector<std::uint64_t>& numbers) {
   return bytes;
 }
 
-std::string record(std::uint64_t type, const std::vector<std::uint64_t>& fields, std::uint64_t elapsed = 0) {
+std::string raw_record(std::uint64_t type, const std::vector<std::uint64_t>& fields,
+                       std::uint64_t elapsed = 0) {
   return varints({type, elapsed, varints(fields).size()}) + varints(fields);
 }
 
@@ -91,29 +92,30 @@ TEST(NewerRecords, UnknownTypesAndFieldsDisturbNoOtherEvent) {
                            std::uint32_t elapsed) {
     std::vector<std::uint64_t> longer{11, 9};  // object 5, stack 9
     longer.insert(longer.end(), fields.begin(), fields.end());
-    const std::string block = record(14, longer) +
-                              record(trace::first_additive_type + 500 + type, fields, elapsed) +
-                              record(14, {5, 3}, 1);
+    const std::string block = raw_record(14, longer) +
+                              raw_record(trace::first_additive_type + 500 + type, fields, elapsed) +
+                              raw_record(14, {5, 3}, 1);
     RC_ASSERT(encoded(decoded(block)) == encoded({{0us, Released{ObjectId{5}, StackId{9}}},
                                                   {Time(elapsed) + 1us, Released{ObjectId{7}, StackId{3}}}}));
   }));
 }
 
 TEST(NewerRecords, ASkippedObjectStillMovesTheObjectId) {
-  const auto events = decoded(record(11, {11, 200}) + record(11, {3, 3}));  // object 5 of kind 200, then a PD
+  const auto events =
+      decoded(raw_record(11, {11, 200}) + raw_record(11, {3, 3}));  // object 5 of kind 200, then a PD
   ASSERT_EQ(events.size(), 1);
   EXPECT_EQ(std::get<Created>(events[0].what).object, ObjectId{6});
 }
 
 TEST(NewerRecords, TheLastKnownValueIsKeptAndTheNextIsSkipped) {
-  EXPECT_EQ(decoded(record(11, {3, resource_count - 1})).size(), 1);
-  EXPECT_EQ(decoded(record(11, {3, resource_count})).size(), 0);
-  EXPECT_EQ(decoded(record(11, {3, 256 + 3})).size(), 0);
+  EXPECT_EQ(decoded(raw_record(11, {3, resource_count - 1})).size(), 1);
+  EXPECT_EQ(decoded(raw_record(11, {3, resource_count})).size(), 0);
+  EXPECT_EQ(decoded(raw_record(11, {3, 256 + 3})).size(), 0);
 }
 
 TEST(NewerRecords, OnlyTheUnknownItemsOfASnapshotAreSkipped) {
   const auto events =
-      decoded(record(19, {3, /* PD 7 */ 1, 3, 1, 7, /* kind 200 */ 1, 200, 1, 8, /* no CQ */ 1, 4, 0}));
+      decoded(raw_record(19, {3, /* PD 7 */ 1, 3, 1, 7, /* kind 200 */ 1, 200, 1, 8, /* no CQ */ 1, 4, 0}));
   EXPECT_THAT(std::get<NetlinkSnapshot>(events.at(0).what).kinds,
               ElementsAre(testing::Field(&KindSnapshot::resource, Resource::pd),
                           testing::Field(&KindSnapshot::resource, Resource::cq)));
@@ -121,17 +123,17 @@ TEST(NewerRecords, OnlyTheUnknownItemsOfASnapshotAreSkipped) {
 
 TEST(NewerRecords, ASeventhParentIsLeftOut) {
   const auto events = decoded(
-      record(11, {21, 6, 0, 0, 0, 0, 0, 0, 0, /* parents */ 7, 1, 2, 3, 4, 5, 6, 7, /* process */ 9}));
+      raw_record(11, {21, 6, 0, 0, 0, 0, 0, 0, 0, /* parents */ 7, 1, 2, 3, 4, 5, 6, 7, /* process */ 9}));
   EXPECT_EQ(std::get<Created>(events.at(0).what).parents[5], ObjectId{6});
   EXPECT_EQ(std::get<Created>(events[0].what).process, ProcessId{9});
 }
 
 TEST(NewerRecords, MalformedOnesAreStillRefused) {
-  for (const std::string& block : {varints({900, 0, 5, 1}),           // the record is longer than its block
-                                   varints({900, ~0ULL, 0}),          // its time is impossible
-                                   varints({14, 0, 1}) + "\x80",      // it ends inside a number
-                                   record(5, {9, 'a'}),               // its text is longer than the record
-                                   record(19, {2, 1, 200, 0, 1})}) {  // its list ends inside an item
+  for (const std::string& block : {varints({900, 0, 5, 1}),       // the record is longer than its block
+                                   varints({900, ~0ULL, 0}),      // its time is impossible
+                                   varints({14, 0, 1}) + "\x80",  // it ends inside a number
+                                   raw_record(5, {9, 'a'}),       // its text is longer than the record
+                                   raw_record(19, {2, 1, 200, 0, 1})}) {  // its list ends inside an item
     Recorder recorder;
     EXPECT_FALSE(trace::Decoder().decode(block, recorder)) << testing::PrintToString(block);
   }
@@ -169,7 +171,8 @@ struct NewerTraces : testing::Test {
 };
 
 TEST_F(NewerTraces, EachKindIsNamedOnceWithItsCount) {
-  const std::string newer = record(1900, {1}) + record(11, {0, 200}) + record(1900, {}) + record(1901, {});
+  const std::string newer =
+      raw_record(1900, {1}) + raw_record(11, {0, 200}) + raw_record(1900, {}) + raw_record(1901, {});
   EXPECT_THAT(
       tidy(newer).observed.unchecked,
       ElementsAre("1 record of type 1901, 1 record with resource kind 200 and 2 records of type 1900 in the "
@@ -177,25 +180,25 @@ TEST_F(NewerTraces, EachKindIsNamedOnceWithItsCount) {
 }
 
 TEST_F(NewerTraces, NewFieldsAreNamedAndChangeNoVerdict) {
-  const std::string newer = record(0, {1, 2}) + record(0, {3});
+  const std::string newer = raw_record(0, {1, 2}) + raw_record(0, {3});
   EXPECT_THAT(tidy(newer).observed.unchecked, ElementsAre(HasSubstr("added to 2 records of type 0")));
   EXPECT_EQ(tidy(newer).verdict(), Verdict::clean);
   EXPECT_THAT(summary(leaky(newer)), ElementsAre("error leak 1 pd ulp"));
 }
 
 TEST_F(NewerTraces, WhatCouldShowABugWithholdsCleanAndLeavesErrors) {
-  const std::string unknown_kind = record(11, {0, 200}), unknown_misuse = record(26, {1, 200}),
-                    unknown_anomaly = record(31, {1, 200});
-  for (const std::string& newer : {record(1900, {1}), unknown_kind, unknown_misuse, unknown_anomaly}) {
+  const std::string unknown_kind = raw_record(11, {0, 200}), unknown_misuse = raw_record(26, {1, 200}),
+                    unknown_anomaly = raw_record(31, {1, 200});
+  for (const std::string& newer : {raw_record(1900, {1}), unknown_kind, unknown_misuse, unknown_anomaly}) {
     EXPECT_EQ(tidy(newer).verdict(), Verdict::incomplete);
     EXPECT_THAT(summary(leaky(newer)), ElementsAre("error leak 1 pd ulp"));
   }
 }
 
 TEST_F(NewerTraces, WhatCouldDisproveALeakWithholdsBothCleanAndTheError) {
-  const std::string unknown_cm_state = record(13, {0, 200}), unknown_call = record(16, {1, 200}),
-                    unknown_trait = record(11, {0, 3, 1 << 15});
-  for (const std::string& newer : {record(900, {1}), unknown_cm_state, unknown_call, unknown_trait}) {
+  const std::string unknown_cm_state = raw_record(13, {0, 200}), unknown_call = raw_record(16, {1, 200}),
+                    unknown_trait = raw_record(11, {0, 3, 1 << 15});
+  for (const std::string& newer : {raw_record(900, {1}), unknown_cm_state, unknown_call, unknown_trait}) {
     EXPECT_EQ(tidy(newer).verdict(), Verdict::incomplete);
     const Report report = leaky(newer + newer);
     EXPECT_THAT(report.findings, IsEmpty());
@@ -211,12 +214,12 @@ TEST_F(NewerTraces, ASessionOfAnUnknownSpaceIsNotJudged) {
   story.remove_device();
   ASSERT_THAT(summary(story.finish()), ElementsAre("error leak 1 pd ulp"));
   story.events.erase(story.events.begin());
-  ASSERT_TRUE(trace::Decoder().decode(record(1, {200}) + encoded(story.events), analysis));
+  ASSERT_TRUE(trace::Decoder().decode(raw_record(1, {200}) + encoded(story.events), analysis));
   EXPECT_EQ(analysis.report().verdict(), Verdict::incomplete);
 }
 
 TEST_F(NewerTraces, WhatWasSkippedBeforeDamageIsStillNamed) {
-  write(record(1900, {}) + record(5, {9}), true);
+  write(raw_record(1900, {}) + raw_record(5, {9}), true);
   Analysis analysis;
   EXPECT_THAT([&] { trace::read(path, analysis); }, testing::ThrowsMessage<Failure>(HasSubstr("damaged")));
   EXPECT_THAT(analysis.report().observed.unchecked, ElementsAre(HasSubstr("1 record of type 1900")));

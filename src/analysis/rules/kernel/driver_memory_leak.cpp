@@ -47,8 +47,7 @@ class DriverMemoryLeak : public Rule {
     }
     finding.devices.assign(devices.begin(), devices.end());
 
-    // A driver may fill a cache inside some create calls. A leak leaves memory after most
-    // destroys.
+    // A driver may fill a cache inside some create calls. A leak leaves memory after most destroys.
     const auto entry = destroyed_.find(first.created);
     const std::uint64_t destroyed = entry == destroyed_.end() ? 0 : entry->second;
     const bool goes_with_destroys = finding.count * 2 > destroyed;

@@ -37,13 +37,13 @@ class BadSge : public Anomalies {
       say("no-access", "a receive, read or atomic into an MR without IBV_ACCESS_LOCAL_WRITE",
           "if the device is meant to write there, add that flag to the registration");
     } else {
-      const auto offset = static_cast<std::int64_t>(seen.value);
+      const auto [offset, length, mr_length] = SgeRange::of(seen);
       say("out-of-range",
-          fmt::format("{} at offset {} of an MR of {}", counted(seen.detail, "byte"), offset,
-                      counted(seen.limit, "byte")),
+          fmt::format("{} at offset {} of an MR of {}", counted(length, "byte"), offset,
+                      counted(mr_length, "byte")),
           "check the SGE's address and length, and that the key is this buffer's");
       add_details(finding,
-                  {{"offset", offset}, {"length", integer(seen.detail)}, {"mr_length", integer(seen.limit)}});
+                  {{"offset", offset}, {"length", integer(length)}, {"mr_length", integer(mr_length)}});
     }
     return finding;
   }

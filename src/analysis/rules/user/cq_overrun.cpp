@@ -17,14 +17,15 @@ class CqOverrun : public Anomalies {
     if (!is_proven && site_has(site, Anomaly::cq_error)) return std::nullopt;
     Finding finding = about_queue(is_proven ? Severity::error : Severity::warning, site, ledger,
                                   is_proven ? "the event was taken in" : "posted in");
-    finding.details.emplace_back("size", integer(seen.limit));
+    const auto [sends, size] = QueueLoad::of(seen);
+    finding.details.emplace_back("size", integer(size));
     if (is_proven) {
       finding.message = fmt::format("{} overran a completion queue: the device raised IBV_EVENT_CQ_ERR",
                                     owner_text(finding));
     } else {
       finding.message = fmt::format("{} had {} signaled sends uncollected on a completion queue of {}",
-                                    owner_text(finding), seen.value, seen.limit);
-      finding.details.emplace_back("uncollected", integer(seen.value));
+                                    owner_text(finding), sends, size);
+      finding.details.emplace_back("uncollected", integer(sends));
     }
     finding.explanation.emplace_back(
         "an overrun loses completions, so whoever polls for them waits for ever");

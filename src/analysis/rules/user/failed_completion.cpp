@@ -53,12 +53,12 @@ class FailedCompletion : public Anomalies {
  private:
   std::optional<Finding> describe(const AnomalySite& site, const Ledger& ledger) const override {
     const AnomalySeen& seen = site.first;
-    const Status status = seen.value < statuses.size() ? statuses[seen.value] : Status{"GENERAL_ERR", ""};
+    const auto [code, opcode, length] = FailedRequest::of(seen);
+    const Status status = code < statuses.size() ? statuses[code] : Status{"GENERAL_ERR", ""};
     const std::string request =
-        seen.limit == ~std::uint64_t{0}
-            ? "a receive"
-            : fmt::format("{}{}", seen.limit < requests.size() ? requests[seen.limit] : "a request",
-                          seen.detail > 0 ? " of " + counted(seen.detail, "byte") : "");
+        !opcode ? "a receive"
+                : fmt::format("{}{}", *opcode < requests.size() ? requests[*opcode] : "a request",
+                              length > 0 ? " of " + counted(length, "byte") : "");
     Finding finding = about_queue(Severity::note, site, ledger, "polled in");
     finding.message = fmt::format("a QP of {} first failed with IBV_WC_{}, on {}", owner_text(finding),
                                   status.name, request);

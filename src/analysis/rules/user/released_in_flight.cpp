@@ -15,9 +15,10 @@ class ReleasedInFlight : public Anomalies {
   std::optional<Finding> describe(const AnomalySite& site, const Ledger& ledger) const override {
     const AnomalySeen& seen = site.first;
     Finding finding = about_other(Severity::warning, site, ledger, "released in");
-    finding.message = fmt::format("{} released {} while {} needed it", owner_text(finding),
-                                  one(finding.resource), counted(seen.value, "uncollected send"));
-    finding.details.emplace_back("outstanding", integer(seen.value));
+    finding.message =
+        fmt::format("{} released {} while {} needed it", owner_text(finding), one(finding.resource),
+                    counted(UncollectedSends::of(seen).count, "uncollected send"));
+    finding.details.emplace_back("outstanding", integer(UncollectedSends::of(seen).count));
     finding.hint =
         "poll the send's completion first; if the connection is being closed, move its QP to the error "
         "state before this";

@@ -22,16 +22,17 @@ class SqOverflow : public Anomalies {
         (seen.anomaly == Anomaly::sq_overrun && site_has(site, Anomaly::sq_refused));
     if (!is_wedged && is_reported_otherwise) return std::nullopt;
     Finding finding = about_queue(is_wedged ? Severity::error : Severity::warning, site, ledger);
-    add_details(finding, {{"outstanding", integer(seen.value)}, {"depth", integer(seen.limit)}});
+    const auto [sends, depth] = QueueLoad::of(seen);
+    add_details(finding, {{"outstanding", integer(sends)}, {"depth", integer(depth)}});
     if (is_wedged) {
       finding.message =
-          fmt::format("{} filled a send queue of {} with unsignaled work", owner_text(finding), seen.limit);
+          fmt::format("{} filled a send queue of {} with unsignaled work", owner_text(finding), depth);
       finding.explanation.emplace_back(
           "no completion will ever free those slots, so on real hardware every later post fails");
-      finding.hint = fmt::format("signal at least one send in every {}, and poll its completion", seen.limit);
+      finding.hint = fmt::format("signal at least one send in every {}, and poll its completion", depth);
     } else {
-      finding.message = fmt::format("{} had {} sends outstanding on a send queue of {}", owner_text(finding),
-                                    seen.value, seen.limit);
+      finding.message =
+          fmt::format("{} had {} sends outstanding on a send queue of {}", owner_text(finding), sends, depth);
       finding.explanation.emplace_back(seen.anomaly == Anomaly::sq_refused
                                            ? "the post was refused with ENOMEM, and no later one succeeded"
                                            : "this device took the post, but real adapters refuse it: they "

@@ -14,13 +14,14 @@ class StaleMr : public Anomalies {
   std::optional<Finding> describe(const AnomalySite& site, const Ledger& ledger) const override {
     const AnomalySeen& seen = site.first;
     Finding finding = about_other(Severity::error, site, ledger);
-    const std::string_view how = seen.value != 0 ? "freed" : "unmapped";
+    const std::string_view how = StaleMemory::of(seen).was_freed ? "freed" : "unmapped";
     finding.message =
         fmt::format("{} used a memory region after its memory was {}", owner_text(finding), how);
     finding.explanation.emplace_back(
-        seen.value != 0 ? "the device reads and writes a block that the heap may give to anyone"
-                        : "the MR still holds the old pages, so the device and the program no longer see the "
-                          "same memory");
+        StaleMemory::of(seen).was_freed
+            ? "the device reads and writes a block that the heap may give to anyone"
+            : "the MR still holds the old pages, so the device and the program no longer see the "
+              "same memory");
     add_stack(finding, "freed", fmt::format("its memory was {} in", how), seen.other_ended, ledger);
     finding.hint = "deregister it, or drop it from the registration cache, when its memory is given up";
     return finding;

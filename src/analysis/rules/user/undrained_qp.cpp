@@ -45,16 +45,16 @@ class LostSends : public Anomalies {
     };
     for (const auto& [stack, site] : lost_) {
       if (!is_reported(stack)) continue;
-      const bool by_reset = site.lost.first.detail != 0;
+      const auto [sends, by_reset] = UncollectedSends::of(site.lost.first);
       Finding finding =
           about_queue(Severity::warning, site.lost, ledger, by_reset ? "reset in" : "destroyed in");
       finding.message = fmt::format("{} {} {} with {} uncollected, and went on using its CQ",
                                     owner_text(finding), by_reset ? "reset" : "destroyed",
-                                    objects_text(finding), counted(site.lost.first.value, "signaled send"));
+                                    objects_text(finding), counted(sends, "signaled send"));
       if (site.counts) {
         add_work_counts(finding, *site.counts);
       } else {
-        finding.details.emplace_back("outstanding", integer(site.lost.first.value));
+        finding.details.emplace_back("outstanding", integer(sends));
       }
       finding.hint =
           "their completions may never come; move the QP to the error state, and poll its flushes first";

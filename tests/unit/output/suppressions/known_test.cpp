@@ -4,6 +4,7 @@
 
 #include "base/failure.hpp"
 #include "explain/explainer.hpp"
+#include "model/rules.hpp"
 #include "output/formats/formats.hpp"
 #include "output/suppressions/known_findings.hpp"
 #include "story.hpp"
@@ -16,7 +17,7 @@ using testing::HasSubstr;
 Finding leak_in(const std::string& function) {
   Finding finding{
       .id = 1,
-      .rule = "leak",
+      .rule = &leak_rule,
       .owner = "rpcrdma",
       .message = "lost in " + function,
       .stacks = {{.stack = {{.function = function, .module = "rpcrdma", .file = "/src/net/verbs.c"}},

@@ -7,7 +7,7 @@
 #include <string_view>
 
 // Tests on characters that, unlike those of <cctype>, take any byte and ignore the locale.
-namespace rdmasan::explain {
+namespace rdmasan {
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
@@ -58,4 +58,4 @@ inline bool fits_any(std::string_view text, std::string_view patterns) {
   return any_word(patterns, [text](std::string_view pattern) { return fits(text, pattern); });
 }
 
-}  // namespace rdmasan::explain
+}  // namespace rdmasan

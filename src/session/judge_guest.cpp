@@ -1,0 +1,48 @@
+#include "session/judge_guest.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "explain/explainer.hpp"
+#include "model/rules.hpp"
+#include "session/judge_traces.hpp"
+
+namespace rdmasan {
+namespace {
+
+bool is_crash(const Finding& f) { return f.rule == &log_crash_rule && f.severity == Severity::error; }
+
+Finding crash_finding(const std::string& crash) {
+  explain::Explainer explainer(explain::Origin::own_session);
+  explainer.read("the console", crash);
+  for (Finding& explained : explainer.report().findings) {
+    if (is_crash(explained)) return std::move(explained);
+  }
+  // The guest died without a word, or with words that `explain` does not know.
+  Finding finding{.rule = &log_crash_rule,
+                  .message = "the guest's kernel crashed",
+                  .hint = "the console log has the whole report"};
+  for (const std::string_view line : split(crash, '\n')) finding.explanation.emplace_back(line);
+  return finding;
+}
+
+}  // namespace
+
+Report judge_guest(const lab::Outcome& outcome, bool is_scenario) {
+  Report report = judge_traces(outcome.traces);
+  report.kernel = outcome.kernel;
+  report.timed_out |= outcome.ending == lab::Ending::timed_out || outcome.ending == lab::Ending::hung;
+  if (outcome.ending != lab::Ending::exited)
+    report.incomplete_reasons.emplace_back("the guest did not run to its end");
+  if (outcome.traces.empty()) report.not_observed = "nothing in the guest ran under rdmasan";
+  if (!is_scenario && outcome.ending == lab::Ending::exited)
+    report.command_end = CommandEnded{outcome.exit_code};
+  // A kernel that survived may have been heard by the `watch` in the guest too.
+  const bool is_reported = std::ranges::any_of(report.findings, is_crash);
+  if (outcome.ending == lab::Ending::crashed || (!outcome.crash.empty() && !is_reported)) {
+    merge(report, Report{.not_observed = "", .findings = {crash_finding(outcome.crash)}});
+  }
+  return report;
+}
+
+}  // namespace rdmasan

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "lab/lab.hpp"
+#include "model/report.hpp"
+
+namespace rdmasan {
+
+// Judges the traces that a lab guest left, and adds a finding if its kernel crashed.
+Report judge_guest(const lab::Outcome& outcome, bool is_scenario);
+
+}  // namespace rdmasan

@@ -1,3 +1,3 @@
 pkg_check_modules(libkmod REQUIRED IMPORTED_TARGET libkmod)
 rdmasan_library(base fmt::fmt PkgConfig::libkmod)
-set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS RDMASAN_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(rdmasan_base PUBLIC RDMASAN_VERSION="${PROJECT_VERSION}")

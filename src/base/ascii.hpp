@@ -19,7 +19,7 @@ constexpr bool has(std::string_view text, std::string_view part) { return text.f
 // False for an empty text.
 template <class Test>
 bool made_of(std::string_view text, Test test) {
-  return !text.empty() && std::all_of(text.begin(), text.end(), test);
+  return !text.empty() && std::ranges::all_of(text, test);
 }
 
 inline std::string_view stripped(std::string_view text, std::string_view characters) {

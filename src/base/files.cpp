@@ -80,6 +80,16 @@ std::optional<fs::path> find_program(std::string_view name) {
 
 fs::path own_executable() { return fs::read_symlink("/proc/self/exe"); }
 
+fs::path installed_file(const fs::path& relative) {
+  const fs::path folder = own_executable().parent_path();
+  for (const fs::path& prefix : {folder, folder.parent_path()}) {
+    std::error_code ignored;
+    if (fs::exists(prefix / relative, ignored)) return fs::canonical(prefix / relative);
+  }
+  throw Failure("there is no " + relative.string() + " in or beside " + folder.string(),
+                "run rdmasan from its build folder, or install all of it with `cmake --install`");
+}
+
 TemporaryFolder::TemporaryFolder(const fs::path& parent) {
   std::string name = parent / "rdmasan.XXXXXX";
   if (::mkdtemp(name.data()) == nullptr) {

@@ -30,6 +30,8 @@ UniqueFd replace_file(const fs::path& path, std::string_view contents,
 // Searches PATH and the sbin folders. A name with a slash in it is returned as it is.
 std::optional<fs::path> find_program(std::string_view name);
 fs::path own_executable();
+// Finds a file such as "lib/rdmasan/…" relative to our executable, in a build folder or under any prefix.
+fs::path installed_file(const fs::path& relative);
 
 // Makes a private folder, and removes it with its contents on destruction.
 class TemporaryFolder {

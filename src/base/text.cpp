@@ -1,31 +1,24 @@
 #include "base/text.hpp"
 
 #include <fmt/format.h>
+#include <unicode/utf8.h>
 
 #include <array>
 #include <cstring>
+
+#include "base/ascii.hpp"
 
 namespace rdmasan {
 namespace {
 
 // Returns the length of the UTF-8 character that starts `text`, or 0 if it is invalid or unsafe to print.
 std::size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  const std::size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  if (text.size() < length) return 0;
-  char32_t code = lead & (0x7fU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    if ((byte & 0xc0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3fU);
-  }
-  const char32_t smallest = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;  // 0xa0 skips C1 controls
-  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
+  std::int32_t length = 0;
+  UChar32 code = 0;  // negative if the bytes are not UTF-8
+  U8_NEXT(text.data(), length, std::min<std::ptrdiff_t>(std::ssize(text), U8_MAX_LENGTH), code);
+  const bool is_control = code < 0x20 || (code >= 0x7f && code < 0xa0);
   const bool reorders_text = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  const bool not_a_character = code == 0xfffe || code == 0xffff || code > 0x10ffff;
-  return code < smallest || surrogate || reorders_text || not_a_character ? 0 : length;
+  return is_control || reorders_text || code == 0xfffe || code == 0xffff ? 0 : length;
 }
 
 }  // namespace
@@ -68,12 +61,7 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return pieces;
 }
 
-std::string_view trim(std::string_view text) {
-  constexpr std::string_view spaces = " \t\r\n";
-  const std::size_t first = text.find_first_not_of(spaces);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(spaces) - first + 1);
-}
+std::string_view trim(std::string_view text) { return stripped(text, " \t\r\n"); }
 
 std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
   return fmt::to_string(fmt::join(pieces, separator));

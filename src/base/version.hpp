@@ -4,6 +4,6 @@
 
 namespace rdmasan {
 
-extern const std::string_view version;
+inline constexpr std::string_view version = RDMASAN_VERSION;
 
 }  // namespace rdmasan

@@ -6,6 +6,7 @@
 #include "base/launcher.hpp"
 #include "session/judge_logs.hpp"
 #include "session/judge_traces.hpp"
+#include "sweep/process_target.hpp"
 
 namespace rdmasan::cli {
 namespace {
@@ -34,6 +35,18 @@ int run(const RunOptions& run, const SessionOptions& session, const ReportOption
 int watch(const WatchOptions& watch, const SessionOptions& session, const ReportOptions& report) {
   Outputs outputs(report, stderr, files_of(session));
   return finish_live(watch_kernel(watch, session, outputs), report);
+}
+
+int run_sweep(const SweepOptions& sweep, const SessionOptions& session, const ReportOptions& options) {
+  Outputs outputs(options, stderr, files_of(session));
+  sweep::ProcessTarget target(session.command, sweep.run_arguments, sweep.peer);
+  std::optional<Report> report = sweep::run(target, {sweep.run_timeout, session.timeout},
+                                            [&](Report so_far) { outputs.update(so_far); });
+  if (!report) return exit_code::signal_base + target.signal();
+  outputs.finish(*report);
+  const int code = exit_code_for(*report, options, true);
+  return target.signal() != 0 && code != exit_code::findings ? exit_code::signal_base + target.signal()
+                                                             : code;
 }
 
 int report(const std::vector<fs::path>& traces, const std::optional<std::string>& since,

@@ -13,7 +13,7 @@ namespace rdmasan::cli {
 namespace {
 
 bool is_ready(const std::vector<Prerequisite>& needs) {
-  return std::all_of(needs.begin(), needs.end(), [](const auto& need) { return need.met || !need.required; });
+  return std::ranges::all_of(needs, [](const auto& need) { return need.met || !need.required; });
 }
 
 void print_section(std::string_view command, const std::vector<Prerequisite>& needs) {

@@ -2,7 +2,7 @@
 add_compile_options(-Og)
 set(CMAKE_UNITY_BUILD ${RDMASAN_UNITY})
 pkg_check_modules(libarchive REQUIRED IMPORTED_TARGET libarchive)
-rdmasan_library(lab rdmasan_base PkgConfig::libarchive FOLDERS catalogue kernels vm)
+rdmasan_library(lab rdmasan_model PkgConfig::libarchive FOLDERS catalogue kernels vm)
 
 add_executable(rdmasan-agent agent/agent.cpp agent/command.cpp vm/channel.cpp)
 add_executable(rdmasan-rds-echo agent/rds_echo.cpp)

@@ -5,7 +5,7 @@
 // Where the lab's own files are, in an installation or a build folder.
 namespace rdmasan::lab {
 
-fs::path data_folder();            // guest scripts, scenarios and bugs
-fs::path guest_programs_folder();  // programs that only a guest runs
+inline fs::path data_folder() { return installed_file("share/rdmasan/lab"); }  // scripts, scenarios and bugs
+inline fs::path guest_programs_folder() { return installed_file("libexec/rdmasan"); }
 
 }  // namespace rdmasan::lab

@@ -6,8 +6,7 @@
 #include "model/misuse.hpp"
 
 // The measurements that come with an anomaly. A trace stores them as three untyped numbers, and only this
-// file knows which is which. The shim calls a struct's `pack`, and a rule calls its `of` with the
-// AnomalySeen.
+// file knows which is which. The shim calls a struct's `pack`, and a rule calls its `of`.
 namespace rdmasan {
 
 struct AnomalyNumbers {

@@ -34,8 +34,7 @@ std::string_view to_string(Severity severity) {
 }
 
 const Detail* find_detail(const Finding& finding, std::string_view name) {
-  const auto found = std::find_if(finding.details.begin(), finding.details.end(),
-                                  [&](const auto& f) { return f.first == name; });
+  const auto found = std::ranges::find_if(finding.details, [&](const auto& f) { return f.first == name; });
   return found == finding.details.end() ? nullptr : &found->second;
 }
 

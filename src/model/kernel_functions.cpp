@@ -180,6 +180,15 @@ std::string_view notable_path(const Stack& stack) {
   return {};
 }
 
+bool opens_crash(std::string_view message) {
+  const std::array openings{
+      "BUG: ",  "kernel BUG at ",  "Oops: ",        "Kernel panic - ", "general protection fault",
+      "int3: ", "invalid opcode:", "divide error:", "PANIC: "};
+  // Like a soft lockup, a workqueue lockup says only that time has passed, which a busy host can cause.
+  return !message.starts_with("BUG: workqueue lockup") &&
+         std::ranges::any_of(openings, [&](auto text) { return message.starts_with(text); });
+}
+
 bool is_outermost(std::string_view function) {
   return fits_any(function,
                   "ret_from_fork* entry_SYSCALL* system_call_fastpath child_rip el0t_64_sync el0_sync "
@@ -194,8 +203,7 @@ bool is_thread_entry(std::string_view function) {
 }
 
 std::string work_function(const Stack& stack) {
-  const auto runner =
-      std::find_if(stack.begin(), stack.end(), [](const Frame& f) { return is_thread_entry(f.function); });
+  const auto runner = std::ranges::find_if(stack, [](const Frame& f) { return is_thread_entry(f.function); });
   const bool is_work =
       runner != stack.begin() && runner != stack.end() && runner->function.starts_with("process_");
   return is_work ? std::string(plain_function(std::prev(runner)->function)) : std::string();

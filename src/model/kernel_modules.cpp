@@ -103,8 +103,7 @@ constexpr std::string_view other_drivers = "iw_* *_ib hns_roce* ib_ipath ib_ehca
 constexpr std::string_view adapters =
     "mlx4_core mlx5_core mlx_compat qed qede ice i40e idpf bnxt_en cxgb4 hns3 hclge be2net mana ionic enic";
 
-// The running kernel's own frames need no proof that they are about RDMA, so these can be wider than the
-// table's.
+// A probe's stack is known to be about RDMA, so these patterns can be wider than the table's.
 constexpr std::string_view core_functions =
     "ib_* rdma_* cma_* cm_* iw_cm_* iwcm_* ucma_* uverbs_* create_qp destroy_id destroy_id_handler_unlock "
     "addr_handler process_one_req add_client_context remove_client_context enable_device_and_get "

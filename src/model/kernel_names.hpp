@@ -42,11 +42,13 @@ bool is_waiting(std::string_view function);
 bool is_blocking(std::string_view function);  // it waits for another task, so no thread idles in it
 bool is_fault_injection(std::string_view function);
 bool is_teardown(std::string_view function);
-// The frames from such a function outwards belong to whoever removes the device, not to whoever holds its
-// objects.
+// The frames from such a function outwards show who removes the device, not who holds its objects.
 bool is_device_removal(std::string_view function);
 // In such a function the core runs someone's callback, which says nothing about the core's own objects.
 bool is_dispatcher(std::string_view function);
+
+// Returns whether a line of the console is the first of an oops, a BUG or a panic.
+bool opens_crash(std::string_view message);
 
 // What it means for the kernel to warn or to wait in a function.
 struct Meaning {

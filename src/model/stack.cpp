@@ -16,18 +16,18 @@ std::string_view plain_function(std::string_view function) {
 
 bool is_header_frame(const Frame& frame) {
   const auto folders = {"include/rdma/", "include/linux/", "include/c++/"};
-  return is_inline_verb(frame) || std::any_of(folders.begin(), folders.end(), [&](const char* folder) {
+  return is_inline_verb(frame) || std::ranges::any_of(folders, [&](const char* folder) {
            return frame.file.find(folder) != std::string::npos;
          });
 }
 
 std::optional<std::size_t> owner_frame(const Stack& stack, std::string_view owner,
                                        bool (*is_foreign)(const Frame&)) {
-  auto frame = std::find_if(stack.begin(), stack.end(),
-                            [&](const Frame& f) { return f.module == owner && !is_foreign(f); });
+  auto frame =
+      std::ranges::find_if(stack, [&](const Frame& f) { return f.module == owner && !is_foreign(f); });
   const bool core_is_built_in = !stack.empty() && stack.front().module == kernel_image;
   if ((frame == stack.end() || owner == kernel_image) && core_is_built_in) {
-    frame = std::find_if_not(stack.begin(), stack.end(), is_core_frame);
+    frame = std::ranges::find_if_not(stack, is_core_frame);
     if (frame != stack.end() && (frame->module != kernel_image || is_thread_entry(frame->function))) {
       return std::nullopt;
     }

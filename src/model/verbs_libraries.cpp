@@ -11,8 +11,7 @@ bool is_cm(const Frame& frame) { return frame.module.starts_with("librdmacm.so")
 bool is_provider(std::string_view module) {
   const auto providers = {"libmlx4.so", "libmlx5.so", "libefa.so", "libhns.so", "libmana.so"};
   return module.find("-rdmav") != std::string_view::npos ||
-         std::any_of(providers.begin(), providers.end(),
-                     [&](const char* name) { return module.starts_with(name); });
+         std::ranges::any_of(providers, [&](const char* name) { return module.starts_with(name); });
 }
 
 // Skips the first frame, which is the call itself, and the frames of libibverbs above it.
@@ -28,8 +27,7 @@ bool is_verbs_library(std::string_view module) {
 
 bool is_runtime_library(std::string_view module) {
   const auto runtimes = {"libc.so", "libstdc++.so", "libc++", "libgcc_s.so", "libasan.so", "libtsan.so"};
-  return std::any_of(runtimes.begin(), runtimes.end(),
-                     [&](const char* name) { return module.starts_with(name); });
+  return std::ranges::any_of(runtimes, [&](const char* name) { return module.starts_with(name); });
 }
 
 bool is_inline_verb(const Frame& frame) {

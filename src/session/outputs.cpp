@@ -46,7 +46,7 @@ constexpr Format suppressions_format{
 
 int exit_code_for(const Report& report, const ReportOptions& options, bool command_status) {
   const auto fails = [&](const Finding& finding) { return options.style.fails(finding); };
-  if (std::any_of(report.findings.begin(), report.findings.end(), fails)) return exit_code::findings;
+  if (std::ranges::any_of(report.findings, fails)) return exit_code::findings;
   if (command_status && report.timed_out) return exit_code::timed_out;
   if (command_status && report.command_end) {
     const ExitStatus status{report.command_end->code, report.command_end->signal};

@@ -41,11 +41,10 @@ std::vector<Finding> new_findings(const Report& plain, const Report& failed) {
   std::vector<Finding> fresh;
   for (const Severity level : {Severity::warning, Severity::note}) {
     auto usual = counts_of(plain, level), now = counts_of(failed, level);
-    std::copy_if(failed.findings.begin(), failed.findings.end(), std::back_inserter(fresh),
-                 [&](const Finding& f) {
-                   return matters(f) && std::min(f.severity, Severity::warning) == level &&
-                          now[site_key(f)] > usual[site_key(f)];
-                 });
+    std::ranges::copy_if(failed.findings, std::back_inserter(fresh), [&](const Finding& f) {
+      return matters(f) && std::min(f.severity, Severity::warning) == level &&
+             now[site_key(f)] > usual[site_key(f)];
+    });
   }
   return fresh;
 }
@@ -56,8 +55,7 @@ std::string corruption_line(std::string_view output, const ProcessEnded& end) {
     const auto begins_line = [&](std::string_view mark) { return line.starts_with(mark); };
     const bool is_sanitizers = line.find("==ERROR: AddressSanitizer") != std::string_view::npos ||
                                line.find("==ERROR: ThreadSanitizer") != std::string_view::npos;
-    if (is_sanitizers ||
-        (may_have_aborted && std::any_of(heap_complaints.begin(), heap_complaints.end(), begins_line)))
+    if (is_sanitizers || (may_have_aborted && std::ranges::any_of(heap_complaints, begins_line)))
       return std::string(trim(line));
   }
   return "";
@@ -73,12 +71,12 @@ bool has_carried_on(const Trial& trial) {
 
 // The C library aborts for an assertion, because it is asked to, or because it has found memory corrupt.
 bool libc_aborted_by_itself(const Stack& stack) {
-  const auto caller = std::find_if(stack.begin(), stack.end(),
-                                   [](const Frame& f) { return !f.module.starts_with("libc.so"); });
+  const auto caller =
+      std::ranges::find_if(stack, [](const Frame& f) { return !f.module.starts_with("libc.so"); });
   if (caller == stack.begin()) return false;
   const std::string& entry = std::prev(caller)->function;
   const auto deliberate = {"abort", "assert", "raise", "gsignal", "kill"};
-  return !entry.empty() && std::none_of(deliberate.begin(), deliberate.end(), [&](const char* word) {
+  return !entry.empty() && std::ranges::none_of(deliberate, [&](const char* word) {
     return entry.find(word) != std::string::npos;
   });
 }
@@ -170,13 +168,12 @@ std::vector<Finding> compare(const Trial& plain, const Trial& failed, const Site
     finding.severity = Severity::error;
   }
   const auto is_error = [](const Finding& finding) { return finding.severity == Severity::error; };
-  if (ending && (has_carried_on(failed) || std::none_of(findings.begin(), findings.end(), is_error)))
+  if (ending && (has_carried_on(failed) || std::ranges::none_of(findings, is_error)))
     findings.push_back(std::move(*ending));
 
   // The most serious finding leads. Among equals, one that no other finding has caused is preferred.
   const auto rank = [](const Finding& finding) { return std::pair(finding.severity, !finding.caused_by); };
-  std::stable_sort(findings.begin(), findings.end(),
-                   [&](const Finding& a, const Finding& b) { return rank(a) > rank(b); });
+  std::ranges::stable_sort(findings, [&](const Finding& a, const Finding& b) { return rank(a) > rank(b); });
   int id = 0;
   for (Finding& finding : findings) {
     finding.id = ++id;
@@ -195,13 +192,12 @@ void add_trial_findings(Report& sweep, std::vector<Finding> findings) {
   const auto is_exit = [](const Finding& finding) {
     return finding.rule == &error_exit_rule && !finding.caused_by;
   };
-  const auto same =
-      findings.size() != 1 || !is_exit(findings.front())
-          ? sweep.findings.end()
-          : std::find_if(sweep.findings.begin(), sweep.findings.end(), [&](const Finding& finding) {
-              return is_exit(finding) && finding.owner == findings.front().owner &&
-                     failed_call(finding) == failed_call(findings.front());
-            });
+  const auto same = findings.size() != 1 || !is_exit(findings.front())
+                        ? sweep.findings.end()
+                        : std::ranges::find_if(sweep.findings, [&](const Finding& finding) {
+                            return is_exit(finding) && finding.owner == findings.front().owner &&
+                                   failed_call(finding) == failed_call(findings.front());
+                          });
   if (same == sweep.findings.end()) return merge(sweep, {.findings = std::move(findings)});
   const Finding& exit = findings.front();
   if (same->tables.empty()) same->tables.push_back({"also_failed"});

@@ -135,7 +135,7 @@ std::optional<ElfFile> ElfFile::open(const fs::path& path) {
 
 bool ElfFile::is_intact() const {
   // With another inode at the path, ours is still mapped as it was.
-  return std::all_of(stamps_->begin(), stamps_->end(), [](const auto& entry) {
+  return std::ranges::all_of(*stamps_, [](const auto& entry) {
     const auto now = stamp_of(entry.first.c_str());
     return now == entry.second || now.front() != entry.second.front();
   });

@@ -2,8 +2,6 @@
 
 #include <elf.h>
 
-#include <algorithm>
-#include <charconv>
 #include <cstring>
 #include <utility>
 
@@ -38,8 +36,8 @@ std::optional<KernelFrame> KernelFrame::parse(std::string_view text) {
   const std::size_t slash = text.find("/0x", plus);
   if (plus == 0 || slash == std::string_view::npos) return std::nullopt;
   KernelFrame frame{std::string(text.substr(0, plus)), std::string(kernel_image)};
-  std::from_chars(text.data() + plus + 3, text.data() + slash, frame.offset, 16);
-  std::from_chars(text.data() + slash + 3, text.data() + text.size(), frame.size, 16);
+  frame.offset = leading_number(text.substr(plus + 3), 16).value_or(0);
+  frame.size = leading_number(text.substr(slash + 3), 16).value_or(0);
   if (const std::size_t open = text.find('[', slash); open != std::string_view::npos) {
     frame.module = text.substr(open + 1, text.find_first_of("] ", open) - open - 1);
   }

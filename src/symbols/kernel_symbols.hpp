@@ -22,8 +22,7 @@ struct KernelFrame {
 // Drops the frames of BPF programs, of their trampolines, and of the function that only serves as a hook.
 std::vector<KernelFrame> without_tracing(const std::vector<std::string_view>& printed);
 
-// Adds files, lines and inlined frames to kernel stacks, where debug information of the running build is at
-// hand.
+// Adds files, lines and inlined frames to kernel stacks, if it finds the running build's debug information.
 class KernelSymbols {
  public:
   KernelSymbols(std::string release, const std::vector<fs::path>& debug_folders);

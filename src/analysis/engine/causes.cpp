@@ -52,7 +52,7 @@ void link_causes(std::vector<Finding>& findings, const Ledger& ledger) {
   for (Finding& finding : findings) {
     for (const ObjectId id : finding.objects) about.emplace_back(id, &finding);
   }
-  std::sort(about.begin(), about.end(), [](const auto& a, const auto& b) {
+  std::ranges::sort(about, [](const auto& a, const auto& b) {
     if (a.first != b.first) return a.first < b.first;
     return std::pair(-a.second->rule->blame, a.second->id) < std::pair(-b.second->rule->blame, b.second->id);
   });

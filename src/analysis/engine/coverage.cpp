@@ -60,10 +60,9 @@ std::string unfinished_session(const Ledger& ledger) {
   if (*session.end == SessionEnd::interrupted)
     return "the session was interrupted before pending releases had settled";
   if (*session.end != SessionEnd::timed_out) return "";
-  const bool is_stuck =
-      std::any_of(ledger.open_calls().begin(), ledger.open_calls().end(), [&](const auto& entry) {
-        return ledger.now() - entry.second.back().since >= session.start.hang_after;
-      });
+  const bool is_stuck = std::ranges::any_of(ledger.open_calls(), [&](const auto& entry) {
+    return ledger.now() - entry.second.back().since >= session.start.hang_after;
+  });
   if (is_stuck) return "the session reached its --timeout with a teardown still blocked";
   return session.command_end || session.start.argv.empty()
              ? "the session reached its --timeout before pending releases had settled"

@@ -106,14 +106,13 @@ History HistoryRecorder::history(const Ledger& ledger) const {
 std::vector<LiveObject> list_alive(const Ledger& ledger) {
   std::vector<Group> sites = group_all_by_site(ledger);
   // Each site gets an equal share of the rows. Small sites go first, so that large ones get the rest.
-  std::stable_sort(sites.begin(), sites.end(),
-                   [](const Group& a, const Group& b) { return a.size() < b.size(); });
+  std::ranges::stable_sort(sites, [](const Group& a, const Group& b) { return a.size() < b.size(); });
   std::vector<LiveObject> rows;
   for (std::size_t i = 0; i < sites.size(); ++i) {
     const std::size_t share = std::min(sites[i].size(), (max_rows - rows.size()) / (sites.size() - i));
     for (std::size_t k = 0; k < share; ++k) rows.push_back(describe(*sites[i][k], ledger));
   }
-  std::sort(rows.begin(), rows.end(), [](const LiveObject& a, const LiveObject& b) { return a.id < b.id; });
+  std::ranges::sort(rows, [](const LiveObject& a, const LiveObject& b) { return a.id < b.id; });
   return rows;
 }
 

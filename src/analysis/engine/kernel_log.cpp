@@ -21,12 +21,10 @@ bool is_being_removed(DeviceId device, const Ledger& ledger) {
 // The core and the drivers complain about anybody's objects, but a protocol only complains about its own.
 bool speaks_for(const std::string& module, const Finding& cause, const Ledger& ledger) {
   const auto is_in_stack = [&](const LabelledStack& labelled) {
-    return std::any_of(labelled.stack.begin(), labelled.stack.end(),
-                       [&](const Frame& f) { return f.module == module; });
+    return std::ranges::any_of(labelled.stack, [&](const Frame& f) { return f.module == module; });
   };
   return module.empty() || module == cause.owner || is_core_module(module) ||
-         std::any_of(cause.stacks.begin(), cause.stacks.end(), is_in_stack) ||
-         ledger.is_driver_of(module, cause.devices);
+         std::ranges::any_of(cause.stacks, is_in_stack) || ledger.is_driver_of(module, cause.devices);
 }
 
 bool could_explain(const Finding& cause, const Finding& report, const Ledger& ledger) {
@@ -36,7 +34,7 @@ bool could_explain(const Finding& cause, const Finding& report, const Ledger& le
   if (report.resource == Resource::gid && !holds(holding_gids, cause.resource)) return false;
   // The kernel only looks for leftovers when a device is removed or a module is unloaded.
   return report.symptom != Symptom::leftovers || cause.rule == &stuck_teardown_rule ||
-         std::any_of(cause.objects.begin(), cause.objects.end(), [&](ObjectId id) {
+         std::ranges::any_of(cause.objects, [&](ObjectId id) {
            const Object* object = ledger.find(id);
            return object != nullptr && (is_being_removed(object->device, ledger) ||
                                         (report.owner == cause.owner && ledger.owner_unloaded(*object)));

@@ -28,7 +28,7 @@ std::vector<const Object*> Ledger::children(ObjectId id) const {
   std::vector<const Object*> found = objects_where([&](const Object& object) {
     return std::find(object.parents.begin(), object.parents.end(), id) != object.parents.end();
   });
-  std::sort(found.begin(), found.end(), [](const Object* a, const Object* b) { return a->id < b->id; });
+  std::ranges::sort(found, [](const Object* a, const Object* b) { return a->id < b->id; });
   return found;
 }
 
@@ -47,12 +47,11 @@ const QueueCounted* Ledger::queue(ObjectId qp) const {
 
 bool Ledger::has_used_rdma(NameId module) const {
   return connections_.knows_owner(module) ||
-         std::any_of(devices_.begin(), devices_.end(),
-                     [&](const auto& entry) { return entry.second.driver == module; });
+         std::ranges::any_of(devices_, [&](const auto& entry) { return entry.second.driver == module; });
 }
 
 bool Ledger::is_driver_of(std::string_view module, const std::vector<std::string>& device_names) const {
-  return std::any_of(devices_.begin(), devices_.end(), [&](const auto& entry) {
+  return std::ranges::any_of(devices_, [&](const auto& entry) {
     return names_.text(entry.second.driver) == module &&
            std::count(device_names.begin(), device_names.end(), names_.text(entry.second.name)) > 0;
   });
@@ -97,7 +96,7 @@ SiteHistory& Ledger::note_release(SiteHistories& sites, const Object& object, St
 }
 
 bool Ledger::lost_events_between(Time from, Time to, ProcessId process) const {
-  return std::any_of(losses_.begin(), losses_.end(), [&](const Loss& loss) {
+  return std::ranges::any_of(losses_, [&](const Loss& loss) {
     return loss.since <= to && from <= loss.until && is_among(process, loss.processes);
   });
 }

@@ -71,9 +71,8 @@ class Ledger {
   const std::unordered_map<ThreadId, std::vector<CallEntered>>& open_calls() const { return open_calls_; }
   // Looks at every teardown call that a thread is inside, and not only at the innermost ones.
   bool has_open_call(const auto& matches) const {
-    return std::any_of(open_calls_.begin(), open_calls_.end(), [&](const auto& of_thread) {
-      return std::any_of(of_thread.second.begin(), of_thread.second.end(), matches);
-    });
+    return std::ranges::any_of(
+        open_calls_, [&](const auto& of_thread) { return std::ranges::any_of(of_thread.second, matches); });
   }
   std::set<ObjectId> objects_in_teardown() const;
   const std::vector<TaskSample>& busy_workers() const { return busy_workers_; }

@@ -23,7 +23,7 @@ void Names::define(const StackDefined& event) {
   const std::span<const Frame> innermost = site_of(stack);
   sites_.push_back(sites_by_frames_.try_emplace(Stack(innermost.begin(), innermost.end()), id).first->second);
   user_owners_.emplace_back();
-  const auto caller = std::find_if(stack.begin(), stack.end(), [](const Frame& f) {
+  const auto caller = std::ranges::find_if(stack, [](const Frame& f) {
     return f.module == kernel_image ? !is_core_frame(f) : f.module != "ib_core";
   });
   verbs_callers_.push_back(caller == stack.end() || caller->module == kernel_image ? NameId::none

@@ -20,8 +20,8 @@ std::vector<const CallEntered*> calls_to_blame(Time stuck_since, const Ledger& l
   std::vector<const CallEntered*> calls;
   calls.reserve(ledger.open_calls().size());
   for (const auto& [thread, nested] : ledger.open_calls()) calls.push_back(&nested.back());
-  std::sort(calls.begin(), calls.end(),
-            [](auto* a, auto* b) { return std::tie(a->since, a->thread) < std::tie(b->since, b->thread); });
+  std::ranges::sort(
+      calls, [](auto* a, auto* b) { return std::tie(a->since, a->thread) < std::tie(b->since, b->thread); });
   std::vector<Object> stuck;
   for (const CallEntered* call : calls) {
     if (!is_about_object(*call) || call->since > stuck_since) continue;
@@ -31,7 +31,7 @@ std::vector<const CallEntered*> calls_to_blame(Time stuck_since, const Ledger& l
                         : Object{.device = call->device, .owner = ledger.names().verbs_caller(call->stack)});
   }
   std::erase_if(calls, [&](const CallEntered* call) {
-    return !is_about_object(*call) && std::any_of(stuck.begin(), stuck.end(), [&](const Object& object) {
+    return !is_about_object(*call) && std::ranges::any_of(stuck, [&](const Object& object) {
       return may_wait_for(object, *call, ledger);
     });
   });

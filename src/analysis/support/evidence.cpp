@@ -19,7 +19,7 @@ GroupKey group_key(const Object& object, const Ledger& ledger) {
 }
 
 std::vector<Group> group_by_site(std::vector<const Object*> objects, const Ledger& ledger) {
-  std::sort(objects.begin(), objects.end(), [](const Object* a, const Object* b) { return a->id < b->id; });
+  std::ranges::sort(objects, [](const Object* a, const Object* b) { return a->id < b->id; });
   std::vector<Group> groups;
   std::map<GroupKey, std::size_t> places;
   for (const Object* object : objects) {
@@ -127,7 +127,7 @@ void add_busy_worker(Finding& finding, ThreadId except, const Ledger& ledger) {
   for (const TaskSample& task : ledger.busy_workers()) {
     const Stack& stack = ledger.stack(task.stack);
     const auto is_owners = [&](const Frame& frame) { return frame.module == finding.owner; };
-    if (task.thread == except || std::none_of(stack.begin(), stack.end(), is_owners)) continue;
+    if (task.thread == except || std::ranges::none_of(stack, is_owners)) continue;
     return add_stack(finding, "worker", ledger.names().text_from_event(task.task) + " is asleep in",
                      task.stack, ledger);
   }
@@ -138,8 +138,7 @@ std::string add_holders(Finding& finding, const std::vector<const Object*>& hold
   Table table{"held_by"};
   Tally counts{};
   std::vector<Group> groups = group_by_site(holders, ledger);
-  std::stable_sort(groups.begin(), groups.end(),
-                   [](const Group& a, const Group& b) { return a.size() > b.size(); });
+  std::ranges::stable_sort(groups, [](const Group& a, const Group& b) { return a.size() > b.size(); });
   for (const Group& group : groups) {
     const Object& oldest = *group.front();
     counts[static_cast<std::size_t>(oldest.resource)] += group.size();

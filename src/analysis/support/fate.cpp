@@ -33,11 +33,10 @@ bool worker_is_busy_for(const Object& object, const Ledger& ledger) {
            prefix_of(frame.function) == prefix_of(owner) ||
            (!maker.file.empty() && folder_of(frame.file) == folder_of(maker.file));
   };
-  return std::any_of(ledger.busy_workers().begin(), ledger.busy_workers().end(),
-                     [&](const TaskSample& worker) {
-                       const Stack& stack = ledger.stack(worker.stack);
-                       return std::any_of(stack.begin(), stack.end(), is_owners);
-                     });
+  return std::ranges::any_of(ledger.busy_workers(), [&](const TaskSample& worker) {
+    const Stack& stack = ledger.stack(worker.stack);
+    return std::ranges::any_of(stack, is_owners);
+  });
 }
 
 bool release_is_pending(const Object& object, const Ledger& ledger) {
@@ -74,7 +73,7 @@ bool may_wait_for(const Object& object, const CallEntered& call, const Ledger& l
   const DeviceId device = subject != nullptr ? subject->device : call.device;
   const Stack& stack = ledger.stack(call.stack);
   const bool is_owners = (subject != nullptr && subject->owner == object.owner) ||
-                         std::any_of(stack.begin(), stack.end(), [&](const Frame& frame) {
+                         std::ranges::any_of(stack, [&](const Frame& frame) {
                            return frame.module == ledger.owner_name(object);
                          });
   return is_owners &&
@@ -118,7 +117,7 @@ bool is_leak(Fate fate, const Ledger& ledger) {
 
 bool driver_may_still_free(const Ledger& ledger) {
   const MemorySnapshot& snapshot = ledger.driver_memory();
-  return std::any_of(snapshot.sites.begin(), snapshot.sites.end(), [&](const SurvivingMemory& memory) {
+  return std::ranges::any_of(snapshot.sites, [&](const SurvivingMemory& memory) {
     return snapshot.taken - memory.last_release < deferred_free_grace &&
            allocating_driver(ledger.stack(memory.stack)) != nullptr;
   });

@@ -16,7 +16,7 @@ bool needs_all_checks(Group group) {
 }
 
 std::optional<std::string_view> target_of(const Probe& probe, const KernelFeatures& kernel) {
-  const auto found = std::find_if(probe.targets.begin(), probe.targets.end(), kernel.has_function);
+  const auto found = std::ranges::find_if(probe.targets, kernel.has_function);
   if (found != probe.targets.end()) return *found;
   // Kprobes and tracepoints need no BTF, so only attaching them shows whether their target exists.
   const bool needs_btf = probe.hooks.front() == Hook::fentry || probe.hooks.front() == Hook::fexit;

@@ -60,7 +60,7 @@ std::string running_release() {
   return name.release;
 }
 
-bool core_is_loaded() { return std::all_of(probed_modules.begin(), probed_modules.end(), is_loaded); }
+bool core_is_loaded() { return std::ranges::all_of(probed_modules, is_loaded); }
 
 std::vector<Prerequisite> prerequisites() {
   std::vector<Prerequisite> list = root_and_btf();

@@ -26,7 +26,7 @@ std::vector<Task> busy_workers() {
     if (thread == 0 || !program_of(static_cast<pid_t>(thread)).starts_with("kworker/")) continue;
     Task task = sample_task(thread);
     const auto runs_work = [](const KernelFrame& frame) { return frame.function.starts_with("process_"); };
-    if (std::any_of(task.stack.begin(), task.stack.end(), runs_work)) workers.push_back(std::move(task));
+    if (std::ranges::any_of(task.stack, runs_work)) workers.push_back(std::move(task));
   }
   return workers;
 }

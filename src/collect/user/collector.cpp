@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "base/failure.hpp"
-#include "base/installation.hpp"
+#include "base/files.hpp"
 #include "collect/user/faults.hpp"
 
 namespace rdmasan::user {
@@ -45,7 +45,7 @@ Collector::Collector(const CollectorOptions& options, Clock::time_point origin, 
     throw Failure("there are too many --fail options", fmt::format("give at most {}", shared.faults.size()),
                   exit_code::usage);
   }
-  std::transform(options.faults.begin(), options.faults.end(), shared.faults.begin(), parse_fault);
+  std::ranges::transform(options.faults, shared.faults.begin(), parse_fault);
   if (!options.all_checks) out_.emit(Unchecked{"posts, polls and registered memory (--checks lifecycle)"});
 
   const fs::path shim = installed_file(options.all_checks ? "lib/rdmasan/librdmasan-preload.so"

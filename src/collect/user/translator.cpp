@@ -128,8 +128,7 @@ void Translator::on(const CreatedRecord& record) {
                 .bytes = record.bytes,
                 .process = process,
                 .context = ObjectId{record.context}};
-  std::transform(record.parents.begin(), record.parents.end(), event.parents.begin(),
-                 [](auto id) { return ObjectId{id}; });
+  std::ranges::transform(record.parents, event.parents.begin(), [](auto id) { return ObjectId{id}; });
   out_.emit(event);
 }
 

@@ -38,7 +38,7 @@ Unchecked describe_unwatched(const fs::path& program, shim::Obstacle obstacle,
   const auto is_named = [&](const std::string& glob) {
     return ::fnmatch(glob.c_str(), name.c_str(), 0) == 0 || ::fnmatch(glob.c_str(), program.c_str(), 0) == 0;
   };
-  if (std::any_of(allowed.begin(), allowed.end(), is_named)) return {"{} (--allow-unwatched)", false, name};
+  if (std::ranges::any_of(allowed, is_named)) return {"{} (--allow-unwatched)", false, name};
   // Helpers such as ldconfig are static on every machine.
   if (obstacle == shim::Obstacle::static_link && !may_hold_rdma_code(program))
     return {"{}, which is linked statically but has no RDMA code", false, name};

@@ -37,8 +37,7 @@ std::size_t colour_length(std::string_view text) {
   return 0;
 }
 
-// `journalctl -o json` and `-o export` bury the message among other fields. The result may point into
-// `parsed`.
+// `journalctl -o json` and `-o export` bury the message among other fields. The result may be `parsed`.
 std::string_view journal_message(std::string_view line, std::string& parsed) {
   constexpr std::string_view exported = "MESSAGE=";
   constexpr std::string_view key = "\"MESSAGE\"";
@@ -78,7 +77,7 @@ std::string plain_characters(std::string_view line) {
     } else if (const std::size_t length = colour_length(line)) {
       line.remove_prefix(length);
     } else {
-      const auto* known = std::find_if(substitutes.begin(), substitutes.end(), [&](const Substitute& s) {
+      const auto* known = std::ranges::find_if(substitutes, [&](const Substitute& s) {
         return s.damaged[0] == line[0] && line.starts_with(s.damaged);
       });
       if (known != substitutes.end()) {

@@ -11,6 +11,8 @@
 #include <memory>
 #include <utility>
 
+#include "base/files.hpp"
+
 namespace rdmasan::explain {
 namespace {
 
@@ -19,8 +21,7 @@ constexpr std::string_view gzip_magic = "\x1f\x8b";
 template <class T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
 
-// libarchive can read gzip too, but it ignores the checksum, and loses the last lines of a file that is cut
-// short.
+// libarchive can read gzip too, but it ignores the checksum, and loses the last lines of a cut file.
 class Gunzip {
  public:
   Gunzip(std::string_view first, const Blocks& rest) : rest_(rest) {
@@ -121,7 +122,7 @@ bool is_binary(std::string_view text) {
   const auto is_control = [](char c) {
     return static_cast<unsigned char>(c) < 0x1b && (c < '\a' || c > '\r');
   };
-  return static_cast<std::size_t>(std::count_if(text.begin(), text.end(), is_control)) * 32 > text.size();
+  return static_cast<std::size_t>(std::ranges::count_if(text, is_control)) * 32 > text.size();
 }
 
 Decoded decode_characters(const Blocks& blocks, const TextSink& sink) {
@@ -156,6 +157,16 @@ Decoded decode_from(auto&& source, std::string_view kind, const TextSink& sink) 
 }
 
 }  // namespace
+
+Blocks blocks_of(int fd, const std::function<void()>& on_error) {
+  return [=, block = std::string(block_size, '\0')]() mutable {
+    // A short block is the last. Another read from a terminal would wait for a second Ctrl-D.
+    const auto size = read_fully(fd, {block.data(), block.size() < block_size ? 0 : block_size});
+    if (!size) on_error();
+    block.resize(size.value_or(0));
+    return std::string_view(block);
+  };
+}
 
 Decoded decode(const Blocks& blocks, const TextSink& sink) {
   const std::string_view first = blocks();

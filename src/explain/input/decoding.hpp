@@ -1,18 +1,19 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
 
 namespace rdmasan::explain {
 
-// Returns the next bytes, which are valid until the next call. Only the last block is short, and then come
-// empty ones.
+// Returns the next bytes, which are valid until the next call. An empty block is the end.
 using Blocks = std::function<std::string_view()>;
 using TextSink = std::function<void(std::string_view)>;
 
 inline constexpr std::size_t block_size = 64 << 10;
+
+// Reads an open file. `on_error` is called with errno set, and must throw.
+Blocks blocks_of(int fd, const std::function<void()>& on_error);
 
 struct Decoded {
   bool is_empty = true;

@@ -9,8 +9,7 @@
 
 namespace rdmasan::explain {
 
-// Cuts text into lines of bounded length, and undoes a terminal's folding and a mail's quoted-printable or
-// base64.
+// Cuts text into lines of bounded length. It undoes a terminal's folding, quoted-printable and base64.
 class Lines {
  public:
   explicit Lines(TextSink sink) : sink_(std::move(sink)) {}

@@ -44,8 +44,7 @@ bool names_rdma(const Record& record, Kind kind) {
 // Idle tasks and injected faults print stacks too.
 bool may_be_trouble(const Record& record, const Reading& reading) {
   const auto passes = [&](bool (*test)(std::string_view)) {
-    return std::any_of(reading.stack.begin(), reading.stack.end(),
-                       [test](const Frame& f) { return test(f.function); });
+    return std::ranges::any_of(reading.stack, [test](const Frame& f) { return test(f.function); });
   };
   if (!record.has_frames()) return record.site && (reading.rdma_frame || reading.has_stale_rdma);
   if (!reading.rdma_frame || reading.stack.size() < 2 || passes(is_fault_injection)) return false;
@@ -106,8 +105,8 @@ void add_stacks(Finding& finding, const Record& record, Kind kind, const Reading
 std::string key_of(const Finding& finding, Kind kind, const Reading& reading) {
   std::string_view place;
   if (reading.rdma_frame) {
-    const auto owners = std::find_if(reading.stack.begin(), reading.stack.end(),
-                                     [&](const Frame& f) { return f.module == finding.owner; });
+    const auto owners =
+        std::ranges::find_if(reading.stack, [&](const Frame& f) { return f.module == finding.owner; });
     place = owners == reading.stack.end() ? reading.rdma_frame->function : owners->function;
   }
   const bool differs_by_message = kind != Kind::kmemleak && kind != Kind::hung_task && kind != Kind::oom;

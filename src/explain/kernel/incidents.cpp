@@ -92,9 +92,8 @@ void Incidents::conclude(Report& report) const {
   const auto is_notice = [](const Group& g) {
     return g.finding.rule == &log_kmemleak_rule && !g.finding.bytes && g.finding.stacks.empty();
   };
-  const bool lists_leaks = std::any_of(groups_.begin(), groups_.end(), [&](const Group& g) {
-    return g.finding.rule == &log_kmemleak_rule && !is_notice(g);
-  });
+  const bool lists_leaks = std::ranges::any_of(
+      groups_, [&](const Group& g) { return g.finding.rule == &log_kmemleak_rule && !is_notice(g); });
   auto& reasons = report.incomplete_reasons;
   for (const Group& group : groups_) {
     if (lists_leaks && is_notice(group)) continue;

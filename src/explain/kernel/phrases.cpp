@@ -260,7 +260,7 @@ class Index {
 
   bool starts_with_mark(std::string_view text) const {
     const std::vector<Mark>& marks = marks_[slot(load(text.data())) % marks_.size()];
-    return std::any_of(marks.begin(), marks.end(), [text](const Mark& mark) { return mark.starts(text); });
+    return std::ranges::any_of(marks, [text](const Mark& mark) { return mark.starts(text); });
   }
 
   std::array<std::vector<std::pair<const Phrase*, Pattern>>, 256> by_initial_;

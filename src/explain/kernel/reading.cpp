@@ -26,7 +26,7 @@ bool is_rdma(Role role) { return role == Role::core || role == Role::driver || r
 
 bool has_rdma(Stack stack) {
   name_modules(stack);
-  return std::any_of(stack.begin(), stack.end(), [](const Frame& f) { return is_rdma(role_of(f)); });
+  return std::ranges::any_of(stack, [](const Frame& f) { return is_rdma(role_of(f)); });
 }
 
 // The stack of the event itself, unless only another one has to do with RDMA.
@@ -36,9 +36,8 @@ Stack chosen_stack(const Record& record) {
     const bool is_first = section.role == "detected";
     return 1 + (has_rdma(section.frames) ? 4 : 0) + (is_first ? 2 : 0);
   };
-  const auto best =
-      std::max_element(record.sections.begin(), record.sections.end(),
-                       [&](const Section& a, const Section& b) { return weight(a) < weight(b); });
+  const auto best = std::ranges::max_element(
+      record.sections, [&](const Section& a, const Section& b) { return weight(a) < weight(b); });
   Stack stack = best == record.sections.end() ? Stack() : best->frames;
   // Those of `watch` itself, for one.
   std::erase_if(stack, [](const Frame& f) { return f.function.starts_with("bpf_trampoline_"); });
@@ -49,8 +48,8 @@ Stack chosen_stack(const Record& record) {
     stack.erase(stack.begin(), last_report.base());
 
   if (record.site && !record.site->function.empty()) {
-    const auto same = std::find_if(stack.begin(), stack.end(),
-                                   [&](const Frame& f) { return f.function == record.site->function; });
+    const auto same =
+        std::ranges::find_if(stack, [&](const Frame& f) { return f.function == record.site->function; });
     if (same == stack.end()) stack.insert(stack.begin(), *record.site);
   } else if (record.site && !record.site->file.empty()) {
     stack.insert(stack.begin(), *record.site);
@@ -105,8 +104,8 @@ Kind kind_of(const Record& record) {
   const Reading reading = read_stack(record, Kind::bare);
   for (const Giveaway& giveaway : giveaways) {
     const auto shows = [&](const Stack& stack) {
-      return std::any_of(stack.begin(), stack.end(),
-                         [&](const Frame& f) { return fits_any(f.function, giveaway.functions); });
+      return std::ranges::any_of(stack,
+                                 [&](const Frame& f) { return fits_any(f.function, giveaway.functions); });
     };
     // Newer kernels mark the frames of their exception handlers as stale.
     if (record.site && shows(record.stale)) return giveaway.kind;

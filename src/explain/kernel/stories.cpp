@@ -291,8 +291,8 @@ void describe_other_report(Finding& finding, const Record& record, Kind kind, co
     return;
   }
   finding.resource = kind == Kind::oom || reading.stack.empty() ? Resource::unknown : Resource::other;
-  const auto in_module = std::find_if(reading.stack.begin(), reading.stack.end(),
-                                      [](const Frame& f) { return f.module != kernel_image; });
+  const auto in_module =
+      std::ranges::find_if(reading.stack, [](const Frame& f) { return f.module != kernel_image; });
   if (in_module != reading.stack.end()) finding.owner = in_module->module;
   finding.message =
       other_subject(record, kind, reading) + (record.has_frames()    ? ", with no RDMA frame"

@@ -73,7 +73,7 @@ std::vector<Bug> all_bugs() {
   for (const fs::directory_entry& folder : fs::directory_iterator(data_folder() / "bugs")) {
     if (folder.is_directory()) bugs.push_back(parse_bug(read_file(folder.path() / description), folder));
   }
-  std::sort(bugs.begin(), bugs.end(), [](const Bug& a, const Bug& b) { return a.name < b.name; });
+  std::ranges::sort(bugs, [](const Bug& a, const Bug& b) { return a.name < b.name; });
   return bugs;
 }
 

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/ascii.hpp"
 #include "base/text.hpp"
 #include "lab/catalogue/fields.hpp"
 #include "lab/layout.hpp"
@@ -24,10 +24,9 @@ std::string header_of(std::string_view script) {
 
 std::chrono::seconds timeout_of(const Fields& fields) {
   const std::string text = fields.optional("timeout", "0");
-  unsigned seconds = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
-  if (error != std::errc() || *end != '\0') throw fields.mistake("`timeout` is a whole number of seconds");
-  return std::chrono::seconds(seconds);
+  if (!made_of(text, is_digit) || text.size() > 9)
+    throw fields.mistake("`timeout` is a whole number of seconds");
+  return std::chrono::seconds(std::stoi(text));
 }
 
 }  // namespace
@@ -50,7 +49,7 @@ std::vector<Scenario> all_scenarios() {
   for (const fs::directory_entry& file : fs::directory_iterator(data_folder() / "scenarios")) {
     if (file.path().extension() == ".sh") scenarios.push_back(parse_scenario(read_file(file), file));
   }
-  std::sort(scenarios.begin(), scenarios.end(), [](const auto& a, const auto& b) { return a.name < b.name; });
+  std::ranges::sort(scenarios, [](const auto& a, const auto& b) { return a.name < b.name; });
   return scenarios;
 }
 

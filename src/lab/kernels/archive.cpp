@@ -1,6 +1,5 @@
 #include "lab/kernels/archive.hpp"
 
-#include "base/failure.hpp"
 #include "base/text.hpp"
 #include "lab/layout.hpp"
 #include "lab/step.hpp"

@@ -25,8 +25,7 @@ class Cache {
 
   const fs::path& folder() const { return folder_; }
   bool has(const std::string& name) const;
-  // The entry's folder. If it is absent, `fill` makes it under another name, so it appears whole or not at
-  // all.
+  // Returns the entry's folder. `fill` makes an absent one under another name, so it never appears in part.
   fs::path entry(const std::string& name, const Fill& fill) const;
   // Waits until no other process holds this name. Closing the descriptor releases it.
   [[nodiscard]] UniqueFd lock(const std::string& name) const;

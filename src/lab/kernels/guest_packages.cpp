@@ -41,7 +41,7 @@ bool unpack_with_libraries(const Archive::Names& packages, const fs::path& root,
   if (!lacking) return false;
   // The rest (udev, python3, adduser) serves maintainer scripts and boot-time units, which never run here.
   Archive::Names names;
-  std::copy_if(lacking->begin(), lacking->end(), std::back_inserter(names), [&](const std::string& name) {
+  std::ranges::copy_if(*lacking, std::back_inserter(names), [&](const std::string& name) {
     return std::binary_search(packages.begin(), packages.end(), name) ||
            (name.starts_with("lib") && !name.starts_with("libpython"));
   });

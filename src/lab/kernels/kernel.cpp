@@ -7,7 +7,6 @@
 #include "base/failure.hpp"
 #include "base/text.hpp"
 #include "cpu_lab.hpp"
-#include "lab/step.hpp"
 
 namespace rdmasan::lab {
 namespace {
@@ -46,8 +45,7 @@ fs::path modules_in(const fs::path& root, const std::string& release) {
   return fs::exists(merged) ? merged : root / "lib/modules" / release;
 }
 
-// The entry of the unpacked package, which `debian` and `debian-6.1` may share. Nothing if the download
-// fails.
+// Returns the package's entry, which `debian` and `debian-6.1` may share, or nothing if the download fails.
 std::optional<fs::path> unpack_image(const Package& package, const Cache& cache, const Archive& archive) {
   try {
     return cache.entry(package.name, [&](const fs::path& draft) {

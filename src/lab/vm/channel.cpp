@@ -5,8 +5,6 @@
 #include <cstring>
 #include <tuple>
 
-#include "base/files.hpp"
-
 namespace rdmasan::lab {
 namespace {
 

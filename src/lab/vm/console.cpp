@@ -2,14 +2,13 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <tuple>
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
 #include "lab/vm/channel.hpp"
+#include "model/kernel_names.hpp"
 
 namespace rdmasan::lab {
 namespace {
@@ -22,16 +21,6 @@ std::string_view message_of(std::string_view line) {
   return line;
 }
 
-bool starts_crash(std::string_view message) {
-  constexpr std::array<std::string_view, 9> openings = {
-      "BUG: ",  "kernel BUG at ",  "Oops: ",        "Kernel panic - ", "general protection fault",
-      "int3: ", "invalid opcode:", "divide error:", "PANIC: "};
-  // Like a soft lockup, this says only that time has passed, which a busy host can cause.
-  if (message.starts_with("BUG: workqueue lockup")) return false;
-  return std::any_of(openings.begin(), openings.end(),
-                     [message](std::string_view opening) { return message.starts_with(opening); });
-}
-
 }  // namespace
 
 std::string first_crash(std::string_view log) {
@@ -40,7 +29,7 @@ std::string first_crash(std::string_view log) {
   std::size_t count = 0;
   for (const std::string_view line : split(log, '\n')) {
     const std::string_view message = message_of(line);
-    if (count == 0 && !starts_crash(message)) continue;
+    if (count == 0 && !opens_crash(message)) continue;
     crash.append(line).push_back('\n');
     const bool last = message.starts_with("---[ end ") || (count > 1 && message.starts_with("=========="));
     if (++count == max_lines || last) break;

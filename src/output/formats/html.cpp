@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/text.hpp"
 #include "output/formats/formats.hpp"
 #include "output/formats/json.hpp"

@@ -177,7 +177,7 @@ std::vector<std::string> caveats(const Report& report) {
   }
   const auto& reasons = report.incomplete_reasons;
   for (const std::string& what : report.observed.unchecked) {
-    if (std::none_of(reasons.begin(), reasons.end(), [&](const std::string& r) { return r.ends_with(what); }))
+    if (std::ranges::none_of(reasons, [&](const std::string& r) { return r.ends_with(what); }))
       lines.push_back("unchecked: " + what);
   }
   for (const std::string& reason : reasons) {
@@ -185,7 +185,7 @@ std::vector<std::string> caveats(const Report& report) {
       lines.push_back("incomplete: " + reason);
   }
   if (report.not_observed) lines.push_back("not observed: " + *report.not_observed);
-  std::transform(lines.begin(), lines.end(), lines.begin(), printable);
+  std::ranges::transform(lines, lines.begin(), printable);
   return lines;
 }
 

@@ -52,7 +52,7 @@ Suppression parse_line(std::string_view line, SuppressionUse source) {
   const auto is_named = [&](const RuleEntry* entry) {
     return ::fnmatch(rule.c_str(), entry->id.c_str(), 0) == 0;
   };
-  if (std::none_of(all_rules().begin(), all_rules().end(), is_named)) {
+  if (std::ranges::none_of(all_rules(), is_named)) {
     throw mistake(fmt::format("there is no rule `{}`", rule),
                   "choose one that `rdmasan rules` lists, or * for all");
   }

@@ -14,23 +14,14 @@ std::string read_text_file(const fs::path& path, std::string_view what, std::siz
   const auto refuse = [&](std::string_view problem) {
     return Failure(fmt::format("{} {}", name, problem), "check that it is the right file", exit_code::usage);
   };
-  const auto unreadable = [&] {
-    return system_failure("cannot read " + name, "check its name and permissions");
-  };
+  const auto fail = [&] { throw system_failure("cannot read " + name, "check its name and permissions"); };
   const UniqueFd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) throw unreadable();
-  std::string block(explain::block_size, '\0');
+  if (!file) fail();
   std::string text;
-  const explain::Decoded decoded = explain::decode(
-      [&] {
-        const auto size = read_fully(file.get(), block);
-        if (!size) throw unreadable();
-        return std::string_view(block.data(), *size);
-      },
-      [&](std::string_view more) {
-        if ((text += more).size() > max_mebibytes << 20)
-          throw refuse(fmt::format("is larger than {} MiB", max_mebibytes));
-      });
+  const auto decoded = explain::decode(explain::blocks_of(file.get(), fail), [&](std::string_view more) {
+    if ((text += more).size() > max_mebibytes << 20)
+      throw refuse(fmt::format("is larger than {} MiB", max_mebibytes));
+  });
   if (!decoded.problem.empty()) throw refuse(decoded.problem);
   if (text.find('\0') != std::string::npos) throw refuse("is not text");
   // Files that were joined with cat have one each.

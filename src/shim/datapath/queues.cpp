@@ -6,7 +6,6 @@
 #include "shim/datapath/anomalies.hpp"
 #include "shim/datapath/data_hooks.hpp"
 #include "shim/objects/contexts.hpp"
-#include "shim/runtime/stacks.hpp"
 
 namespace rdmasan::shim {
 namespace {

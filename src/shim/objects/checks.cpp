@@ -40,7 +40,7 @@ bool may_overlap_its_destroy(const Handle& handle, Api api) {
   const auto is_owed = [](const EventCount& count) { return count.unacked.load(relaxed) != 0; };
   return handle.destroyer.load(relaxed) == ::pthread_self() || is_descriptor(handle.resource) ||
          handle.resource == Resource::cm_id || row_of(api).action == Action::event ||
-         std::any_of(handle.events.begin(), handle.events.end(), is_owed);
+         std::ranges::any_of(handle.events, is_owed);
 }
 
 // If a destroyed object's memory was not quarantined, a call that the shim does not wrap may have made

@@ -10,8 +10,8 @@ namespace {
 
 void add_parent(CreatedRecord& record, const Handle* parent) {
   if (parent == nullptr || parent->state.load(relaxed) == State::destroyed) return;
-  auto* place = std::find_if(record.parents.begin(), record.parents.end(),
-                             [&](std::uint64_t id) { return id == 0 || id == parent->id; });
+  auto* place =
+      std::ranges::find_if(record.parents, [&](std::uint64_t id) { return id == 0 || id == parent->id; });
   if (place != record.parents.end()) *place = parent->id;
 }
 

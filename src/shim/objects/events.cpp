@@ -1,4 +1,3 @@
-#include "shim/datapath/queues.hpp"
 #include "shim/objects/lifecycle.hpp"
 #include "shim/runtime/stacks.hpp"
 

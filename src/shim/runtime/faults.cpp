@@ -24,12 +24,12 @@ bool should_fail(Api api, const void* caller) {
   const Api family = family_of(api);
   const auto aims_here = [&](const Fault& fault) { return fault.ordinal != 0 && fault.api == family; };
   if (row_of(api).failure == FailsWith::never ||
-      !(shared.lists_sites || std::any_of(shared.faults.begin(), shared.faults.end(), aims_here)))
+      !(shared.lists_sites || std::ranges::any_of(shared.faults, aims_here)))
     return false;
   if (is_in_rdma_core(caller)) return false;
   const std::uint64_t ordinal = shared.calls[static_cast<std::size_t>(family)].fetch_add(1, relaxed) + 1;
-  const bool fails = std::any_of(shared.faults.begin(), shared.faults.end(),
-                                 [&](const Fault& f) { return aims_here(f) && f.ordinal == ordinal; });
+  const bool fails = std::ranges::any_of(
+      shared.faults, [&](const Fault& f) { return aims_here(f) && f.ordinal == ordinal; });
   if (fails || (shared.lists_sites && ordinal <= max_calls_listed)) {
     send(FallibleRecord{.stack = current_stack(family), .ordinal = ordinal, .was_failed = fails});
   }

@@ -26,8 +26,7 @@ inline void* next_symbol(const char* name) { return symbol_after(shim_module(), 
 
 // Returns the real function of an EXPORTED row, or null if its library is not loaded.
 AnyFunction exported_original(Api api);
-// Proposes an original that a program has found in a library of another name. The first one stays, and is
-// returned.
+// Proposes an original that a program has found in a library of another name. Returns the first proposal.
 AnyFunction offer_original(Api api, AnyFunction function);
 
 // A `next_symbol` that is looked up on first use.

@@ -33,8 +33,7 @@ class DestroyBusy : public Rule {
     if (process != nullptr && refusal.error != EBUSY) return false;
     // If a leaked object keeps librdmacm from freeing its shared PD, the leak is the finding.
     const auto is_alive = [&](const Object& holder) { return ledger.find(holder.id) != nullptr; };
-    if (is_verbs_library(ledger.owner_name(object)) &&
-        std::any_of(refusal.holders.begin(), refusal.holders.end(), is_alive))
+    if (is_verbs_library(ledger.owner_name(object)) && std::ranges::any_of(refusal.holders, is_alive))
       return false;
     // The owner may still retry, until it ends or until --hang-after has passed.
     const bool is_over =

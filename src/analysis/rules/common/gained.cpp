@@ -26,14 +26,13 @@ class Gained : public Rule {
     for (const Group& site : group_all_by_site(ledger)) {
       const auto released = released_older_.find(group_key(*site.front(), ledger));
       const std::int64_t gain =
-          std::count_if(site.begin(), site.end(), [&](const Object* o) { return is_new(*o, ledger); }) -
+          std::ranges::count_if(site, [&](const Object* o) { return is_new(*o, ledger); }) -
           (released != released_older_.end() ? released->second : 0);
       if (gain > 0)
         gains.push_back(
             describe({site.end() - gain, site.end()}, static_cast<std::int64_t>(site.size()), ledger));
     }
-    std::stable_sort(gains.begin(), gains.end(),
-                     [](const Finding& a, const Finding& b) { return a.count > b.count; });
+    std::ranges::stable_sort(gains, [](const Finding& a, const Finding& b) { return a.count > b.count; });
     if (gains.empty()) {
       gains.push_back({.severity = Severity::note,
                        .count = 0,

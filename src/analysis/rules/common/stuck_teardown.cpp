@@ -149,8 +149,8 @@ class StuckTeardown : public BlockedCalls {
   static void add_sleepers(Finding& finding, ThreadId thread, const Ledger& ledger) {
     for (const TaskSample& task : ledger.busy_workers()) {
       if (task.thread != thread || task.stack == StackId::none) continue;
-      const auto detected = std::find_if(finding.stacks.begin(), finding.stacks.end(),
-                                         [](auto& e) { return e.role == "detected"; });
+      const auto detected =
+          std::ranges::find_if(finding.stacks, [](auto& e) { return e.role == "detected"; });
       detected->caption = ledger.names().text_from_event(task.task) + " is blocked in";
       detected->stack = ledger.stack(task.stack);
     }

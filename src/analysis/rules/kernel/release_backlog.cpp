@@ -86,7 +86,7 @@ class ReleaseBacklog : public Rule {
   }
 
   static bool leaks(NameId owner, const Ledger& ledger) {
-    return std::any_of(ledger.objects().begin(), ledger.objects().end(), [&](const auto& entry) {
+    return std::ranges::any_of(ledger.objects(), [&](const auto& entry) {
       return entry.second.owner == owner && is_leak(fate_of(entry.second, ledger), ledger);
     });
   }

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "analysis/engine/rule.hpp"
-#include "analysis/support/evidence.hpp"
 #include "base/text.hpp"
 #include "model/verbs_libraries.hpp"
 
@@ -34,7 +33,7 @@ class Crash : public Rule {
 }  // namespace
 
 Finding describe_crash(int signal, const Stack& stack) {
-  const auto own = std::find_if(stack.begin(), stack.end(), [](const Frame& frame) {
+  const auto own = std::ranges::find_if(stack, [](const Frame& frame) {
     return !frame.module.empty() && !is_verbs_library(frame.module) && !is_runtime_library(frame.module);
   });
   Finding finding{.rule = &crash_rule,

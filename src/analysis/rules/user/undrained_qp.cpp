@@ -66,7 +66,7 @@ class LostSends : public Anomalies {
       const auto same_site = [&](const auto& entry) {
         return is_reported(entry.first) && ledger.stack(entry.first) == finding.stacks.at(1).stack;
       };
-      if (std::none_of(lost_.begin(), lost_.end(), same_site)) findings.push_back(std::move(finding));
+      if (std::ranges::none_of(lost_, same_site)) findings.push_back(std::move(finding));
     }
     for (const auto& [stack, site] : unpolled_flushes_) {
       if (is_reported(stack)) continue;

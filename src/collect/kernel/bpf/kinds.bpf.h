@@ -6,8 +6,7 @@
 
 // KIND(kind, type, ...) describes a `struct type` that has a field `device`. Add RESTRACK if it has a
 // restrack entry `res`, and PARENTS if it points to objects that it depends on. libbpf ignores the suffix
-// ___kind, and looks up only the fields that a row uses. A parent's field must be among the pointers declared
-// here.
+// ___kind, and looks up only the fields that a row uses. A parent's field must be one of the pointers below.
 #define KIND(kind, type, ...)                                                             \
   case RESOURCE_##kind: {                                                                 \
     const struct type##___kind {                                                          \

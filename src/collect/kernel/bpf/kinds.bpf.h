@@ -13,6 +13,7 @@
       void *device, *pd, *cq, *send_cq, *recv_cq, *srq;                                   \
       struct rdma_restrack_entry res;                                                     \
     } __attribute__((preserve_access_index))* object = 0;                                 \
+    if (!bpf_core_type_exists(*object)) return (struct layout){};                         \
     return (struct layout){.device = bpf_core_field_offset(object->device), __VA_ARGS__}; \
   }
 #define RESTRACK .restrack = bpf_core_field_offset(object->res)

@@ -135,7 +135,6 @@ std::vector<std::string> Coverage::blind_spots(const Ledger& ledger) const {
                                   counted(count, info(resource).short_noun), ledger.device_name(device),
                                   only_in_ledger ? "RDMA netlink does not list" : "rdmasan never saw"));
   }
-
   return reasons;
 }
 

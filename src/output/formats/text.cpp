@@ -153,8 +153,7 @@ std::string story(const Finding& finding, bool colour) {
     text += fmt::format("  {}{}\n", printable(labelled.caption), labelled.stack.empty() ? "" : ":");
     text += frames_text(labelled, "  ", false, colour);
     if (&labelled == finding.stacks.data() && !finding.other_paths.empty())
-      text +=
-          fmt::format("    and {} with other outer frames\n", counted(finding.other_paths.size(), "stack"));
+      text += "    and " + counted(finding.other_paths.size(), "stack") + " with other outer frames\n";
   }
   if (!finding.hint.empty())
     text += fmt::format("  {} {}\n", painted("hint:", "1;32", colour), printable(finding.hint));

@@ -30,14 +30,16 @@ static __always_inline __u64 creation_stack(void* ctx, enum resource kind) {
   return *of_pool;
 }
 
+// This is not inlined, because its variables and those of an unwind would not fit on BPF's stack together.
+static __noinline int send_listed(__u64 entry, enum resource kind, __u64 stack) {
+  const struct birth birth = {kind, stack, .creation = kind == RESOURCE_cm_id ? 0 : close_creation()};
+  return send_created(entry - layout_of(kind).restrack, birth);
+}
+
 // Each kind in restrack is added once its creation has succeeded, whether the kernel or a process made it.
 FEXIT(rdma_restrack_add) {
-  const __u64 entry = argument(ctx, 0);
-  const enum resource kind = kind_of_restrack(entry);
-  if (kind == RESOURCE_unknown) return 0;
-  struct birth birth = {kind, creation_stack(ctx, kind)};
-  if (kind != RESOURCE_cm_id) birth.creation = close_creation();
-  return send_created(entry - layout_of(kind).restrack, birth);
+  const enum resource kind = kind_of_restrack(argument(ctx, 0));
+  return kind == RESOURCE_unknown ? 0 : send_listed(argument(ctx, 0), kind, creation_stack(ctx, kind));
 }
 
 static __always_inline int send_unlisted(__u64 entry) {

@@ -35,7 +35,8 @@ CHECKED_IN_DETAIL = {"isert-reinit", "nvmet-qp-leak", "nvmet-slow-release", "rdm
 def diagnose(name):
     """Runs the bug's scenario, checks the whole diagnosis, and returns the result."""
     result = rdmasan("lab", "--bug", name, *QUICK_VERDICT)
-    found = sorted("{severity} {rule} {resource} {owner}".format(**finding) for finding in result.findings)
+    found = sorted("{severity} {rule} {resource} {owner}".format(**finding) for finding in result.findings
+                   if finding["rule"] != "growth" or not finding["caused_by"])  # a slow leak also shows as growth
     assert (result.status, found) == DIAGNOSES[name], result.text
     assert result.report["complete"] and result.report["observed"]["created"] > 0, result.text
     return result

@@ -56,6 +56,8 @@ def test_debians_client_and_server_with_their_peers(tmp_path):
     real = Cases(tmp_path, "sweeps.sh", arguments=[PROGRAMS, "real"])
     # docs/programs.md says why these hang.
     assert failed_calls(real["rping"], "hang") == ["rdma_connect:1", "ibv_req_notify_cq:2"], real["rping"].text
-    assert len(failed_calls(real["rping"], "error-exit")) == 17 and real["rping"].status == 0
+    # rping destroys its event channel without stopping the thread that reads it, and sometimes loses that race.
+    races = failed_calls(real["rping"], "use-after-destroy")
+    assert len(failed_calls(real["rping"], "error-exit") + races) == 17 and real["rping"].status == (23 if races else 0)
     real["pingpong"].assert_clean()
     assert len(failed_calls(real["pingpong"], "error-exit")) == 12

@@ -115,7 +115,7 @@ std::string charset_of(std::string_view block) {
   const Owned<UCharsetDetector> detector(ucsdet_open(&error), ucsdet_close);
   ucsdet_setText(detector.get(), block.data(), std::min(static_cast<int>(block.size()), 512), &error);
   const UCharsetMatch* match = ucsdet_detect(detector.get(), &error);
-  return match != nullptr ? ucsdet_getName(match, &error) : "";
+  return match != nullptr && ucsdet_getConfidence(match, &error) >= 50 ? ucsdet_getName(match, &error) : "";
 }
 
 bool is_binary(std::string_view text) {

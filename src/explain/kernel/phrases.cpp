@@ -320,6 +320,7 @@ std::optional<Match> match_phrase(const Words& words) {
   return std::nullopt;
 }
 
-bool may_begin_report(std::string_view line) { return phrase_index().holds_mark(line); }
+// The journal may give a message as a list of bytes, in which no mark shows.
+bool may_begin_report(std::string_view line) { return phrase_index().holds_mark(line) || has(line, "E\":["); }
 
 }  // namespace rdmasan::explain

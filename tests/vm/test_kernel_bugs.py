@@ -29,7 +29,8 @@ DIAGNOSES = {
     "nvmet-rsp-leak": (0, []),
 }
 # These bugs have tests of their own below, which also check the details.
-CHECKED_IN_DETAIL = {"isert-reinit", "nvmet-qp-leak", "nvmet-slow-release", "rdmavt-cq", "rds-undrained"}
+CHECKED_IN_DETAIL = {"isert-reinit", "nvmet-qp-leak", "nvmet-slow-release", "rdmavt-cq", "rds-undrained",
+                     "rxe-no-completion"}
 
 
 def diagnose(name):
@@ -68,6 +69,11 @@ def test_slow_release_is_a_backlog_and_no_leak():
 def test_hung_unload_still_gives_its_report():
     details = diagnose("rds-undrained").only(rule="undrained-qp")["details"]
     assert details["outstanding_receives"] > 900 and details["flushed"] == 0
+
+
+def test_blocked_drain_is_named():
+    finding = diagnose("rxe-no-completion").only(rule="stuck-teardown", owner="nvme_rdma")
+    assert any("ib_drain_" in frame["function"] for stack in finding["stacks"].values() for frame in stack)
 
 
 @full

@@ -41,12 +41,12 @@ int run_sweep(const SweepOptions& sweep, const SessionOptions& session, const Re
   Outputs outputs(options, stderr, files_of(session));
   sweep::ProcessTarget target(session.command, sweep.run_arguments, sweep.peer);
   std::optional<Report> report = sweep::run(target, {sweep.run_timeout, session.timeout},
-                                            [&](Report so_far) { outputs.update(so_far); });
-  if (!report) return exit_code::signal_base + target.signal();
+                                            [&](Report so_far) { outputs.update(std::move(so_far)); });
+  const auto interrupted = [&] { return exit_code::signal_base + target.signal(); };
+  if (!report) return interrupted();
   outputs.finish(*report);
   const int code = exit_code_for(*report, options, true);
-  return target.signal() != 0 && code != exit_code::findings ? exit_code::signal_base + target.signal()
-                                                             : code;
+  return target.signal() != 0 && code != exit_code::findings ? interrupted() : code;
 }
 
 int report(const std::vector<fs::path>& traces, const std::optional<std::string>& since,

@@ -7,7 +7,6 @@
 
 #include "base/failure.hpp"
 #include "base/subprocess.hpp"
-#include "base/text.hpp"
 #include "session/file_patterns.hpp"
 #include "symbols/debuginfod.hpp"
 #include "trace/reader.hpp"
@@ -121,11 +120,10 @@ Outputs::Target Outputs::parse(const std::string& request) {
       file == request && colon != std::string::npos &&
       std::all_of(file.begin(), file.begin() + colon, [](char c) { return c >= 'a' && c <= 'z'; });
   if (format == formats.end() || file.empty() || unknown_prefix) {
-    std::vector<std::string> known;
-    for (const Format& f : formats) known.push_back(fmt::format("{} ({})", f.name, f.extension));
+    std::string known;
+    for (const Format& f : formats) known += fmt::format(", {} ({})", f.name, f.extension);
     throw Failure(fmt::format("--report {} names no known format and file", request),
-                  "write FORMAT:FILE, or use the extension of one of: " + join(known, ", "),
-                  exit_code::usage);
+                  "write FORMAT:FILE, or use the extension of one of: " + known.substr(2), exit_code::usage);
   }
   return {&*format, file == "-" ? fs::path() : expand_pattern(file)};
 }

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <tuple>
 
+#include "base/files.hpp"
+
 namespace rdmasan::lab {
 namespace {
 

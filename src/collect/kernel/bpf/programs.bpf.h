@@ -29,7 +29,7 @@
 #define HASH_MULTIPLIER 0x9e3779b97f4a7c15  // 2^64 divided by the golden ratio
 
 // False under --checks lifecycle. The loader sets it, and the verifier drops the code that it switches off.
-const volatile _Bool all_checks;
+const volatile __u8 all_checks;
 
 struct counters counters;
 

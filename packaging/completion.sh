@@ -13,7 +13,7 @@ _rdmasan() {
     2:rules) words=$("$program" rules | sed -n 's/^\([a-z-]\+\)  .*/\1/p') ;;
     *:--checks) words="all lifecycle" ;;
     *:--fail-on) words="error warning never" ;;
-    *:--kernel) words="debian debian-6.1 debian-6.12" ;;
+    *:--kernel) words="debian debian-6.1 debian-6.12 debian-7.3 debug" ;;
     *:--scenario) words=$("$program" lab --list | sed -n '/^Bugs/q; s/^  \([a-z0-9-]\+\) .*/\1/p') ;;
     *:--bug) words=$("$program" lab --list | sed -n '/^Bugs/,$s/^  \([a-z0-9-]\+\) .*/\1/p') ;;
     *) [[ $current != -* ]] || words=$("$program" "$command" --help 2>/dev/null | grep -oE '^  (-h,)?--[a-z-]+' | grep -o -- '--.*') ;;

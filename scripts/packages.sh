@@ -9,13 +9,13 @@ build_packages=(
   libibverbs-dev librdmacm-dev libunwind8 libpugixml-dev prometheus-cpp-dev libjs-chart.js zlib1g-dev
   libdebuginfod-dev libarchive-dev libkmod-dev libicu-dev ccache
 )
-lab_packages=(qemu-system-x86 kmod iproute2 make gcc libelf1 xz-utils ibverbs-providers)
+lab_packages=(qemu-system-x86 kmod iproute2 make gcc libelf1 xz-utils ibverbs-providers e2fsprogs debian-archive-keyring)
 demo_packages=(jq perftest)
 test_packages=(
   python3-pytest python3-pytest-xdist perftest rdmacm-utils ibverbs-utils libfabric-bin ucx-utils python3-pyverbs
   libnl-3-dev libnl-route-3-dev
   python3-jsonschema python3-selenium chromium chromium-driver openmpi-bin dpkg-dev file zstd bzip2 gdb
-  libucx-dev libfabric-dev libopenmpi-dev qperf fio jq libdebuginfod1
+  libucx-dev libfabric-dev libopenmpi-dev qperf fio jq git flex bison bc pahole libdebuginfod1
 )
 bench_packages=(python3 heaptrack perftest time)
 fuzz_packages=(libclang-rt-14-dev zstd)

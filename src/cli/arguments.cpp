@@ -9,6 +9,7 @@
 #include "base/failure.hpp"
 #include "base/version.hpp"
 #include "cli/commands.hpp"
+#include "session/bisect.hpp"
 
 namespace rdmasan::cli {
 namespace {
@@ -21,14 +22,14 @@ struct Parsed {
   SweepOptions sweep;
   lab::Request lab;
   bool list = false;
+  std::string bisect;
   std::vector<fs::path> files;
   std::string rule;
   std::optional<std::string> since;
 };
 
-Failure bad_usage(const std::string& cause, std::string_view command) {
-  return {cause, fmt::format("see `rdmasan {}{}--help`", command, command.empty() ? "" : " "),
-          exit_code::usage};
+Failure bad_usage(const std::string& cause, std::string_view command, int code = exit_code::usage) {
+  return {cause, fmt::format("see `rdmasan {}{}--help`", command, command.empty() ? "" : " "), code};
 }
 
 CLI::Option* add_seconds(CLI::App& app, const std::string& name, auto& target, const std::string& help) {
@@ -122,7 +123,14 @@ std::vector<CLI::Option*> add_watch_options(CLI::App& app, Parsed& parsed) {
 void add_lab_options(CLI::App& app, Parsed& parsed) {
   lab::Request& request = parsed.lab;
   add_value(app, "--kernel", "KERNEL", request.kernel,
-            "debian (the default), debian-6.1, debian-6.12, or a kernel build tree");
+            "debian (the default), a series such as debian-7.3, debug, or the path of a build tree, a .deb, "
+            "an unpacked package or an image");
+  add_value(app, "--kernel-modules", "FOLDER", request.kernel_modules,
+            "The modules of a kernel image, if they are not beside it");
+  add_repeatable(app, "--append", "WORDS", request.appended, "Add this to the kernel's command line");
+  add_repeatable(app, "--package", "NAME", request.packages,
+                 "Unpack this Debian package for the guest alone");
+  add_value(app, "--disk", "SIZE", request.disk, "Mount an empty disk that allows O_DIRECT at /scratch");
   add_repeatable(app, "--module", "FILE.ko", request.modules, "Use this module in place of the stock one");
   add_value(app, "--memory", "SIZE", request.memory,
             "The guest's memory, in MiB or with M or G (default 2G)");
@@ -134,6 +142,9 @@ void add_lab_options(CLI::App& app, Parsed& parsed) {
   CLI::Option* bug = add_value(app, "--bug", "NAME", request.bug, "Put a known bug back into its module");
   app.add_flag("--control", request.control, "Build the bug's module with the fix, for comparison")
       ->needs(bug);
+  app.add_flag(
+      "--bisect{*:*}", parsed.bisect,
+      "Exit with 0, 1 or 125, for `git bisect run`. With --bisect=RULE:PATTERN only that finding counts");
   app.add_flag("--list", parsed.list, "Show the scenarios and bugs");
 }
 
@@ -163,6 +174,9 @@ std::function<int()> lab_action(const std::shared_ptr<Parsed>& parsed,
   if (const auto timeout = parsed->session.timeout)
     request.timeout = std::chrono::duration_cast<std::chrono::milliseconds>(*timeout);
   request.watch_arguments = as_arguments(for_watch);
+  if (!parsed->bisect.empty())
+    return
+        [parsed] { return bisect_lab(parsed->lab, parsed->bisect, parsed->session.trace, parsed->report); };
   return [parsed] { return run_lab(parsed->lab, parsed->session.trace, parsed->report); };
 }
 
@@ -239,11 +253,15 @@ std::function<int()> parse(std::vector<std::string> arguments) {
     app.exit(request);
     return [] { return exit_code::ok; };
   } catch (const CLI::ParseError& error) {
-    throw bad_usage(error.what(), chosen());
+    // To `git bisect run`, the usual code would mean that the commit is bad.
+    const bool bisects =
+        std::ranges::any_of(arguments, [](auto& word) { return word.starts_with("--bisect"); });
+    throw bad_usage(error.what(), chosen(), bisects ? bisect_code::skip : exit_code::usage);
   }
   std::vector<std::string>& command = parsed->session.command;
   if (!command.empty() && command[0].starts_with('-'))
-    throw bad_usage("unknown option " + command[0], chosen());
+    throw bad_usage("unknown option " + command[0], chosen(),
+                    parsed->bisect.empty() ? exit_code::usage : bisect_code::skip);
   if (runs_command) command.insert(command.end(), literal.begin(), literal.end());
 
   if (const char* folder = std::getenv(lab::traces_variable)) parsed->session.lab_traces = folder;

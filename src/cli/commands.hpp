@@ -20,6 +20,9 @@ int watch(const WatchOptions& watch, const SessionOptions& session, const Report
 int report(const std::vector<fs::path>& traces, const std::optional<std::string>& since,
            const ReportOptions& options);
 int explain_logs(std::vector<fs::path> logs, const ReportOptions& options);
+// `wanted` is a line of a suppression file, which selects the findings that make a commit bad.
+int bisect_lab(const lab::Request& request, const std::string& wanted, const std::string& trace,
+               const ReportOptions& options);
 int run_lab(const lab::Request& request, const std::string& trace, const ReportOptions& options);
 int describe_rules(const std::string& id);
 int doctor();

@@ -1,5 +1,6 @@
 #include "base/failure.hpp"
 #include "cli/commands.hpp"
+#include "session/bisect.hpp"
 #include "session/file_patterns.hpp"
 #include "session/judge_guest.hpp"
 #include "session/outputs.hpp"
@@ -7,7 +8,11 @@
 
 namespace rdmasan::cli {
 
-int run_lab(const lab::Request& request, const std::string& trace, const ReportOptions& options) {
+namespace {
+
+// `wanted` is null unless the exit code is for `git bisect run`.
+int run_and_judge(const lab::Request& request, const std::string& trace, const ReportOptions& options,
+                  const Suppression* wanted) {
   const bool is_scenario = request.command.empty() && !(request.scenario.empty() && request.bug.empty());
   if (!is_scenario && (!trace.empty() || !request.watch_arguments.empty())) {
     throw Failure("--trace and the options of `watch` apply only to a scenario",
@@ -27,16 +32,41 @@ int run_lab(const lab::Request& request, const std::string& trace, const ReportO
   // A command's own rdmasan has reported already. So has a scenario's `watch`, if it could not start.
   const bool watch_failed =
       outcome.exit_code == exit_code::usage || outcome.exit_code == exit_code::own_failure;
-  if (ended_well && (is_scenario ? watch_failed : !outputs.has_targets())) return outcome.exit_code;
+  if (wanted == nullptr && ended_well && (is_scenario ? watch_failed : !outputs.has_targets()))
+    return outcome.exit_code;
 
   if (!trace.empty() && !outcome.traces.empty()) {
     fs::copy_file(outcome.traces.front(), trace_path, fs::copy_options::overwrite_existing);
   }
   Report report = judge_guest(outcome, is_scenario);
   outputs.finish(report);
+  if (wanted != nullptr && outcome.ending == lab::Ending::interrupted) return outcome.exit_code;  // git stops
+  if (wanted != nullptr) return bisect_code_for(report, *wanted, options.style);
   if (ended_well && !is_scenario) return outcome.exit_code;
   const int code = exit_code_for(report, options, true);
   return outcome.ending == lab::Ending::interrupted && code != exit_code::findings ? outcome.exit_code : code;
+}
+
+}  // namespace
+
+int run_lab(const lab::Request& request, const std::string& trace, const ReportOptions& options) {
+  return run_and_judge(request, trace, options, nullptr);
+}
+
+int bisect_lab(const lab::Request& request, const std::string& wanted, const std::string& trace,
+               const ReportOptions& options) {
+  try {
+    const std::vector<Suppression> patterns = parse_suppressions(wanted, "--bisect");
+    if (patterns.size() != 1)
+      throw Failure("--bisect takes one RULE:PATTERN", "write it as --bisect=leak:rpcrdma");
+    const int code = run_and_judge(request, trace, options, patterns.data());
+    say(code == bisect_code::good  ? "this commit is good"
+        : code == bisect_code::bad ? "this commit is bad"
+                                   : "this commit gets no verdict");
+    return code;
+  } catch (const Failure& failure) {
+    throw Failure(failure.what(), failure.remedy(), bisect_code::skip);
+  }
 }
 
 }  // namespace rdmasan::cli

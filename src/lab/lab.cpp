@@ -37,13 +37,20 @@ void require_options(const Kernel& kernel, const Plan& plan, const Request& requ
   if (plan.scenario)
     purposes.push_back({"the scenario " + plan.scenario->name, plan.scenario->options, true});
   if (!request.modules.empty()) purposes.push_back({"--module", {"MODULES"}, true});
+  if (plan.disk_mib > 0) purposes.push_back({"--disk", {"VIRTIO_BLK", "EXT4_FS"}, true});
+  if (kernel.config.empty()) return say("the kernel's config was not found, so its options are not checked");
   check_config(KernelConfig(read_file(kernel.config)), purposes);
 }
 
 // Every guest gets the daemons of every scenario, so that any command can use the scenarios' library.
-fs::path daemons(const Plan& plan, const Kernel& kernel, const Cache& cache, Archive& archive) {
+fs::path daemons(const Request& request, const Plan& plan, const Kernel& kernel, const Cache& cache,
+                 Archive& archive) {
   std::vector<std::string> packages = plan.scenario ? plan.scenario->packages : std::vector<std::string>();
-  const bool wanted = !packages.empty() || kernel.tree.empty();
+  packages.insert(packages.end(), request.packages.begin(), request.packages.end());
+  if (!request.packages.empty() && !Archive::available())
+    throw Failure("--package needs apt, and there is none here",
+                  "install the program on the host, whose files the guest sees", exit_code::usage);
+  const bool wanted = !packages.empty() || !kernel.package_version.empty();
   for (const Scenario& scenario : all_scenarios()) {
     packages.insert(packages.end(), scenario.packages.begin(), scenario.packages.end());
   }
@@ -64,7 +71,7 @@ fs::path shareable(const fs::path& folder) {
 
 Guest prepare(const Request& request, const Plan& plan, const Cache& cache) {
   Archive archive(cache);
-  const Kernel kernel = find_kernel(plan.kernel, cache, archive);
+  const Kernel kernel = find_kernel(plan.kernel, request.kernel_modules, cache, archive);
   require_options(kernel, plan, request);
   std::vector<fs::path> modules;
   if (plan.bug) modules = rebuild_modules(*plan.bug, request.control, kernel, cache, archive);
@@ -72,11 +79,21 @@ Guest prepare(const Request& request, const Plan& plan, const Cache& cache) {
   return {.kernel = kernel,
           .busybox = static_busybox(cache, archive),
           .settings = {.modules = module_tree(kernel, modules, cache),
+                       .config = kernel.config,
                        .shared_folder = shareable(plan.job.folder),
-                       .package_layer = daemons(plan, kernel, cache, archive),
+                       .package_layer = daemons(request, plan, kernel, cache, archive),
                        .needed_folders = {cache.folder(), kernel.modules, own_executable().parent_path(),
                                           data_folder(), guest_programs_folder()},
-                       .soft_roce = plan.soft_roce}};
+                       .soft_roce = plan.soft_roce,
+                       .has_disk = plan.disk_mib > 0}};
+}
+
+// The file is sparse, so it takes only the room that the guest writes.
+fs::path make_disk(const fs::path& file, unsigned mib) {
+  run_step({.argv = {required_program("mkfs.ext4", "e2fsprogs"), "-q", "-O", "^has_journal", file,
+                     fmt::format("{}M", mib)}},
+           "make the scratch disk", "give a smaller --disk, or set TMPDIR to a folder with more room");
+  return file;
 }
 
 std::string headline(const Outcome& outcome, const Job& job) {
@@ -124,6 +141,8 @@ Outcome run_guest(const Request& request, const Plan& plan, const Guest& guest, 
                           .traces_folder = folder / "traces",
                           .shared_folder = guest.settings.shared_folder,
                           .package_layer = guest.settings.package_layer,
+                          .disk = plan.disk_mib > 0 ? make_disk(folder / "disk", plan.disk_mib) : "",
+                          .appended = join(request.appended, " "),
                           .memory_mib = plan.memory_mib,
                           .cpus = request.cpus};
   fs::create_directory(hardware.traces_folder);

@@ -16,9 +16,13 @@ namespace rdmasan::lab {
 inline constexpr const char* traces_variable = "RDMASAN_LAB_TRACES";
 
 struct Request {
-  std::string kernel = "debian";  // or debian-6.1, debian-6.12, or a build tree
-  std::vector<fs::path> modules;  // each replaces the stock module of its name, or is added
-  std::string memory = "2G";      // a number of MiB, or with M or G
+  std::string kernel = "debian";
+  fs::path kernel_modules;            // the modules of a kernel that is given as an image
+  std::vector<std::string> appended;  // further words for the kernel's command line
+  std::vector<std::string> packages;  // Debian's, for the guest alone
+  std::string disk;                   // the size of the scratch disk, if there is to be one
+  std::vector<fs::path> modules;      // each replaces the stock module of its name, or is added
+  std::string memory = "2G";          // a number of MiB, or with M or G
   unsigned cpus = 2;
   std::optional<std::chrono::milliseconds> timeout;  // counted from the start of the command
   bool soft_roce = true;                             // false: no RDMA module is loaded
@@ -27,7 +31,7 @@ struct Request {
   std::vector<std::string> command;  // empty, with no scenario: a shell
   std::string scenario;              // run under `rdmasan watch`; a bug has a default one
   std::string bug;
-  bool control = false;                      // the bug's twin, which differs only in the fix
+  bool control = false;                      // the bug's modules are built with the fix
   std::vector<std::string> watch_arguments;  // for a scenario's `rdmasan watch`
 };
 

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "base/failure.hpp"
+#include "base/text.hpp"
 #include "lab/layout.hpp"
 #include "lab/vm/terminal.hpp"
 
@@ -23,21 +24,21 @@ void check_usage(const Request& request) {
   if (!request.scenario.empty() && !request.command.empty()) {
     refuse("a scenario and a command cannot both run", "give one of them");
   }
-  if (request.control && request.bug.empty()) refuse("--control is the twin of a bug", "add --bug NAME");
+  if (request.control && request.bug.empty())
+    refuse("--control builds a bug's modules with the fix", "add --bug NAME");
   if (request.cpus < 1 || request.cpus > 255) refuse("a guest has from 1 to 255 CPUs", "change --cpus");
+  for (const std::string& name : request.packages) {
+    const bool is_name = name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+-.") == name.npos;
+    if (!is_name || name.empty() || name[0] == '-')
+      refuse(fmt::format("`{}` is not the name of a Debian package", printable(name)),
+             "give one name to each --package");
+  }
   for (const fs::path& module : request.modules) {
     std::error_code ignored;
     if (!fs::is_regular_file(module, ignored)) {
       refuse("there is no module " + module.string(), "give --module the path of a .ko file");
     }
   }
-}
-
-std::string kernel_for(const Bug& bug, const std::string& asked) {
-  std::string own = "debian-" + bug.series;
-  if (asked == "debian" || asked == own) return own;
-  refuse(fmt::format("the bug {} is an edit to the source of {}, not of {}", bug.name, own, asked),
-         "leave out --kernel");
 }
 
 std::vector<std::string> guest_environment() {
@@ -74,12 +75,14 @@ std::vector<std::string> guest_command(const Request& request, const std::option
 
 Plan make_plan(const Request& request) {
   check_usage(request);
-  Plan plan{
-      .kernel = request.kernel, .memory_mib = parse_memory(request.memory), .soft_roce = request.soft_roce};
+  Plan plan{.kernel = request.kernel,
+            .memory_mib = parse_size(request.memory, 256, "memory"),
+            .disk_mib = request.disk.empty() ? 0 : parse_size(request.disk, 8, "disk"),
+            .soft_roce = request.soft_roce};
   if (!request.scenario.empty()) plan.scenario = find_scenario(request.scenario);
   if (!request.bug.empty()) {
     const Bug bug = find_bug(request.bug);
-    plan.kernel = kernel_for(bug, request.kernel);
+    if (request.kernel == "debian") plan.kernel = "debian-" + bug.series;
     if (!plan.scenario && request.command.empty()) plan.scenario = find_scenario(bug.scenario);
     plan.bug = bug;
   }

@@ -15,6 +15,7 @@ struct Plan {
   std::optional<Scenario> scenario;
   std::optional<Bug> bug;
   unsigned memory_mib = 0;
+  unsigned disk_mib = 0;
   bool soft_roce = true;
   Job job;
 };

@@ -17,13 +17,17 @@ struct HostProgram {
   bool required;
 };
 
-constexpr std::array<HostProgram, 6> host_programs = {{
+constexpr std::array<HostProgram, 10> host_programs = {{
     {"QEMU", cpu::qemu_program, cpu::qemu_package, true},
     {"kmod", "depmod", "kmod", true},
     {"iproute2", "rdma", "iproute2", true},
-    {"xz, for debian-6.12 and --bug", "xz", "xz-utils", false},
+    {"xz, for --bug", "xz", "xz-utils", false},
     {"make, for --bug", "make", "make", false},
     {"gcc, for --bug", "gcc", "gcc", false},
+    {"mkfs.ext4, for --disk", "mkfs.ext4", "e2fsprogs", false},
+    {"flex, for --kernel debug", "flex", "flex", false},
+    {"bison, for --kernel debug", "bison", "bison", false},
+    {"pahole, for --kernel debug", "pahole", "pahole", false},
 }};
 
 Prerequisite check(const HostProgram& wanted) {
@@ -45,7 +49,7 @@ Prerequisite debian_kernels(const Cache& cache) {
   const std::vector<std::string> cached = cached_kernels(cache);
   if (!cached.empty()) return {"Debian's kernels", true, false, "cached: " + join(cached, ", ")};
   if (Archive::available()) return {"Debian's kernels", true, false, "downloaded at first use"};
-  return {"Debian's kernels", false, false, "there is no apt here: give --kernel a kernel build tree"};
+  return {"Debian's kernels", false, false, "there is no apt here: give --kernel a kernel of your own"};
 }
 
 Prerequisite busybox(const Cache& cache) {

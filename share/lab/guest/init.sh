@@ -61,10 +61,15 @@ mount_at none "/host$modules" /guest/lib/modules bind
 # The host's blacklists and options are about the host's kernel.
 [ ! -d /guest/etc/modprobe.d ] || mount_at tmpfs tmpfs /guest/etc/modprobe.d mode=755
 
+if [ -e /config ]; then
+  mount_at tmpfs tmpfs /guest/boot mode=755
+  cp /config "/guest/boot/config-$(uname -r)"
+fi
+
 hostname rdmasan-lab
 # shellcheck disable=SC3045 # BusyBox has it, and verbs programs pin memory
 ulimit -l unlimited
-RDMASAN_LAB=$lab PATH=/usr/sbin:/usr/bin:/sbin:/bin chroot /guest bash "$lab/guest/devices.sh" "$soft_roce"
+RDMASAN_LAB=$lab PATH=/usr/sbin:/usr/bin:/sbin:/bin chroot /guest bash "$lab/guest/devices.sh" "$soft_roce" "$has_disk"
 
 # The port appears some time after its driver.
 until set -- /guest/dev/vport*p1 && [ -e "$1" ]; do sleep 0.05; done

@@ -63,10 +63,8 @@ is_unused() {
   read -r users <"/sys/module/$1/refcnt" && ((users == 0))
 }
 
-rxe_add() {
-  # Older rxe asks for crc32 at link add, and the kernel cannot load modules itself this early in the boot.
-  modprobe -qa crc32_generic rdma_ucm || true
-  modprobe -a dummy rdma_rxe
+netdev_add() {
+  modprobe dummy
   [[ -e /sys/class/net/$netdev ]] || ip -batch - <<END
 link set lo up
 link add $netdev type dummy
@@ -74,8 +72,28 @@ address add $address/24 dev $netdev
 address add $second_address/24 dev $netdev
 link set $netdev up
 END
+}
+
+rxe_add() {
+  # Older rxe asks for crc32 at link add, and the kernel cannot load modules itself this early in the boot.
+  modprobe -qa crc32_generic rdma_ucm || true
+  modprobe rdma_rxe
+  netdev_add
   rdma link add rxe0 type rxe netdev "$netdev"
   wait_for "the GIDs of rxe0" rxe_has_gid "$second_address"
+}
+
+# Soft-iWARP runs over TCP, so it needs no more than the interface's addresses.
+siw_add() {
+  modprobe siw
+  netdev_add
+  rdma link add siw0 type siw netdev "$netdev"
+}
+
+siw_remove() {
+  step "removing siw0"
+  rdma link delete siw0
+  wait_for "siw0 to go" absent /sys/class/infiniband/siw0
 }
 
 # The GID table is filled by a work item, after the link exists.
@@ -111,4 +129,11 @@ check_io() {
   dd if="$scratch/written" of="$1" bs=128K oflag=direct conv=notrunc,fsync status=none
   dd if="$1" of="$scratch/read" bs=64K count=16 iflag=direct status=none
   cmp "$scratch/written" "$scratch/read" || fail "$1 did not return what was written"
+}
+
+# On a kernel with kmemleak, prints its leaks. It reports a block only once that is 5 s old and two scans have missed it.
+kmemleak_report() {
+  sleep 6
+  for _ in 1 2 3; do put scan /sys/kernel/debug/kmemleak; done
+  cat /sys/kernel/debug/kmemleak
 }

@@ -10,7 +10,8 @@ iser_group=/sys/kernel/config/target/iscsi/$iser_iqn/tpgt_1
 
 iser_target_start() {
   step "starting the iSER target"
-  modprobe -a brd crc32c_generic target_core_iblock iscsi_target_mod ib_isert
+  modprobe -q crc32c || true # newer kernels use a library for it
+  modprobe -a brd target_core_iblock iscsi_target_mod ib_isert
   mkdir -p "$iser_store"
   put udev_path=/dev/ram1 "$iser_store/control"
   put 1 "$iser_store/enable"

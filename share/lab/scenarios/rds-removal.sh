@@ -8,5 +8,5 @@ source "$RDMASAN_LAB/lib/rds.sh"
 
 rds_load
 rds_io
-rxe_remove
+promptly rxe_remove
 rds_unload

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 namespace rdmasan::lab::cpu {
 
 inline constexpr const char* debian_name = "amd64";
@@ -11,5 +13,15 @@ inline constexpr const char* qemu_machine =
 // The emulated CPU has every instruction set, but none of the features that only slow emulation down.
 inline constexpr const char* qemu_cpu = "max,la57=off,erms=off,smap=off,smep=off,pku=off,pks=off,umip=off";
 inline constexpr const char* console = "ttyS0";
+inline constexpr const char* kernel_target = "bzImage";
+
+// Returns what `uname -r` will print, or nothing if this is not a bzImage. Its setup header points to that
+// text.
+inline std::string release_in_image(const std::string& image) {
+  if (image.size() < 0x210 || image.compare(0x202, 4, "HdrS") != 0) return {};
+  const std::size_t start =
+      0x200 + static_cast<unsigned char>(image[0x20e]) + 256U * static_cast<unsigned char>(image[0x20f]);
+  return start < image.size() ? image.substr(start, image.find_first_of(" /", start) - start) : "";
+}
 
 }  // namespace rdmasan::lab::cpu

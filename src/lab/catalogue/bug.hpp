@@ -18,7 +18,7 @@ struct Bug {
   fs::path folder;
   std::string summary;
   std::string upstream_fix;
-  std::string series;  // of the kernel, such as 6.1
+  std::string series;  // of the Debian kernel that it runs on by default, such as 6.1
   std::string scenario;
   std::vector<std::string> sources;  // folders and files of the kernel's source
   std::vector<std::string> modules;  // paths of the .ko files to build

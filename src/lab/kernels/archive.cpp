@@ -1,5 +1,7 @@
 #include "lab/kernels/archive.hpp"
 
+#include <fmt/core.h>
+
 #include "base/text.hpp"
 #include "lab/layout.hpp"
 #include "lab/step.hpp"
@@ -33,9 +35,21 @@ bool Archive::available() { return find_program("apt-get") && find_program("dpkg
 std::vector<std::string> Archive::apt(std::string_view program,
                                       const std::vector<std::string>& arguments) const {
   std::vector<std::string> argv = {required_program(program, "apt"), "-c", data_folder() / "apt.conf"};
-  if (own_lists_) {
-    argv.insert(argv.end(), {"-o", "Dir::State::Lists=" + (cache_.folder() / "apt/lists").string(), "-o",
-                             "Dir::Cache=" + (cache_.folder() / "apt").string()});
+  const auto set = [&](const std::string& name, const std::string& value) {
+    argv.insert(argv.end(), {"-o", name + '=' + value});
+  };
+  if (is_updated_ || has_all_suites_) {
+    set("Dir::State::Lists", state_folder() / "lists");
+    set("Dir::Cache", state_folder());
+  }
+  if (has_all_suites_) {
+    set("Dir::Etc::SourceList", state_folder() / "sources.list");
+    for (const char* part :
+         {"Etc::SourceParts", "Etc::Preferences", "Etc::PreferencesParts", "State::status"})
+      set(std::string("Dir::") + part, "/dev/null");
+    set("APT::Default-Release", "");
+    set("Dir::Cache::pkgcache", "pkgcache.bin");     // the lists take seconds to parse
+    set("Acquire::AllowReleaseInfoChange", "true");  // each release moves the names of the suites on
   }
   argv.insert(argv.end(), arguments.begin(), arguments.end());
   return argv;
@@ -43,16 +57,58 @@ std::vector<std::string> Archive::apt(std::string_view program,
 
 bool Archive::with_current_lists(const std::function<bool()>& attempt) {
   if (attempt()) return true;
-  if (own_lists_) return false;
-  own_lists_ = true;
+  if (is_updated_) return false;
+  is_updated_ = true;
   {
     const UniqueFd held = cache_.lock("apt");
-    fs::create_directories(cache_.folder() / "apt/lists/partial");
+    fs::create_directories(state_folder() / "lists/partial");
     say("fetching current package lists into the cache");
     // The status is ignored: one unreachable third-party source does not matter if Debian's answered.
     show_step({.argv = apt("apt-get", {"update"})});
   }
   return attempt();
+}
+
+Archive Archive::all_suites() {
+  Archive all(cache_);
+  all.has_all_suites_ = true;
+  if (fs::exists(all.state_folder() / "sources.list")) return all;
+  std::string mirror;
+  with_current_lists([&] {
+    const Captured found = try_step({.argv = apt("apt-get", {"indextargets", "--format", "$(REPO_URI)",
+                                                             "Origin: Debian", "Label: Debian"})});
+    if (found.status.ok()) mirror = found.output.substr(0, found.output.find('\n'));
+    return !mirror.empty();
+  });
+  if (mirror.empty()) throw DownloadFailure("the package lists of Debian's other suites");
+  std::string sources;
+  for (const char* suite : {"oldoldstable", "oldstable", "stable", "stable-backports", "testing", "unstable"})
+    sources += fmt::format("deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] {} {} main\n",
+                           mirror, suite);
+  fs::create_directories(all.state_folder() / "lists/partial");
+  replace_file(all.state_folder() / "sources.list", sources);
+  return all;
+}
+
+Archive::Names Archive::names_starting_with(const std::string& prefix) const {
+  const Captured listed = try_step({.argv = apt("apt-cache", {"pkgnames", prefix})});
+  Names names;
+  for (const std::string_view line : split(listed.output, '\n')) {
+    if (line.starts_with(prefix)) names.emplace_back(line);
+  }
+  return names;
+}
+
+Archive::Names Archive::closure_of(const Names& names) const {
+  Names arguments = {"depends", "--recurse", "--important"};
+  arguments.insert(arguments.end(), names.begin(), names.end());
+  const Captured tree = try_step({.argv = apt("apt-cache", arguments)});
+  Names closure;
+  // A package's dependencies are indented below it, and a virtual package is in angle brackets.
+  for (const std::string_view line : split(tree.output, '\n')) {
+    if (!line.empty() && line.find_first_of(" <:") == line.npos) closure.emplace_back(line);
+  }
+  return closure;
 }
 
 std::optional<Package> Archive::find(const std::string& name) const {
@@ -84,11 +140,14 @@ bool Archive::unpack(const Names& names, const fs::path& root) const {
   say("downloading " + join(names, ", "));
   if (!show_step({.argv = apt("apt-get", arguments), .folder = downloads.path()})) return false;
   say("unpacking into " + cache_.folder().string());
-  for (const fs::directory_entry& file : fs::directory_iterator(downloads.path())) {
-    run_step({.argv = {required_program("dpkg-deb", "dpkg"), "--extract", file.path(), root}},
-             "unpack " + file.path().filename().string(), "free some space, or move RDMASAN_CACHE");
-  }
+  for (const fs::directory_entry& file : fs::directory_iterator(downloads.path())) extract_deb(file, root);
   return true;
+}
+
+void extract_deb(const fs::path& file, const fs::path& root) {
+  run_step({.argv = {required_program("dpkg-deb", "dpkg"), "--extract", file, root}},
+           "unpack " + file.filename().string(),
+           "check that it is a whole Debian package, and that the cache has room");
 }
 
 }  // namespace rdmasan::lab

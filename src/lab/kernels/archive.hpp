@@ -16,7 +16,7 @@ struct Package {
   std::vector<std::string> depends;  // names; of alternatives, the first
 };
 
-// From the first record that `apt-cache show` prints.
+// Reads the first record that `apt-cache show` prints.
 std::optional<Package> parse_package(std::string_view record);
 
 // Debian's packages through the host's apt sources, without root and without installing anything.
@@ -26,13 +26,19 @@ class Archive {
 
   explicit Archive(const Cache& cache) : cache_(cache) {}
   static bool available();
+  // Returns an archive of all of Debian's suites, from the host's mirror. It knows nothing of what is
+  // installed.
+  Archive all_suites();
 
   // Calls `attempt`. If it fails the host's package lists may be absent or stale, so it gets a second call
   // with fresh lists of our own.
   bool with_current_lists(const std::function<bool()>& attempt);
 
   std::optional<Package> find(const std::string& name) const;
-  // What installing these would add to the host.
+  Names names_starting_with(const std::string& prefix) const;
+  // Returns these packages and all that they depend on, directly or not.
+  Names closure_of(const Names& names) const;
+  // Returns what installing these would add to the host.
   std::optional<Names> lacking_for(const Names& names) const;
   // Downloads the packages and unpacks them into `root`. False if they cannot be downloaded.
   bool unpack(const Names& names, const fs::path& root) const;
@@ -40,9 +46,14 @@ class Archive {
  private:
   std::vector<std::string> apt(std::string_view program, const std::vector<std::string>& arguments) const;
 
+  fs::path state_folder() const { return cache_.folder() / (has_all_suites_ ? "apt-suites" : "apt"); }
+
   const Cache& cache_;
-  bool own_lists_ = false;
+  bool has_all_suites_ = false;
+  bool is_updated_ = false;
 };
+
+void extract_deb(const fs::path& file, const fs::path& root);
 
 struct DownloadFailure : Failure {
   explicit DownloadFailure(const std::string& what)

@@ -82,6 +82,11 @@ fs::path package_layer(std::vector<std::string> packages, bool wanted, const Cac
   if (!cache.has(name) && (packages.empty() || !wanted || !Archive::available())) return {};
   return cache.entry(name, [&](const fs::path& draft) {
     if (!archive.with_current_lists([&] { return unpack_with_libraries(packages, draft, archive); })) {
+      for (const std::string& package : packages) {
+        if (archive.find("dpkg") && !archive.find(package))
+          throw Failure("Debian has no package " + package, "look for its name with `apt-cache search`",
+                        exit_code::usage);
+      }
       throw DownloadFailure(join(packages, ", "));
     }
     follow_merged_usr(draft);

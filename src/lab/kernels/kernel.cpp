@@ -3,99 +3,89 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
-#include "base/failure.hpp"
 #include "base/text.hpp"
 #include "cpu_lab.hpp"
+#include "lab/kernels/debian_kernel.hpp"
+#include "lab/kernels/debug_kernel.hpp"
+#include "lab/step.hpp"
 
 namespace rdmasan::lab {
 namespace {
 
-constexpr std::string_view image_prefix = "linux-image-";
-constexpr std::string_view series_prefix = "debian-";
-constexpr const char* choices = "give debian, debian-6.1, debian-6.12 or the path of a kernel build tree";
+constexpr const char* choices =
+    "give debian, a series such as debian-7.3, debug, or the path of a build tree, a .deb, an unpacked "
+    "package or a kernel image";
 
-bool names_debian_kernel(std::string_view name) {
-  if (name == "debian") return true;
-  if (!name.starts_with(series_prefix)) return false;
-  const std::string_view series = name.substr(series_prefix.size());
-  return series.find('.') != std::string_view::npos && series_of(series) == series;
+fs::path first_present(std::initializer_list<fs::path> paths) {
+  std::error_code ignored;
+  const auto* found =
+      std::ranges::find_if(paths, [&](const fs::path& path) { return fs::exists(path, ignored); });
+  return found == paths.end() ? fs::path() : *found;
 }
 
-// The package behind a metapackage. Its name changes with every point release.
-std::optional<Package> image_package(const Archive& archive, const std::string& metapackage) {
-  const std::optional<Package> meta = archive.find(metapackage);
-  if (!meta) return std::nullopt;
-  for (const std::string& name : meta->depends) {
-    if (name.starts_with(image_prefix)) return archive.find(name);
+fs::path modules_under(const fs::path& root) {
+  return first_present({root / "usr/lib/modules", root / "lib/modules"});
+}
+
+fs::path config_near(const fs::path& image, const fs::path& modules, const std::string& release) {
+  return first_present(
+      {image.parent_path() / ("config-" + release), modules / "config", modules / "build/.config"});
+}
+
+Kernel image_kernel(const fs::path& image, fs::path modules) {
+  const std::string release = cpu::release_in_image(read_file(image));
+  if (release.empty())
+    throw Failure(fmt::format("{} is not a bootable kernel image", image.string()),
+                  std::string(choices) + "; unpack an RPM first", exit_code::usage);
+  const fs::path folder = image.parent_path();
+  const fs::path list = modules.empty()
+                            ? first_present({folder / "modules.order",
+                                             modules_under(folder.parent_path()) / release / "modules.order",
+                                             "/lib/modules/" + release + "/modules.order"})
+                            : first_present({modules / "modules.order", modules / release / "modules.order",
+                                             modules_under(modules) / release / "modules.order"});
+  if (list.empty())
+    throw Failure(fmt::format("the modules of Linux {} are not {}", printable(release),
+                              modules.empty() ? "beside its image" : "in " + modules.string()),
+                  "give --kernel-modules the folder that holds their modules.order, as `make "
+                  "modules_install` leaves it",
+                  exit_code::usage);
+  modules = fs::canonical(list.parent_path());
+  return {
+      .release = release, .image = image, .config = config_near(image, modules, release), .modules = modules};
+}
+
+// The other packages of the same release, such as its modules and headers, are taken from the same folder.
+Kernel packaged_kernel(const fs::path& file, const Cache& cache) {
+  const auto name_of = [](const fs::path& path) {
+    const std::string name = path.filename();
+    return name.substr(0, name.find('_'));
+  };
+  const std::string name = name_of(file), version = file.filename().string().substr(name.size());
+  const std::string release = name.substr(std::min(name.find_first_of("0123456789"), name.size()));
+  std::set<fs::path> files{file};
+  for (const char* part : {"image", "binary", "modules", "base", "headers"}) {
+    const fs::path other = file.parent_path() / fmt::format("linux-{}-{}{}", part, release, version);
+    if (fs::exists(other)) files.insert(other);
   }
-  return std::nullopt;
+  std::vector<std::string> contents(files.size());
+  std::ranges::transform(files, contents.begin(), read_file);
+  return unpacked_kernel(cache.entry("package-" + digest(contents), [&](const fs::path& draft) {
+    cache.drop_unused("package-", std::chrono::days(7));
+    for (const fs::path& package : files) extract_deb(package, draft);
+  }));
 }
 
-std::optional<Package> resolve(const Archive& archive, const std::string& name) {
-  std::optional<Package> stock = image_package(archive, fmt::format("linux-image-{}", cpu::debian_name));
-  if (name == "debian") return stock;
-  const std::string series = name.substr(series_prefix.size());
-  if (stock && series_of(stock->name.substr(image_prefix.size())) == series) return stock;
-  return image_package(archive, fmt::format("linux-image-{}-{}", series, cpu::debian_name));
+Kernel own_kernel(const fs::path& path, const fs::path& modules, const Cache& cache) {
+  if (!fs::is_directory(path))
+    return path.extension() == ".deb" ? packaged_kernel(path, cache) : image_kernel(path, modules);
+  const bool is_tree = modules_under(path).empty() || fs::exists(path / "Kconfig");
+  return is_tree ? tree_kernel(path) : unpacked_kernel(path);
 }
 
-fs::path modules_in(const fs::path& root, const std::string& release) {
-  const fs::path merged = root / "usr/lib/modules" / release;
-  return fs::exists(merged) ? merged : root / "lib/modules" / release;
-}
-
-// Returns the package's entry, which `debian` and `debian-6.1` may share, or nothing if the download fails.
-std::optional<fs::path> unpack_image(const Package& package, const Cache& cache, const Archive& archive) {
-  try {
-    return cache.entry(package.name, [&](const fs::path& draft) {
-      if (!archive.unpack({package.name}, draft)) throw DownloadFailure(package.name);
-      replace_file(draft / "version", package.version);
-    });
-  } catch (const DownloadFailure&) {
-    return std::nullopt;
-  }
-}
-
-void fetch(const std::string& name, const Cache& cache, Archive& archive) {
-  if (!Archive::available()) {
-    throw Failure(fmt::format("the kernel `{}` comes from Debian's archive, and there is no apt here", name),
-                  "give --kernel the path of a kernel build tree");
-  }
-  std::optional<Package> package;
-  std::optional<fs::path> root;
-  archive.with_current_lists([&] {
-    package = resolve(archive, name);
-    if (package) root = unpack_image(*package, cache, archive);
-    return root.has_value();
-  });
-  if (!package && name != "debian" && resolve(archive, "debian")) {
-    throw Failure(fmt::format("this release of Debian has no kernel `{}`", name), choices, exit_code::usage);
-  }
-  if (!root) throw DownloadFailure(fmt::format("the kernel `{}`", name));
-  // `debian` is its series too, which a bug asks for.
-  const std::string series = series_of(root->filename().string().substr(image_prefix.size()));
-  for (const std::string& alias : {name, std::string(series_prefix) + series}) {
-    if (cache.has(alias)) continue;
-    const TemporaryFolder draft(cache.folder());
-    fs::create_directory_symlink(root->filename(), draft.path() / alias);
-    fs::rename(draft.path() / alias, cache.folder() / alias);
-  }
-}
-
-Kernel debian_kernel(const std::string& name, const Cache& cache, Archive& archive) {
-  if (!cache.has(name)) {
-    const UniqueFd held = cache.lock(name);
-    if (!cache.has(name)) fetch(name, cache, archive);
-  }
-  const fs::path root = fs::canonical(cache.folder() / name);
-  const std::string release = root.filename().string().substr(image_prefix.size());
-  return {.release = release,
-          .image = root / ("boot/vmlinuz-" + release),
-          .config = root / ("boot/config-" + release),
-          .modules = modules_in(root, release),
-          .package_version = read_file(root / "version")};
-}
+}  // namespace
 
 Kernel tree_kernel(const fs::path& tree) {
   constexpr const char* image = cpu::kernel_image;
@@ -113,7 +103,28 @@ Kernel tree_kernel(const fs::path& tree) {
           .tree = tree};
 }
 
-}  // namespace
+Kernel unpacked_kernel(const fs::path& root) {
+  std::vector<Kernel> found;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(modules_under(root), ignored)) {
+    const fs::path& modules = entry.path();
+    const std::string release = modules.filename();
+    const fs::path image = first_present({root / ("boot/vmlinuz-" + release), modules / "vmlinuz"});
+    if (image.empty() || !fs::exists(modules / "modules.order")) continue;
+    found.push_back({.release = release,
+                     .image = image,
+                     .config = config_near(image, modules, release),
+                     .modules = modules,
+                     .root = root});
+  }
+  if (found.size() == 1) return found.front();
+  throw Failure(fmt::format("{} holds {} with both an image and modules", root.string(),
+                            counted(found.size(), "kernel")),
+                found.empty()
+                    ? "put all of the kernel's packages (image, binary, modules and base) in one folder"
+                    : "give --kernel the path of one image",
+                exit_code::usage);
+}
 
 std::string series_of(std::string_view release) {
   constexpr std::string_view digits = "0123456789";
@@ -122,10 +133,15 @@ std::string series_of(std::string_view release) {
   return std::string(release.substr(0, release.find_first_not_of(digits, dot + 1)));
 }
 
-Kernel find_kernel(const std::string& name, const Cache& cache, Archive& archive) {
-  if (names_debian_kernel(name)) return debian_kernel(name, cache, archive);
+Kernel find_kernel(const std::string& name, const fs::path& modules, const Cache& cache, Archive& archive) {
   std::error_code ignored;
-  if (fs::is_directory(name, ignored)) return tree_kernel(fs::canonical(name));
+  if (!modules.empty() && (!fs::is_regular_file(name, ignored) || name.ends_with(".deb")))
+    throw Failure("--kernel-modules goes with a kernel image",
+                  "give --kernel the image's path, or leave it out", exit_code::usage);
+  if (names_debian_kernel(name)) return debian_kernel(name, cache, archive);
+  if (name == "debug") return debug_kernel(cache, archive);
+  if (fs::is_directory(name, ignored) || fs::is_regular_file(name, ignored))
+    return own_kernel(fs::canonical(name), modules, cache);
   throw Failure(fmt::format("there is no kernel `{}`", printable(name)), choices, exit_code::usage);
 }
 

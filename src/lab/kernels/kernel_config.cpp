@@ -25,6 +25,14 @@ std::vector<std::string> KernelConfig::lacking(const std::vector<std::string>& o
   return absent;
 }
 
+std::vector<std::string> KernelConfig::options() const {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : values_) {
+    if (value == "y" || value == "m") names.push_back(name);
+  }
+  return names;
+}
+
 std::vector<Purpose> lab_purposes(bool soft_roce, bool tracing) {
   return {
       {"booting",

@@ -12,6 +12,8 @@ class KernelConfig {
 
   // Those of the options, named without CONFIG_, that are neither built in nor modules.
   std::vector<std::string> lacking(const std::vector<std::string>& options) const;
+  // Returns the options that are built in or modules.
+  std::vector<std::string> options() const;
 
  private:
   std::map<std::string, std::string> values_;

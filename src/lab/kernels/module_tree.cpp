@@ -105,10 +105,10 @@ void fill(const fs::path& root, const Kernel& kernel, const std::vector<fs::path
 
 std::string identity(const Kernel& kernel, const std::vector<fs::path>& replacements) {
   std::vector<std::string> parts = {kernel.modules, kernel.release, kernel.package_version};
-  if (!kernel.tree.empty()) {
-    parts.push_back(try_read_file(kernel.tree / "modules.builtin").value_or(""));
+  if (kernel.package_version.empty()) {
+    parts.push_back(try_read_file(kernel.modules / "modules.builtin").value_or(""));
     for (const auto& [name, file] : stock_modules(kernel)) {
-      const auto changed = fs::last_write_time(kernel.tree / file).time_since_epoch().count();
+      const auto changed = fs::last_write_time(kernel.modules / file).time_since_epoch().count();
       parts.push_back(fmt::format("{} {}", file.string(), changed));
     }
   }

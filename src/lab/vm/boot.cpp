@@ -27,7 +27,11 @@ std::string host_boot() { return try_read_file("/proc/sys/kernel/random/boot_id"
 fs::path kvm_verdict(const Cache& cache) { return cache.folder() / "kvm-failed"; }
 bool reached_init(Console& console) { return console.text().find(init_greeting) != std::string::npos; }
 
-Attempt attempt(const Hardware& hardware, Console& console, SignalQueue& signals) {
+bool is_locked_up(Console& console) {
+  return !reached_init(console) && console.text().find("BUG: soft lockup") != std::string::npos;
+}
+
+Attempt attempt(const Hardware& hardware, Console& console, SignalQueue& signals, bool is_first) {
   auto machine = std::make_unique<Machine>(hardware);
   Silence waited;
   for (;;) {
@@ -40,6 +44,8 @@ Attempt attempt(const Hardware& hardware, Console& console, SignalQueue& signals
       return {.problem = machine->own_failure().value_or("the guest stopped while it was booting")};
     }
     if (machine->channel().next()) return {{std::move(machine)}};
+    if (is_first && is_locked_up(console))
+      return {.problem = "the guest's kernel locked up while it was booting"};
     const auto limit = !reached_init(console) && hardware.kvm ? kvm_first_sign : boot_limit;
     if (waited.tick() > limit)
       return {.problem = fmt::format("the guest did not boot in {} s", limit.count())};
@@ -54,10 +60,15 @@ bool should_try_kvm(const Cache& cache) {
 
 Booted boot(Hardware hardware, Console& console, SignalQueue& signals, const Cache& cache) {
   hardware.kvm = should_try_kvm(cache);
-  Attempt result = attempt(hardware, console, signals);
+  Attempt result = attempt(hardware, console, signals, true);
+  // Under emulation on a busy host, a kernel now and then locks up before it reaches init.
+  if (!result.problem.empty() && is_locked_up(console)) {
+    say(result.problem + ", so it is started again");
+    result = attempt(hardware, console, signals, false);
+  }
   if (!result.problem.empty() && hardware.kvm && !reached_init(console)) {
     hardware.kvm = false;
-    result = attempt(hardware, console, signals);
+    result = attempt(hardware, console, signals, false);
     // KVM takes the blame only if the same guest boots without it.
     if (result.booted.machine) replace_file(kvm_verdict(cache), host_boot());
   }

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include <array>
 #include <set>
 
 #include "base/failure.hpp"
@@ -43,7 +42,7 @@ std::string plain_module(const fs::path& file) {
 
 std::string assignments(const GuestSettings& settings) {
   std::vector<std::string> needed(settings.needed_folders.begin(), settings.needed_folders.end());
-  const std::array<std::pair<const char*, std::string>, 7> values = {{
+  const std::vector<std::pair<const char*, std::string>> values = {
       {"lab", data_folder()},
       {"agent", guest_programs_folder() / "rdmasan-agent"},
       {"modules", settings.modules.parent_path()},
@@ -51,7 +50,8 @@ std::string assignments(const GuestSettings& settings) {
       {"package_layer", settings.package_layer},
       {"needed_folders", join(needed, "\n")},
       {"soft_roce", settings.soft_roce ? "yes" : "no"},
-  }};
+      {"has_disk", settings.has_disk ? "yes" : "no"},
+  };
   std::string text;
   for (const auto& [name, value] : values) text += fmt::format("{}={}\n", name, shell_word(value));
   return text;
@@ -80,6 +80,7 @@ void write_initramfs(const fs::path& path, const fs::path& busybox, const GuestS
   add("bin/sh", S_IFLNK | 0777);
   add("init", S_IFREG | 0755, read_file(data_folder() / "guest/init.sh"));
   add("settings", S_IFREG | 0644, assignments(settings));
+  if (!settings.config.empty()) add("config", S_IFREG | 0644, read_file(settings.config));
   std::set<fs::path> added;
   for (const char* module : {"virtio_pci", "virtio_console", "9p", "9pnet_virtio", "overlay"}) {
     for (const fs::path& file : ModuleIndex(settings.modules).files_of(module)) {

@@ -39,8 +39,8 @@ void share(std::vector<std::string>& arguments, std::string_view tag, const fs::
 
 }  // namespace
 
-unsigned parse_memory(std::string_view text) {
-  constexpr unsigned min_mib = 256, max_mib = 1U << 22;
+unsigned parse_size(std::string_view text, unsigned min_mib, std::string_view what) {
+  constexpr unsigned max_mib = 1U << 22;
   unsigned number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   const std::string_view unit(end, text.end());
@@ -49,7 +49,7 @@ unsigned parse_memory(std::string_view text) {
                                                                            : 0;
   const std::uint64_t mib = number * scale;
   if (error == std::errc() && mib >= min_mib && mib <= max_mib) return mib;
-  throw Failure(fmt::format("`{}` is not a size of memory for the guest", printable(text)),
+  throw Failure(fmt::format("`{}` is not a size of {} for the guest", printable(text), what),
                 fmt::format("give at least {}M, such as 1024, 1024M or 4G", min_mib), exit_code::usage);
 }
 
@@ -70,7 +70,7 @@ std::vector<std::string> qemu_arguments(const Hardware& hardware, int channel_fd
       {"-nic", "none"},
       {"-kernel", hardware.kernel},
       {"-initrd", hardware.initramfs},
-      {"-append", fmt::format("console={} {}", cpu::console, kernel_command_line)},
+      {"-append", fmt::format("console={} {} {}", cpu::console, kernel_command_line, hardware.appended)},
       {"-chardev", "file,id=console,append=on,path=" + option_value(hardware.serial_file)},
       {"-serial", "chardev:console"},
       {"-chardev", fmt::format("socket,id=agent,fd={}", channel_fd)},
@@ -79,6 +79,9 @@ std::vector<std::string> qemu_arguments(const Hardware& hardware, int channel_fd
   };
   std::vector<std::string> arguments = {"-nodefaults", "-no-user-config", "-no-reboot"};
   for (const auto& [name, value] : options) arguments.insert(arguments.end(), {name, value});
+  if (!hardware.disk.empty())
+    arguments.insert(arguments.end(),
+                     {"-drive", "if=virtio,format=raw,cache=unsafe,file=" + option_value(hardware.disk)});
   share(arguments, "host", "/", false);
   share(arguments, "packages", hardware.package_layer, false);
   share(arguments, "folder", hardware.shared_folder, true);

@@ -14,13 +14,15 @@ struct Hardware {
   fs::path kernel, initramfs;
   fs::path serial_file;
   fs::path traces_folder, shared_folder, package_layer;  // each is left out if it is empty
+  fs::path disk;                                         // so is this
+  std::string appended;                                  // to the kernel's command line
   unsigned memory_mib = 0;
   unsigned cpus = 0;
   bool kvm = false;
 };
 
 // Reads a number of MiB, or a number with M or G.
-unsigned parse_memory(std::string_view text);
+unsigned parse_size(std::string_view text, unsigned min_mib, std::string_view what);
 // Returns whether KVM is worth an attempt. Only a boot shows that it works.
 bool kvm_is_offered();
 std::vector<std::string> qemu_arguments(const Hardware& hardware, int channel_fd);

@@ -1,6 +1,7 @@
 #include "lab/kernels/kernel.hpp"
 
 #include "lab/failures.hpp"
+#include "lab/kernels/debian_kernel.hpp"
 #include "lab/kernels/kernel_config.hpp"
 #include "lab/kernels/module_tree.hpp"
 
@@ -21,8 +22,8 @@ TEST(Kernel, AnUnbuiltTreeIsBadUsage) {
   const Cache cache(folder.path());
   Archive archive(cache);
   replace_file(tree.path() / ".config", "");
-  EXPECT_THAT([&] { find_kernel(tree.path(), cache, archive); }, FailsWith(exit_code::usage, "bzImage"));
-  EXPECT_THAT([&] { find_kernel("debian-x", cache, archive); }, FailsWith(exit_code::usage, "no kernel"));
+  EXPECT_THAT([&] { find_kernel(tree.path(), {}, cache, archive); }, FailsWith(exit_code::usage, "bzImage"));
+  EXPECT_THAT([&] { find_kernel("debian-x", {}, cache, archive); }, FailsWith(exit_code::usage, "no kernel"));
 }
 
 TEST(KernelConfig, BuiltInAndModularBothCount) {
@@ -36,6 +37,11 @@ TEST(KernelConfig, NamesEverythingButFailsOnlyForWhatIsRequired) {
   const auto check = [&] { check_config(config, {{"booting", {"A", "C", "D"}, true}, {"tracing", {"B"}}}); };
   EXPECT_THAT(check, FailsWith(exit_code::own_failure, "for booting: CONFIG_C CONFIG_D"));
   EXPECT_THAT(check, FailsWith(exit_code::own_failure, "for tracing (optional): CONFIG_B"));
+}
+
+TEST(Package, TheNewestGoesByNumbersAndNotByLetters) {
+  EXPECT_EQ(newest_of({"linux-image-7.2.9-amd64", "linux-image-7.2.12-amd64", "linux-image-7.2.6-amd64"}),
+            "linux-image-7.2.12-amd64");
 }
 
 TEST(Package, ComesFromTheFirstRecord) {

@@ -15,11 +15,12 @@ using testing::Contains;
 using testing::HasSubstr;
 
 TEST(Memory, TakesMebibytesOrAUnit) {
-  EXPECT_EQ(parse_memory("512"), 512);
-  EXPECT_EQ(parse_memory("512M"), 512);
-  EXPECT_EQ(parse_memory("3g"), 3072);
+  EXPECT_EQ(parse_size("512", 256, "memory"), 512);
+  EXPECT_EQ(parse_size("512M", 256, "memory"), 512);
+  EXPECT_EQ(parse_size("3g", 256, "memory"), 3072);
   for (const char* wrong : {"", "G", "2", "-1G", "1.5G", "2GB", "4194305G", "99999999999"}) {
-    EXPECT_THAT([&] { parse_memory(wrong); }, FailsWith(exit_code::usage, "size of memory")) << wrong;
+    EXPECT_THAT([&] { parse_size(wrong, 256, "memory"); }, FailsWith(exit_code::usage, "size of memory"))
+        << wrong;
   }
 }
 

@@ -113,7 +113,7 @@ static int __init add_device(void) {
   int error;
 
   if (!rdi) return -ENOMEM;
-  rvt_set_ibdev_name(rdi, "%s%d", "rvt", 0);
+  dev_set_name(&rdi->ibdev.dev, "rvt0");
   ib_set_device_ops(&rdi->ibdev, &device_ops);
   rdi->ibdev.phys_port_cnt = 1;
   rdi->driver_f = callbacks;

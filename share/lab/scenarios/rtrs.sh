@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# summary: RTRS: map a disk, I/O, unmap, unload, remove the device. Needs --kernel debug
+# options: BLK_DEV_RAM BLK_DEV_RNBD_CLIENT BLK_DEV_RNBD_SERVER MODULE_UNLOAD
+# timeout: 600
+
+# shellcheck source=share/lab/lib/rtrs.sh
+source "$RDMASAN_LAB/lib/rtrs.sh"
+
+rtrs_server_start
+rtrs_connect
+rtrs_io
+promptly rtrs_disconnect
+promptly rtrs_unload
+rxe_remove

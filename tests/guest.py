@@ -21,7 +21,7 @@ VERBS_LOAD = RDMASAN.parent / "bench/verbs_load"  # a program that is linked to 
 PROMETHEUS = RDMASAN.parent / "unpacked/prometheus/usr/bin"
 SCHEMA = jsonschema.Draft202012Validator(json.loads((SOURCE / "docs/report.schema.json").read_text()))
 TIMEOUT = 1800  # in seconds; the first boot downloads a kernel
-KERNELS = ["debian-6.1", "debian-6.12"]
+KERNELS = ["debian-6.1", "debian-6.12", "debian-7.3"]
 SHARED_FIXTURES = set()
 
 

@@ -51,6 +51,11 @@ bool Explainer::read_message(std::string_view message) {
   return recognise(0);
 }
 
+void Explainer::begin_test(const std::string& name) {
+  end_log();
+  tests_ = {name};
+}
+
 void Explainer::read_line(std::string_view line) {
   if (may_begin_report(line)) {
     // A wrapped report may have begun on the line before.
@@ -78,7 +83,9 @@ bool Explainer::recognise(std::size_t lookahead) {
   for (const Record& record : recogniser_.take_records()) {
     auto diagnosis = diagnose(record, origin_);
     has_records_ |= diagnosis || record.has_frames();
-    if (diagnosis) incidents_.add(std::move(*diagnosis));
+    if (!diagnosis) continue;
+    diagnosis->finding.tests = tests_;
+    incidents_.add(std::move(*diagnosis));
   }
   return belonged;
 }

@@ -24,6 +24,9 @@ class Explainer {
   // One message, as the kernel printed it. True if it belongs to a report or its context.
   bool read_message(std::string_view message);
 
+  // The reports that follow belong to this test of a test suite.
+  void begin_test(const std::string& name);
+
   // What holds if nothing more comes.
   Report report() const;
 
@@ -33,6 +36,7 @@ class Explainer {
   void end_log();
 
   Origin origin_;
+  std::vector<std::string> tests_;  // holds the current test, if there is one
   Words words_;
   Recogniser recogniser_;
   Incidents incidents_;

@@ -80,7 +80,8 @@ struct DeviceDescribed {
   DeviceId device{};
   NameId name{};
   NameId driver{};
-  static auto fields(auto& e) { return std::tie(e.device, e.name, e.driver); }
+  std::uint32_t completion_vectors = 0;  // 0 if the number is not known
+  static auto fields(auto& e) { return std::tie(e.device, e.name, e.driver, e.completion_vectors); }
 };
 
 struct DeviceFreed {
@@ -304,16 +305,21 @@ struct QueueCounted {
   bool receives_exact = true;
   bool flushes_exact = true;
   bool in_error = false;
-  Time failed{};  // when the QP went into the error state
+  Time failed{};                  // when the QP went into the error state
+  bool awaits_last_send = false;  // the completion of the last signaled send has not been polled
   static auto fields(auto& e) {
     return std::tie(e.qp, e.sends, e.receives, e.signaled, e.has_srq, e.self_polled, e.sends_drained,
                     e.receives_drained, e.sends_exact, e.receives_exact, e.flushes_exact, e.in_error,
-                    e.failed);
+                    e.failed, e.awaits_last_send);
   }
 
-  // Counts only signaled sends, because nothing shows when an unsignaled send has finished.
+  // Counts only signaled sends, because nothing shows when an unsignaled send has finished. Unsignaled sends
+  // are flushed too, so the difference can be too low.
   std::uint64_t outstanding_sends() const {
-    return sends_drained ? 0 : signaled - std::min(signaled, sends.completed + sends.flushed);
+    return sends_drained
+               ? 0
+               : std::max<std::uint64_t>(signaled - std::min(signaled, sends.completed + sends.flushed),
+                                         awaits_last_send ? 1 : 0);
   }
   std::uint64_t outstanding_receives() const {
     return receives_drained || has_srq
@@ -353,7 +359,8 @@ struct MemorySnapshot {
   std::vector<SurvivingMemory> sites;
   Time taken{};               // when the collector read the list
   bool missed_frees = false;  // the kernel skipped a probe, so some of the listed memory may have been freed
-  static auto fields(auto& e) { return std::tie(e.sites, e.taken, e.missed_frees); }
+  std::vector<std::uint64_t> objects;  // for each site, how many objects its blocks were allocated for
+  static auto fields(auto& e) { return std::tie(e.sites, e.taken, e.missed_frees, e.objects); }
 };
 
 // The shim saw something wrong on a program's data path. The meaning of the fields depends on `anomaly`.
@@ -390,13 +397,20 @@ struct KernelMessage {
   static auto fields(auto& e) { return std::tie(e.text); }
 };
 
+// A test suite has announced its next test in the kernel's log.
+struct TestBegan {
+  std::string name;
+  Time began{};
+  static auto fields(auto& e) { return std::tie(e.name, e.began); }
+};
+
 using EventPayload =
     std::variant<Tick, SessionStarted, CommandEnded, Settled, SessionEnded, NameDefined, StackDefined,
                  DeviceDescribed, DeviceFreed, ModuleLoaded, ModuleUnloaded, Created, Bound, CmStateChanged,
                  Released, DestroyRefused, CallEntered, CallReturned, WorkersSampled, NetlinkSnapshot, Lost,
                  Unchecked, SettlingBegan, ProcessStarted, ProcessEnded, CreateFailed, HandleMisused,
                  Bypassed, QueueCounted, Reinitialised, MemorySnapshot, AnomalySeen, FallibleCall,
-                 KernelMessage>;
+                 KernelMessage, TestBegan>;
 
 struct Event {
   Time time{};  // never earlier than the time of the previous event

@@ -59,6 +59,7 @@ struct Finding {
   std::string owner;  // empty if the evidence does not say
   std::vector<std::string> devices;
   std::vector<int> ranks;
+  std::vector<std::string> tests;  // those of a test suite's tests during which it arose
   std::string message;
   std::vector<std::string> explanation;
   std::string hint;

@@ -56,6 +56,7 @@ constexpr auto modules = std::to_array<Module>({
     {"rds_rdma", Role::protocol, "rds_ib_* rds_iw_*", "net/rds/ib"},
     {"9pnet_rdma", Role::protocol, "p9_rdma_*", "9p/trans_rdma.c"},
     {"ko2iblnd", Role::protocol, "kiblnd_*", "o2iblnd/"},
+    {"ib_uverbs_support", Role::core, "", "infiniband/core/ucaps.c"},
     {"ib_uverbs", Role::core, "ib_uverbs_* uverbs_*", "infiniband/core/uverbs"},
     {"ib_umad", Role::core, "ib_umad_*", "infiniband/core/user_mad.c"},
     {"rdma_ucm", Role::core, "ucma_*", "infiniband/core/ucma.c"},
@@ -130,6 +131,8 @@ bool is_core_module(std::string_view module) {
   return std::ranges::any_of(modules,
                              [&](const Module& m) { return m.role == Role::core && m.name == module; });
 }
+
+bool serves_background_traffic(std::string_view module) { return fits_any(module, "ib_ipoib smc"); }
 
 bool is_core_frame(const Frame& frame) {
   if (frame.module != kernel_image) return is_core_module(frame.module);

@@ -20,6 +20,8 @@ enum class Role : std::uint8_t {
 
 Role role_of(const Frame& frame);
 bool is_core_module(std::string_view module);
+// Such a module makes objects for the host's other traffic, and keeps them for minutes after their last use.
+bool serves_background_traffic(std::string_view module);
 // Built-in code has no module, so there the source file decides, or else the function's name.
 bool is_core_frame(const Frame& frame);
 // Gives each frame of built-in code the module that it would belong to, or else vmlinux.

@@ -38,6 +38,7 @@ void fold(Finding& finding, const Finding& same) {
   finding.count += same.count;
   if (same.bytes) finding.bytes = finding.bytes.value_or(0) + *same.bytes;
   add_missing(finding.devices, same.devices);
+  add_missing(finding.tests, same.tests);
   add_missing(finding.ranks, same.ranks);
   std::sort(finding.ranks.begin(), finding.ranks.end());
   finding.objects.insert(finding.objects.end(), same.objects.begin(), same.objects.end());

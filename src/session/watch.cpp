@@ -32,7 +32,7 @@ class Watch {
       : options_(watch),
         session_(Space::kernel, session, outputs, {SIGINT, SIGTERM, SIGHUP}),
         collector_(watch.collector, session_.origin(), session_.emitter()),
-        kmsg_(session_.emitter()) {}
+        kmsg_(session_.emitter(), std::chrono::duration_cast<Time>(session_.origin().time_since_epoch())) {}
 
   Report run() {
     collector_.poll();

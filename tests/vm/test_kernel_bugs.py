@@ -33,12 +33,13 @@ CHECKED_IN_DETAIL = {"isert-reinit", "nvmet-qp-leak", "nvmet-slow-release", "rdm
                      "rxe-no-completion"}
 
 
-def diagnose(name):
+def diagnose(name, *arguments, also=()):
     """Runs the bug's scenario, checks the whole diagnosis, and returns the result."""
-    result = rdmasan("lab", "--bug", name, *QUICK_VERDICT)
+    result = rdmasan("lab", "--bug", name, *QUICK_VERDICT, *arguments)
     found = sorted("{severity} {rule} {resource} {owner}".format(**finding) for finding in result.findings
                    if finding["rule"] != "growth" or not finding["caused_by"])  # a slow leak also shows as growth
-    assert (result.status, found) == DIAGNOSES[name], result.text
+    status, expected = DIAGNOSES[name]
+    assert (result.status, found) == (status, [*expected, *also]), result.text
     assert result.report["complete"] and result.report["observed"]["created"] > 0, result.text
     return result
 
@@ -86,6 +87,19 @@ def test_storm_with_a_true_leak_says_leak():
 @pytest.mark.parametrize("name", [name for name in BUGS if name not in CHECKED_IN_DETAIL])
 def test_further_bug_is_diagnosed(name):
     diagnose(name)
+
+
+@full
+@pytest.mark.parametrize("name", ["rpcrdma-pd", "isert-reinit", "rdmavt-cq", "nvmet-slow-release"])
+def test_founding_bug_is_diagnosed_on_a_current_kernel(name):
+    diagnose(name, "--kernel", "debian-7.3")
+
+
+@full
+def test_undrained_rds_is_diagnosed_on_a_current_kernel():
+    # Unloading rds_rdma crashes this kernel even without the edit, so the device is removed. Both ends then hang.
+    diagnose("rds-undrained", "--kernel", "debian-7.3", "--scenario", "rds-removal",
+             also=["warning undrained-qp qp rds_rdma"])
 
 
 @full

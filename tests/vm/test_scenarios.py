@@ -13,11 +13,17 @@ REPEATABLE = [name for name in QUICK if name != "nfs-removal"] + [
     "nfs-refused", "srp", "nvme-storm", "nvme-port-removal", "nvme-srq",
 ]
 RUNS = int(os.environ.get("RDMASAN_RUNS", 1))
+RDS_BUG = ("rds", "debian-7.3")  # docs/kernel-bugs.md describes this true bug
 PD_LEAK = [("leak", "pd", "rpcrdma", 1)]
 
 
-@pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize("name", QUICK + [pytest.param(name, marks=pytest.mark.full) for name in SLOW])
+def stock_case(name, kernel):
+    is_quick = name == "nvme" if kernel == "debian-7.3" else name in QUICK
+    return pytest.param(name, kernel, marks=[] if is_quick else pytest.mark.full)
+
+
+@pytest.mark.parametrize("name, kernel", [stock_case(name, kernel) for name in QUICK + SLOW for kernel in KERNELS
+                                          if (name, kernel) != RDS_BUG])
 def test_stock_kernel_is_clean(name, kernel):
     rdmasan("lab", "--kernel", kernel, "--scenario", name).assert_clean()
 
@@ -25,9 +31,16 @@ def test_stock_kernel_is_clean(name, kernel):
 @pytest.mark.full
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_stock_kernel_stays_clean_in_one_boot(kernel, tmp_path):
-    cases = Cases(tmp_path, "repeats.sh", "--kernel", kernel, arguments=[str(RUNS), *REPEATABLE])
-    for name in REPEATABLE:
+    names = [name for name in REPEATABLE if (name, kernel) != RDS_BUG]
+    cases = Cases(tmp_path, "repeats.sh", "--kernel", kernel, arguments=[str(RUNS), *names])
+    for name in names:
         cases[name].assert_clean()
+
+
+@pytest.mark.full
+def test_stock_rds_is_unloaded_under_its_own_shutdown_work():
+    result = rdmasan("lab", "--scenario", RDS_BUG[0], "--kernel", RDS_BUG[1])
+    assert result.status == 23 and "rds_ib_incoming" in result.only(rule="log-slab")["message"], result.text
 
 
 def test_leaked_pd_is_named_at_driver_unload_and_again_from_the_trace_and_the_console():

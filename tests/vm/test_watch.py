@@ -36,6 +36,7 @@ def test_rw_context_that_outlives_its_qp_is_a_leak(misuse):
     result = misuse["transfer"]
     assert (result.status, result.summary) == (23, each("leak", "rw_ctx")), result.text
     assert "start_transfer" in functions(result.findings[0]) and result.findings[0]["bytes"] > 0
+    assert result.findings[0]["tests"] == ["rw/001"]
 
 
 def test_refused_destroy_replaces_the_leak_and_names_its_holder(misuse):

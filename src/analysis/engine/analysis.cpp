@@ -31,6 +31,10 @@ void Analysis::add(const RuleEntry& entry, std::unique_ptr<Rule> rule) {
 void Analysis::accept(const Event& event) {
   if (const auto* started = std::get_if<SessionStarted>(&event.what)) start_rules(started->space);
   if (const auto* message = std::get_if<KernelMessage>(&event.what)) kernel_log_.read(*message);
+  if (const auto* test = std::get_if<TestBegan>(&event.what)) {
+    tests_.add(*test);
+    kernel_log_.begin_test(test->name);
+  }
   for (Rule* rule : observers_[event.what.index()]) rule->observe(event, ledger_);
   coverage_.observe(event, ledger_);
   if (const auto* released = std::get_if<Released>(&event.what)) queues_.observe(*released, ledger_);
@@ -54,7 +58,10 @@ Report Analysis::report() const {
   for (const auto& [entry, rule] : rules_) {
     const std::size_t first = report.findings.size();
     rule->conclude(ledger_, report.findings);
-    for (Finding& finding : std::span(report.findings).subspan(first)) finding.rule = entry;
+    for (Finding& finding : std::span(report.findings).subspan(first)) {
+      finding.rule = entry;
+      tests_.name_tests(finding, ledger_);
+    }
     fold_repeats(report.findings, first);
   }
   int id = 0;

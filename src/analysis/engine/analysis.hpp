@@ -8,6 +8,7 @@
 #include "analysis/engine/kernel_log.hpp"
 #include "analysis/engine/queue_history.hpp"
 #include "analysis/engine/rule.hpp"
+#include "analysis/engine/test_markers.hpp"
 #include "analysis/rules/common/gained.hpp"
 
 namespace rdmasan {
@@ -33,6 +34,7 @@ class Analysis : public EventSink {
   QueueHistory queues_;
   HistoryRecorder history_;
   KernelLog kernel_log_;
+  TestMarkers tests_;
   std::vector<std::pair<const RuleEntry*, std::unique_ptr<Rule>>> rules_;
   std::array<std::vector<Rule*>, std::variant_size_v<EventPayload>> observers_;  // by type of event
 };

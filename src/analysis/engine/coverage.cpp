@@ -6,6 +6,7 @@
 
 #include "analysis/support/fate.hpp"
 #include "base/text.hpp"
+#include "model/kernel_names.hpp"
 
 namespace rdmasan {
 namespace {
@@ -75,11 +76,29 @@ void Coverage::observe(const Event& event, const Ledger& ledger) {
   if (const auto* snapshot = std::get_if<NetlinkSnapshot>(&event.what)) compare(*snapshot, ledger);
   if (const auto* bypass = std::get_if<Bypassed>(&event.what)) bypass_ = *bypass;
   if (const auto* lost = std::get_if<Lost>(&event.what)) losses_[lost->reason] += lost->count;
+  if (const auto* created = std::get_if<Created>(&event.what)) {
+    const bool is_new = (created->traits & trait::preexisting) == 0;
+    ((created->traits & trait::of_process) != 0 ? saw_process_objects_ : saw_judged_objects_) |= is_new;
+  }
+  if (const auto* released = std::get_if<Released>(&event.what)) on_release(released->object, ledger);
   if (const auto* unchecked = std::get_if<Unchecked>(&event.what)) {
     Gap& gap = unchecked_[unchecked->what];
     gap.spoils_verdict |= unchecked->spoils_verdict;
     if (!unchecked->subject.empty()) gap.subjects.insert(unchecked->subject);
   }
+}
+
+void Coverage::on_release(ObjectId id, const Ledger& ledger) {
+  if (ledger.session().start.space != Space::kernel) return;
+  const Object* object = ledger.find(id);
+  if (object == nullptr) return;
+  (object->domain() == Domain::uverbs ? saw_process_objects_ : saw_judged_objects_) = true;
+  const QueueCounted* counts = ledger.queue(id);
+  if (counts != nullptr && !counts->sends_exact && counts->outstanding_sends() > 0 &&
+      !is_core_module(ledger.owner_name(*object)))
+    unchecked_
+        ["whether {} polled all signaled sends before destroying a QP, because the kernel skipped a kprobe"]
+            .subjects.insert(ledger.owner_name(*object));
 }
 
 std::string Coverage::text_of(const std::string& what, const Gap& gap) {
@@ -99,6 +118,9 @@ void Coverage::compare(const NetlinkSnapshot& snapshot, const Ledger& ledger) {
       found.insert({listing.device, listing.resource, false, number});
   }
   for (const auto& [id, object] : ledger.objects()) {
+    // Whether netlink lists a driver's own QPs depends on the kernel.
+    if (!object.has(trait::listed) && object.resource == Resource::qp)
+      found.erase({object.device, Resource::qp, false, object.number});
     if (!object.has(trait::listed) || !listed_kinds.contains({object.device, object.resource})) continue;
     const bool agreed = found.erase({object.device, object.resource, false, object.number}) > 0;
     // The kernel unlists an object before the driver can block on it, or refuse to destroy it.
@@ -162,6 +184,9 @@ void Coverage::conclude(const Ledger& ledger, Report& report) const {
                               ? "no RDMA resource was created or released; check that the workload uses RDMA"
                               : "the program made no RDMA resource through libibverbs or librdmacm; check "
                                 "that it did not fall back to TCP";
+  } else if (saw_process_objects_ && !saw_judged_objects_) {
+    report.not_observed =
+        "only processes used RDMA, and `watch` does not judge what they leave; use `rdmasan run`";
   }
 }
 

@@ -42,10 +42,12 @@ class Coverage {
   };
 
   static std::string text_of(const std::string& what, const Gap& gap);
+  void on_release(ObjectId id, const Ledger& ledger);
   void compare(const NetlinkSnapshot& snapshot, const Ledger& ledger);
 
   std::set<Difference> differences_;
   int rounds_ = 0;
+  bool saw_judged_objects_ = false, saw_process_objects_ = false;
   std::map<std::string, std::uint64_t> losses_;
   std::optional<Bypassed> bypass_;
   std::map<std::string, Gap> unchecked_;

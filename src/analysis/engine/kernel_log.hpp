@@ -9,6 +9,7 @@ namespace rdmasan {
 class KernelLog {
  public:
   void read(const KernelMessage& message) { explainer_.read_message(message.text); }
+  void begin_test(const std::string& name) { explainer_.begin_test(name); }
 
   // Appends the log's findings to the rules', which must be numbered from 1. One cause gives one error, so a
   // report that one of the rules' findings explains becomes a note beside that finding.

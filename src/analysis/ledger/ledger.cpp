@@ -110,6 +110,7 @@ void Ledger::on(const DeviceDescribed& event) {
   Device& device = devices_[event.device];
   if (event.name != NameId::none) device.name = names_.own(event.name);
   if (event.driver != NameId::none) device.driver = names_.own(event.driver);
+  device.completion_vectors = std::max(device.completion_vectors, event.completion_vectors);
 }
 
 void Ledger::on(const DeviceFreed& event) {

@@ -18,6 +18,7 @@ namespace rdmasan {
 struct Device {
   NameId name{};
   NameId driver{};
+  std::uint32_t completion_vectors = 0;
   std::optional<Time> freed;
   StackId freed_stack{};
 };

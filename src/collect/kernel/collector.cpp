@@ -25,6 +25,8 @@ Collector::Collector(const CollectorOptions& options, std::chrono::steady_clock:
     out_.emit(Unchecked{"this kernel has no " + missing, true});
   if (probes_.has_all_checks() && probes_.counters().last_missed_kprobe_ns == UINT64_MAX)
     out_.emit(Unchecked{"whether the counts of work requests are exact, which needs CONFIG_KALLSYMS_ALL"});
+  for (const std::string& name : probes_.unknown_api())
+    out_.emit(Unchecked{"what this kernel does with {}, which rdmasan does not know yet", false, name});
   if (!options.all_checks)
     out_.emit(Unchecked{"work requests, rw contexts and drivers' memory (--checks lifecycle)"});
   // Netlink is asked after the probes are attached, so that no object is missed by both. An object that both
@@ -34,13 +36,22 @@ Collector::Collector(const CollectorOptions& options, std::chrono::steady_clock:
 
 void Collector::on_record(const record& next) {
   out_.advance(duration_cast<Time>(std::chrono::nanoseconds(next.time) - origin_.time_since_epoch()));
+  if (next.type == RECORD_QUEUE) {
+    // The record's own value lacks the skips that only the kernel has counted.
+    queue_record final_counts = whole<queue_record>(next);
+    final_counts.head.value =
+        static_cast<__s64>(std::max<std::uint64_t>(next.value, probes_.last_counted_skip_ns()));
+    return translator_.translate(final_counts.head);
+  }
   translator_.translate(next);
   if (!probes_.has_all_checks()) return;
   if (next.type == RECORD_MODULE_FREED) probes_.forget_driver(whole<module_record>(next).name);
+  if (next.type != RECORD_DEVICE) return;
   const auto& device = whole<device_record>(next);
-  if (next.type == RECORD_DEVICE && !probes_.attach_to_driver(device)) {
-    out_.emit(Unchecked{"the work requests on {}, whose driver refuses probes; use --checks lifecycle", true,
-                        device.name[0] != '\0' ? device.name : device.driver});
+  if (const std::string refused = probes_.attach_to_driver(device); !refused.empty()) {
+    out_.emit(
+        Unchecked{"the work requests on {}, whose driver refuses probes; use --checks lifecycle", true,
+                  fmt::format("{} ({})", device.name[0] != '\0' ? device.name : device.driver, refused)});
   }
 }
 
@@ -54,7 +65,7 @@ void Collector::poll() {
 }
 
 void Collector::read_counters(bool is_last) {
-  note_losses(skipped_, probes_.skipped_calls(Skip::loses_event),
+  note_losses(skipped_, probes_.lost_calls(),
               "the kernel skipped a probe that was interrupted on the same CPU; run it again");
   if (!probes_.has_all_checks()) return;
   note_losses(overflowed_, probes_.counters().full_maps,
@@ -65,7 +76,8 @@ void Collector::read_counters(bool is_last) {
 
 void Collector::snapshot_queues(bool all) {
   const auto queues = probes_.queues();
-  const std::uint64_t last_missed_kprobe_ns = probes_.counters().last_missed_kprobe_ns;
+  const std::uint64_t last_missed_kprobe_ns =
+      std::max<std::uint64_t>(+probes_.counters().last_missed_kprobe_ns, probes_.last_counted_skip_ns());
   std::unordered_map<ObjectId, std::uint64_t> failed;
   for (const auto& [address, counted] : queues) {
     const ObjectId qp = registry_.at(address);
@@ -86,9 +98,8 @@ void Collector::snapshot_queues(bool all) {
 void Collector::snapshot_memory() {
   DriverMemory& memory = translator_.driver_memory();
   if (!memory.has_dead_objects() && !had_survivors_) return;
-  MemorySnapshot snapshot{.taken = out_.now()};
-  snapshot.sites = memory.survivors(probes_.blocks(), out_.now(),
-                                    [&](std::uint64_t key) { return translator_.stack(key); });
+  MemorySnapshot snapshot = memory.survivors(probes_.blocks(), out_.now(),
+                                             [&](std::uint64_t key) { return translator_.stack(key); });
   snapshot.missed_frees = !snapshot.sites.empty() && probes_.skipped_calls(Skip::loses_free) > 0;
   if (std::exchange(had_survivors_, !snapshot.sites.empty()) || had_survivors_)
     out_.emit(std::move(snapshot));

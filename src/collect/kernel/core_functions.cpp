@@ -48,10 +48,23 @@ void CoreFunctions::add(std::uint32_t btf_id) {
   if (parsed == nullptr) throw system_failure("cannot read the kernel's BTF", "it may need a newer libbpf");
   for (__u32 id = base == nullptr ? 1 : btf__type_cnt(base), end = btf__type_cnt(parsed); id < end; ++id) {
     const btf_type* type = btf__type_by_id(parsed, id);
+    if (btf_is_enum(type) &&
+        btf__name_by_offset(parsed, type->name_off) == std::string_view("rdma_restrack_type")) {
+      for (const struct btf_enum& value : std::span(btf_enum(type), btf_vlen(type)))
+        restrack_types_.emplace_back(btf__name_by_offset(parsed, value.name_off));
+    }
     if (btf_is_func(type))
       functions_.emplace_back(btf__name_by_offset(parsed, type->name_off), Function{types.fd.get(), id});
   }
   types_.push_back(std::move(types));
+}
+
+std::vector<std::string_view> CoreFunctions::rdma_names() const {
+  std::vector<std::string_view> names = restrack_types_;
+  for (const auto& [name, function] : functions_) {
+    if (name.starts_with("ib_") || name.starts_with("rdma_")) names.push_back(name);
+  }
+  return names;
 }
 
 std::optional<CoreFunctions::Function> CoreFunctions::find(std::string_view name) const {

@@ -23,6 +23,8 @@ class CoreFunctions {
   CoreFunctions();
 
   std::optional<Function> find(std::string_view name) const;
+  // Returns the names of the RDMA core's functions, and of the types of object that restrack knows.
+  std::vector<std::string_view> rdma_names() const;
 
  private:
   struct Types {
@@ -33,6 +35,7 @@ class CoreFunctions {
   void add(std::uint32_t btf_id);
 
   std::vector<Types> types_;
+  std::vector<std::string_view> restrack_types_;
   std::vector<std::pair<std::string_view, Function>> functions_;
 };
 

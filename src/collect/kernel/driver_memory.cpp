@@ -1,6 +1,7 @@
 #include "collect/kernel/driver_memory.hpp"
 
 #include <map>
+#include <set>
 #include <unordered_set>
 
 namespace rdmasan::kernel {
@@ -18,10 +19,10 @@ void DriverMemory::released(ObjectId object, Time now) {
   }
 }
 
-std::vector<SurvivingMemory> DriverMemory::survivors(
-    const std::vector<std::pair<std::uint64_t, block>>& blocks, Time now,
-    const std::function<StackId(std::uint64_t)>& stack_of) {
-  std::map<std::tuple<StackId, StackId, DeviceId, bool>, SurvivingMemory> sites;
+MemorySnapshot DriverMemory::survivors(const std::vector<std::pair<std::uint64_t, block>>& blocks, Time now,
+                                       const std::function<StackId(std::uint64_t)>& stack_of) {
+  std::map<std::tuple<StackId, StackId, DeviceId, bool>, std::pair<SurvivingMemory, std::set<std::uint64_t>>>
+      sites;
   std::unordered_set<std::uint64_t> still_holding;
   for (const auto& [address, memory] : blocks) {
     const auto dead = dead_.find(memory.creation);
@@ -32,17 +33,21 @@ std::vector<SurvivingMemory> DriverMemory::survivors(
     const bool is_young = now - object.released < deferred_free_grace;
     const StackId stack = stack_of(memory.stack);
     const SurvivingMemory first{stack, object.resource, object.stack, object.device};
-    SurvivingMemory& site =
-        sites.try_emplace({stack, object.stack, object.device, is_young}, first).first->second;
+    auto& [site, creations] =
+        sites.try_emplace({stack, object.stack, object.device, is_young}, first, std::set<std::uint64_t>())
+            .first->second;
+    creations.insert(memory.creation);
     ++site.blocks;
     site.bytes += memory.bytes;
     site.last_release = std::max(site.last_release, object.released);
   }
   std::erase_if(dead_, [&](const auto& entry) { return !still_holding.contains(entry.first); });
-  std::vector<SurvivingMemory> list;
-  list.reserve(sites.size());
-  for (const auto& [key, site] : sites) list.push_back(site);
-  return list;
+  MemorySnapshot snapshot{.taken = now};
+  for (const auto& [key, site] : sites) {
+    snapshot.sites.push_back(site.first);
+    snapshot.objects.push_back(site.second.size());
+  }
+  return snapshot;
 }
 
 }  // namespace rdmasan::kernel

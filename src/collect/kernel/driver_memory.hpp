@@ -17,8 +17,8 @@ class DriverMemory {
 
   bool has_dead_objects() const { return !dead_.empty(); }
   // Sums the blocks of destroyed objects by allocation site, and forgets the objects that have none.
-  std::vector<SurvivingMemory> survivors(const std::vector<std::pair<std::uint64_t, block>>& blocks, Time now,
-                                         const std::function<StackId(std::uint64_t)>& stack_of);
+  MemorySnapshot survivors(const std::vector<std::pair<std::uint64_t, block>>& blocks, Time now,
+                           const std::function<StackId(std::uint64_t)>& stack_of);
 
  private:
   struct Creation {

@@ -19,8 +19,18 @@ constexpr int max_records_at_once = 4096;
 
 }  // namespace
 
-Kmsg::Kmsg(Emitter& emitter)
-    : emitter_(emitter), fd_(::open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
+std::string_view test_named_in(std::string_view line) {
+  // These are the markers of blktests, xfstests, LTP and the kernel's selftests.
+  for (const std::string_view opening :
+       {"run blktests ", "run fstests ", "LTP: starting ", "kselftest: Running tests in "}) {
+    if (line.starts_with(opening))
+      return line.substr(opening.size(), line.find(' ', opening.size()) - opening.size());
+  }
+  return {};
+}
+
+Kmsg::Kmsg(Emitter& emitter, Time origin)
+    : emitter_(emitter), origin_(origin), fd_(::open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
   if (fd_ && ::lseek(fd_.get(), 0, SEEK_END) >= 0) return;
   emitter_.emit(
       Unchecked{fmt::format("the kernel's own reports, for /dev/kmsg: {}", std::strerror(errno)), true});
@@ -37,9 +47,10 @@ void Kmsg::poll() {
       emitter_.emit(
           Unchecked{"kernel messages that were overwritten unread (boot with a larger log_buf_len)", true});
     } else {
-      return;
+      break;
     }
   }
+  last_poll_ = emitter_.now();
 }
 
 // A record is the line "priority,sequence,microseconds,flags;text", followed by lines of properties.
@@ -49,9 +60,16 @@ void Kmsg::read_record(std::string_view record) {
   const std::size_t end = record.find(';');
   const auto fields = split(record.substr(0, end), ',');
   if (end == record.npos || fields.size() < 3) return;
-  // Programs can write to the log too, and their lines must not pass for the kernel's reports.
-  if (leading_number(fields[0]).value_or(0) >= first_user_priority) return;
   const std::uint64_t time = leading_number(fields[2]).value_or(0);
+  // Programs can write to the log too, and their lines must not pass for the kernel's reports.
+  if (leading_number(fields[0]).value_or(0) >= first_user_priority) {
+    // The log's clock drifts from ours, but the line was certainly written since the last poll.
+    const Time began =
+        std::clamp(Time(std::chrono::microseconds(time)) - origin_, last_poll_, emitter_.now());
+    if (const std::string_view test = test_named_in(record.substr(end + 1)); !test.empty())
+      emitter_.emit(TestBegan{std::string(test), began});
+    return;
+  }
   std::string line =
       fmt::format("[{:5}.{:06}] {}", time / 1'000'000, time % 1'000'000, record.substr(end + 1));
   if (filter_.read_message(line)) emitter_.emit(KernelMessage{std::move(line)});

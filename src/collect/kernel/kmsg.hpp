@@ -6,10 +6,15 @@
 
 namespace rdmasan::kernel {
 
+// Returns the name of the test that a line announces, such as "nvme/003", or nothing.
+std::string_view test_named_in(std::string_view line);
+
 // Follows the kernel's log from now on, and emits the lines of warnings and oopses, with their context.
+// It also emits the markers that test suites write there.
 class Kmsg {
  public:
-  explicit Kmsg(Emitter& emitter);
+  // `origin` is the session's start on the kernel's clock.
+  Kmsg(Emitter& emitter, Time origin);
 
   void poll();
 
@@ -17,6 +22,8 @@ class Kmsg {
   void read_record(std::string_view record);
 
   Emitter& emitter_;
+  Time origin_;
+  Time last_poll_{};
   UniqueFd fd_;
   explain::Explainer filter_{explain::Origin::own_session};
 };

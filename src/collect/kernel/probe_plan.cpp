@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/ascii.hpp"
 #include "base/failure.hpp"
 #include "collect/kernel/probe_table.hpp"
 
@@ -15,12 +16,15 @@ bool needs_all_checks(Group group) {
   return group == Group::queues || group == Group::rw_contexts || group == Group::memory;
 }
 
+bool is_trampoline(Hook hook) { return hook == Hook::fentry || hook == Hook::fexit; }
+
 std::optional<std::string_view> target_of(const Probe& probe, const KernelFeatures& kernel) {
   const auto found = std::ranges::find_if(probe.targets, kernel.has_function);
   if (found != probe.targets.end()) return *found;
-  // Kprobes and tracepoints need no BTF, so only attaching them shows whether their target exists.
-  const bool needs_btf = probe.hooks.front() == Hook::fentry || probe.hooks.front() == Hook::fexit;
-  return needs_btf ? std::nullopt : std::optional(probe.targets.back());
+  // Kprobes and tracepoints need no BTF, so a required one is left to fail when it is attached.
+  return is_trampoline(probe.hooks.front()) || probe.need != Need::required
+             ? std::nullopt
+             : std::optional(probe.targets.back());
 }
 
 }  // namespace
@@ -36,11 +40,15 @@ Plan plan(std::span<const Probe> table, const KernelFeatures& kernel, bool all_c
       planned.insert(probe.name);
       for (const Hook hook : probe.hooks) {
         const std::string name = fmt::format("{}_{}", hook_names.at(static_cast<int>(hook)), probe.name);
+        // Of a function's programs the newest runs first, so a spare is attached before its program.
+        if (kernel.is_preemptible && is_trampoline(hook) && probe.skip == Skip::loses_event)
+          result.programs.push_back(
+              {"spare_" + name, hook, std::string(*target), probe.phase, Skip::harmless, true});
         result.programs.push_back({name, hook, std::string(*target), probe.phase, probe.skip});
       }
     } else if (probe.need == Need::optional) {
       dropped.push_back(&probe);
-    } else {
+    } else if (probe.need == Need::required) {
       throw Failure(fmt::format("this kernel has no {} that could be probed", probe.targets.back()),
                     "check CONFIG_INFINIBAND and CONFIG_INFINIBAND_ADDR_TRANS; if both are set, rdmasan does "
                     "not know this kernel yet");
@@ -52,6 +60,25 @@ Plan plan(std::span<const Probe> table, const KernelFeatures& kernel, bool all_c
   const auto turn = [](const PlannedProgram& p) { return std::pair(p.phase, p.hook != Hook::fexit); };
   std::ranges::stable_sort(result.programs, {}, turn);
   return result;
+}
+
+std::string_view probed_function(std::string_view op) { return op.substr(0, op.rfind("_nodrain")); }
+
+std::set<std::string> unknown_api(std::span<const Probe> table, const std::vector<std::string_view>& names) {
+  constexpr std::string_view families = "rdma_rw_ctx_* RDMA_RESTRACK_* ib_drain_*";
+  // Counters belong to the administrator, an SRQ's work is not counted, and the others make and release
+  // nothing.
+  constexpr std::string_view known =
+      "rdma_rw_ctx_wrs rdma_rw_ctx_post ib_drain_qp_done ib_drain_srq RDMA_RESTRACK_PD RDMA_RESTRACK_CQ "
+      "RDMA_RESTRACK_QP RDMA_RESTRACK_CM_ID "
+      "RDMA_RESTRACK_MR RDMA_RESTRACK_CTX RDMA_RESTRACK_SRQ RDMA_RESTRACK_COUNTER RDMA_RESTRACK_MAX";
+  std::set<std::string> unknown;
+  for (const std::string_view name : names) {
+    if (fits_any(name, families) && !fits_any(name, known) &&
+        std::ranges::count(table, name, &Probe::name) == 0)
+      unknown.emplace(name);
+  }
+  return unknown;
 }
 
 }  // namespace rdmasan::kernel

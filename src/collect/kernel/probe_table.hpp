@@ -29,17 +29,20 @@ enum class Phase {
   per_device,  // attached when a device is first seen, to the functions that its ops point to
 };
 
-// What happens if the kernel lacks the function. Only fentry and fexit probes can be optional.
+// What happens if the kernel lacks the function.
 enum class Need {
-  required,  // `watch` fails
-  optional,  // the report says what was not checked, unless the probe's stand-in is attached
+  required,   // `watch` fails
+  optional,   // the report says what was not checked, unless the probe's stand-in is attached
+  if_exists,  // nothing; the function is exported, so it cannot have been inlined away, and nobody can call
+              // it
 };
 
 // What it means when the kernel skips a call of the program, because it was running on that CPU already.
 enum class Skip {
   loses_event,
-  loses_free,  // a block of driver memory may then look leaked
-  harmless,    // it only hides something, or it is a kprobe, whose skips are detected by other means
+  loses_free,   // a block of driver memory may then look leaked
+  loses_count,  // the counts of work requests or rw contexts may then be wrong
+  harmless,     // it only hides something
 };
 
 // One probed function or tracepoint. It has a BPF program for each hook, such as FENTRY(name).
@@ -59,6 +62,7 @@ std::span<const Probe> probe_table();
 struct KernelFeatures {
   std::function<bool(std::string_view)> has_function;  // according to its BTF
   bool has_modules = true;
+  bool is_preemptible = false;
 };
 
 struct PlannedProgram {
@@ -67,6 +71,7 @@ struct PlannedProgram {
   std::string target;
   Phase phase;
   Skip skip;
+  bool is_spare = false;  // programs.bpf.h explains spares
 };
 
 struct Plan {
@@ -76,5 +81,14 @@ struct Plan {
 
 // Decides which programs a kernel gets. Throws if the kernel lacks the function of a required probe.
 Plan plan(std::span<const Probe> table, const KernelFeatures& kernel, bool all_checks);
+
+// Returns the function to probe for a device's post op. An op that ends in _nodrain is an inline stub, which
+// takes no kprobe. The function that it calls has the same first arguments, and also sees the driver's own
+// drain markers.
+std::string_view probed_function(std::string_view op);
+
+// Returns those of the kernel's functions and enumerators that make or release objects which no probe
+// follows.
+std::set<std::string> unknown_api(std::span<const Probe> table, const std::vector<std::string_view>& names);
 
 }  // namespace rdmasan::kernel

@@ -8,11 +8,13 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <thread>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "collect/kernel/core_functions.hpp"
+#include "collect/kernel/requirements.hpp"
 #include "symbols/kernel_symbols.hpp"
 #include "watch.skel.h"
 
@@ -36,6 +38,10 @@ int keep_warning(libbpf_print_level level, const char* format, va_list arguments
   return 0;
 }
 
+std::uint64_t now_ns() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
 Failure libbpf_failure(const std::string& action) {
   constexpr std::size_t max_shown = 1500;  // a verifier log says what is wrong at its end
   const std::string cause = system_failure(action).what();
@@ -45,20 +51,29 @@ Failure libbpf_failure(const std::string& action) {
 }
 
 template <class Value>
-std::vector<std::pair<std::uint64_t, Value>> contents_of(const bpf_map* map) {
-  constexpr __u32 batch = 1024;
-  std::vector<std::uint64_t> keys(batch);
-  std::vector<Value> values(batch);
+std::vector<std::pair<std::uint64_t, Value>> contents_of(const bpf_link* reader) {
+  const UniqueFd stream(bpf_iter_create(bpf_link__fd(reader)));
   std::vector<std::pair<std::uint64_t, Value>> contents;
-  std::uint64_t position = 0;
-  for (int error = 0, round = 0; error == 0; ++round) {
-    __u32 count = batch;
-    error = bpf_map_lookup_batch(bpf_map__fd(map), round == 0 ? nullptr : &position, &position, keys.data(),
-                                 values.data(), &count, nullptr);
-    for (__u32 i = 0; i < count && (error == 0 || error == -ENOENT); ++i)
-      contents.emplace_back(keys[i], values[i]);
+  struct {
+    std::uint64_t key;
+    Value value;
+  } entries[256];  // NOLINT(*-avoid-c-arrays): it is read as bytes
+  for (std::size_t size = sizeof entries; size == sizeof entries;) {
+    const auto got = read_fully(stream.get(), {reinterpret_cast<char*>(entries), sizeof entries});
+    if (!got) throw system_failure("cannot read a BPF map", tracing_remedy);
+    size = *got;
+    for (const auto& [key, value] : std::span(entries, size / sizeof entries[0]))
+      contents.emplace_back(key, value);
   }
   return contents;
+}
+
+bpf_link* attach_reader(const bpf_program* program, const bpf_map* map) {
+  bpf_iter_link_info target{.map = {static_cast<__u32>(bpf_map__fd(map))}};
+  const bpf_iter_attach_opts options{
+      .sz = sizeof options, .link_info = &target, .link_info_len = sizeof target};
+  if (bpf_link* link = bpf_program__attach_iter(program, &options)) return link;
+  throw libbpf_failure("cannot attach the reader of a BPF map");
 }
 
 // While it lives, libbpf takes the targets of fentry and fexit programs from the plan, and does not search.
@@ -113,7 +128,8 @@ Probes::Probes(std::size_t ring_bytes, bool all_checks, Reader reader)
   if (all_checks && try_read_file("/sys/kernel/debug/kprobes/enabled") == "0\n")
     missing_.emplace_back("kprobes at present; write 1 to /sys/kernel/debug/kprobes/enabled");
   const auto has_function = [&](std::string_view name) { return functions.find(name).has_value(); };
-  plan_ = plan(probe_table(), {has_function, fs::exists("/proc/modules")}, all_checks);
+  plan_ = plan(probe_table(), {has_function, fs::exists("/proc/modules"), is_preemptible()}, all_checks);
+  unknown_api_ = kernel::unknown_api(probe_table(), functions.rdma_names());
   for (const std::string& function : plan_.missing)
     missing_.push_back(function + " to probe; it may have been inlined");
 
@@ -123,10 +139,13 @@ Probes::Probes(std::size_t ring_bytes, bool all_checks, Reader reader)
     if (!skeleton_) throw libbpf_failure("cannot open the BPF programs");
     bpf_map__set_max_entries(skeleton_->maps.ring, ring_bytes);
     skeleton_->rodata->all_checks = all_checks;
+    skeleton_->rodata->has_spares = std::ranges::any_of(plan_.programs, &PlannedProgram::is_spare);
     bpf_program* program = nullptr;
     bpf_object__for_each_program(program, skeleton_->obj) bpf_program__set_autoload(program, false);
     for (const PlannedProgram& planned : plan_.programs) bpf_program__set_autoload(program_of(planned), true);
     bpf_program__set_autoload(skeleton_->progs.raw_tp_softirq_entry, detects_missed_kprobes);
+    for (bpf_program* of_map : {skeleton_->progs.read_queues, skeleton_->progs.read_blocks})
+      bpf_program__set_autoload(of_map, all_checks);
     if (!detects_missed_kprobes) skeleton_->bss->counters.last_missed_kprobe_ns = UINT64_MAX;
     return watch_bpf__load(skeleton_.get()) == 0;
   };
@@ -144,6 +163,11 @@ Probes::Probes(std::size_t ring_bytes, bool all_checks, Reader reader)
   epoll_event edge{.events = EPOLLIN | EPOLLET};
   ::epoll_ctl(wakeups_.get(), EPOLL_CTL_ADD, bpf_map__fd(skeleton_->maps.ring), &edge);
   attach();
+  // Until now some spares were working alone.
+  unrescued_at_start_ = unrescued_calls();
+  if (!all_checks) return;
+  queue_reader_ = {attach_reader(skeleton_->progs.read_queues, skeleton_->maps.queues), bpf_link__destroy};
+  block_reader_ = {attach_reader(skeleton_->progs.read_blocks, skeleton_->maps.blocks), bpf_link__destroy};
 }
 
 bpf_program* Probes::program_of(const PlannedProgram& planned) const {
@@ -162,34 +186,45 @@ void Probes::attach() {
   }
 }
 
-bool Probes::attach_to_driver(const device_record& device) {
+std::vector<Probes::Link> Probes::attach_to_op(std::size_t op, const std::string& module,
+                                               const std::string& function) {
   const auto& programs = skeleton_->progs;
   const std::array<std::pair<bpf_program*, bpf_program*>, DRIVER_OPS> entry_and_return{
       {{programs.kprobe_driver_post_send, programs.kretprobe_driver_post},
        {programs.kprobe_driver_post_recv, programs.kretprobe_driver_post},
        {programs.kprobe_driver_poll_cq, programs.kretprobe_driver_poll_cq}}};
+  const std::string target = module == kernel_image ? function : module + ':' + function;
+  std::vector<Link> links;
+  links.emplace_back(attach_program(entry_and_return.at(op).second, Hook::kretprobe, target),
+                     bpf_link__destroy);
+  links.emplace_back(attach_program(entry_and_return.at(op).first, Hook::kprobe, target), bpf_link__destroy);
+  if (!links.front() || !links.back()) links.clear();
+  return links;
+}
+
+std::string Probes::attach_to_driver(const device_record& device) {
   for (std::size_t op = 0; op < DRIVER_OPS; ++op) {
     const auto frame = KernelFrame::parse(device.ops[op]);
-    if (!frame) return true;  // this driver takes no work requests from the kernel
-    const bool is_built_in = frame->module == kernel_image;
-    const std::string target = is_built_in ? frame->function : frame->module + ':' + frame->function;
-    std::vector<Link>& links = driver_links_[frame->module][frame->function];
-    if (links.empty()) {
-      const auto [on_entry, on_return] = entry_and_return[op];
-      links.emplace_back(attach_program(on_return, Hook::kretprobe, target), bpf_link__destroy);
-      links.emplace_back(attach_program(on_entry, Hook::kprobe, target), bpf_link__destroy);
-    }
-    if (links.front() && links.back()) continue;
+    if (!frame) return {};  // this driver takes no work requests from the kernel
+    const auto& [function, module, offset, size] = *frame;
+    std::vector<Link>& links = driver_links_[module][function];
+    if (links.empty()) links = attach_to_op(op, module, std::string(probed_function(function)));
+    if (links.empty()) links = attach_to_op(op, module, function);
+    if (!links.empty()) continue;
     // The failure is no refusal if the driver has been unloaded in the meantime.
-    return !is_built_in && try_read_file(fs::path("/sys/module") / frame->module / "initstate") != "live\n";
+    const bool is_gone =
+        module != kernel_image && try_read_file(fs::path("/sys/module") / module / "initstate") != "live\n";
+    return is_gone ? "" : fmt::format("{} in {}", function, module);
   }
   const __u8 probed = 1;
-  return bpf_map_update_elem(bpf_map__fd(skeleton_->maps.probed_devices), &device.head.device, &probed,
-                             BPF_ANY) == 0;
+  if (bpf_map_update_elem(bpf_map__fd(skeleton_->maps.probed_devices), &device.head.device, &probed,
+                          BPF_ANY) == 0)
+    return {};
+  return "too many devices";
 }
 
 void Probes::drain() {
-  drain_began_ = std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  drain_began_ = now_ns();
   epoll_event edge{};
   ::epoll_wait(wakeups_.get(), &edge, 1, 0);
   ring_buffer__consume(ring_.get());
@@ -221,11 +256,32 @@ bool Probes::has_all_checks() const { return skeleton_->rodata->all_checks; }
 const volatile counters& Probes::counters() const { return skeleton_->bss->counters; }
 
 std::vector<std::pair<std::uint64_t, queue>> Probes::queues() const {
-  return contents_of<queue>(skeleton_->maps.queues);
+  return contents_of<queue>(queue_reader_.get());
 }
 
 std::vector<std::pair<std::uint64_t, block>> Probes::blocks() const {
-  return contents_of<block>(skeleton_->maps.blocks);
+  return contents_of<block>(block_reader_.get());
+}
+
+// The rescues are read first, so a call that is between its skip and its spare can only make this too high.
+std::int64_t Probes::unrescued_calls() const {
+  const std::uint64_t rescued = counters().rescued_calls;
+  return static_cast<std::int64_t>(skipped_calls(Skip::loses_event) - rescued);
+}
+
+std::uint64_t Probes::lost_calls() {
+  std::int64_t lost = unrescued_calls() - unrescued_at_start_;
+  for (int attempt = 0; attempt < 10 && lost > lost_calls_ && skeleton_->rodata->has_spares; ++attempt) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    lost = std::min(lost, unrescued_calls() - unrescued_at_start_);
+  }
+  return lost_calls_ = std::max(lost_calls_, lost);
+}
+
+std::uint64_t Probes::last_counted_skip_ns() {
+  const std::uint64_t skipped = skipped_calls(Skip::loses_count);
+  if (std::exchange(skipped_kprobes_, skipped) != skipped) last_counted_skip_ns_ = now_ns();
+  return last_counted_skip_ns_;
 }
 
 std::uint64_t Probes::skipped_calls(Skip meaning) const {

@@ -32,8 +32,9 @@ class Probes {
   // list on that device, as dangling.bpf.h explains.
   std::uint64_t dangling_kinds(const std::function<void()>& look_up);
 
-  // Puts kprobes on the post and poll functions of the device's driver. Returns false if the kernel refuses.
-  bool attach_to_driver(const device_record& device);
+  // Puts kprobes on the post and poll functions of the device's driver. Returns the one that the kernel
+  // refuses, if any.
+  std::string attach_to_driver(const device_record& device);
   // A kprobe lets its module unload, and dies with it. So a driver that is loaded again needs new ones.
   void forget_driver(const std::string& module) { driver_links_.erase(module); }
 
@@ -43,6 +44,12 @@ class Probes {
   const volatile ::counters& counters() const;
   // How many calls the kernel has skipped of the programs for which a skip has this meaning.
   std::uint64_t skipped_calls(Skip meaning) const;
+  // Returns how many calls were lost, because both a program and its spare were skipped.
+  std::uint64_t lost_calls();
+  // Returns when a kprobe may last have been skipped, going by the counts that the kernel keeps since
+  // Linux 6.7.
+  std::uint64_t last_counted_skip_ns();
+  const std::set<std::string>& unknown_api() const { return unknown_api_; }
   // What the probes would need but this kernel lacks, each as words that follow "this kernel has no".
   const std::vector<std::string>& missing() const { return missing_; }
 
@@ -51,17 +58,23 @@ class Probes {
 
   bpf_program* program_of(const PlannedProgram& planned) const;
   void attach();
+  std::vector<Link> attach_to_op(std::size_t op, const std::string& module, const std::string& function);
+  std::int64_t unrescued_calls() const;
   int deliver(const record& next);
 
   Reader reader_;
   std::exception_ptr reader_failure_;
   std::uint64_t drain_began_ = 0;
   std::vector<std::string> missing_;
+  std::set<std::string> unknown_api_;
+  std::int64_t unrescued_at_start_ = 0, lost_calls_ = 0;
+  std::uint64_t skipped_kprobes_ = 0, last_counted_skip_ns_ = 0;
   Plan plan_;
   std::unique_ptr<watch_bpf, void (*)(watch_bpf*)> skeleton_;
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
   std::vector<Link> links_;
   std::map<std::string, std::map<std::string, std::vector<Link>>> driver_links_;  // by module and function
+  Link queue_reader_{nullptr, nullptr}, block_reader_{nullptr, nullptr};
   UniqueFd wakeups_;
 };
 

@@ -4,6 +4,8 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "model/kernel_names.hpp"
+#include "symbols/kernel_symbols.hpp"
 
 namespace rdmasan::kernel {
 
@@ -48,7 +50,14 @@ void Registry::describe_device(const device_record& described) {
   if (described.name[0] != '\0' && (holder == indexes_.end() || holder->second.id == id)) {
     indexes_[index] = {id, described.name, true};
   }
-  out_.emit(DeviceDescribed{id, out_.name(described.name), out_.name(described.driver)});
+  // A built-in driver has no module, but names its own objects after the module that it would be.
+  std::string driver = described.driver;
+  if (const auto op = KernelFrame::parse(described.ops[0]); op && driver.empty()) {
+    Stack frames{{.function = op->function}};
+    name_modules(frames);
+    if (role_of(frames.front()) == Role::driver) driver = frames.front().module;
+  }
+  out_.emit(DeviceDescribed{id, out_.name(described.name), out_.name(driver), described.completion_vectors});
 }
 
 void Registry::forget_device(std::uint64_t address) {

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/ascii.hpp"
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/module_index.hpp"
@@ -58,6 +59,13 @@ std::string running_release() {
   utsname name{};
   ::uname(&name);
   return name.release;
+}
+
+bool is_preemptible() {
+  // A kernel whose model can be switched lists the models, with the current one in parentheses.
+  if (const auto models = try_read_file("/sys/kernel/debug/sched/preempt"))
+    return !fits_any(*models, "*(none)* *(voluntary)*");
+  return has(try_read_file("/proc/version").value_or(""), " PREEMPT");
 }
 
 bool core_is_loaded() { return std::ranges::all_of(probed_modules, is_loaded); }

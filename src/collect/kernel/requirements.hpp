@@ -8,6 +8,8 @@
 namespace rdmasan::kernel {
 
 std::string running_release();
+// Returns whether the kernel may preempt a task that is in a BPF program.
+bool is_preemptible();
 bool core_is_loaded();
 
 // Checks what `watch` needs of this machine, without changing anything.

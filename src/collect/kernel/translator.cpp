@@ -203,8 +203,8 @@ void Translator::emit_counts(ObjectId qp, const queue& counted, std::uint64_t la
   if (qp == ObjectId::none) return;
   const auto has = [&](queue_flag flag) { return (counted.flags & flag) != 0; };
   if (!has(QUEUE_COUNTED)) {
-    // The MAD layer's QPs, which signal every send, are created with the device and are not judged anyway.
-    if (counted.rw_contexts != 0 || !has(QUEUE_SIGNALS_ALL))
+    // The MAD layer's QPs are created with the device and are not judged anyway.
+    if (!has(QUEUE_OF_MAD_LAYER))
       out_.emit(Unchecked{"the work requests of QPs that were made before their driver had its probes"});
     return;
   }
@@ -224,7 +224,8 @@ void Translator::emit_counts(ObjectId qp, const queue& counted, std::uint64_t la
       .receives_exact = is_exact,
       .flushes_exact = last_missed_kprobe_ns < counted.failed_ns,
       .in_error = counted.failed_ns != 0,
-      .failed = std::max(Time(), failed)});
+      .failed = std::max(Time(), failed),
+      .awaits_last_send = counted.awaited_send != 0});
 }
 
 std::vector<ThreadId> Translator::threads_blocked_since(Time before) const {

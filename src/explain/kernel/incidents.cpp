@@ -67,6 +67,9 @@ std::optional<std::size_t> Incidents::group(Diagnosis diagnosis) {
   if (const auto known = by_key_.find(diagnosis.key); known != by_key_.end()) {
     Group& group = groups_[known->second];
     ++group.finding.count;
+    for (const std::string& test : diagnosis.finding.tests) {
+      if (std::ranges::count(group.finding.tests, test) == 0) group.finding.tests.push_back(test);
+    }
     group.copies += is_copy ? 1 : 0;
     const std::optional<std::uint64_t> bytes = diagnosis.finding.bytes;
     group.has_every_size &= bytes.has_value();

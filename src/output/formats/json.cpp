@@ -56,6 +56,7 @@ Json to_json(const Finding& finding) {
           {"owner", or_null(finding.owner)},
           {"devices", finding.devices},
           {"ranks", finding.ranks},
+          {"tests", finding.tests},
           {"message", finding.message},
           {"explanation", finding.explanation},
           {"hint", finding.hint},

@@ -53,10 +53,11 @@ std::string junit_report(const Report& report, const Style& style) {
   std::map<std::string, int> uses;
   for (const Finding& finding : report.findings) {
     const int use = ++uses[finding.fingerprint];
-    pugi::xml_node test = add_case(suite, "rdmasan." + finding.rule->id,
-                                   fmt::format("{} of {} [{}]{}", info(finding.resource).id,
-                                               finding.owner.empty() ? "unknown" : finding.owner,
-                                               finding.fingerprint, use > 1 ? fmt::format(" #{}", use) : ""));
+    pugi::xml_node test =
+        add_case(suite, "rdmasan." + finding.rule->id,
+                 fmt::format("{}{} of {} [{}]{}", finding.tests.empty() ? "" : listed(finding.tests) + ": ",
+                             info(finding.resource).id, finding.owner.empty() ? "unknown" : finding.owner,
+                             finding.fingerprint, use > 1 ? fmt::format(" #{}", use) : ""));
     if (finding.suppressed) {
       ++skipped;
       add_outcome(test, "skipped", "suppressed: " + finding.message, "");

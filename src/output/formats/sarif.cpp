@@ -54,6 +54,7 @@ Json location_of(const Frame& frame) {
 
 Json result_of(const Finding& finding) {
   std::vector<std::string> sentences{finding.message};
+  if (!finding.tests.empty()) sentences.push_back("in " + listed(finding.tests));
   if (!finding.ranks.empty()) sentences.push_back("on " + ranks_text(finding.ranks));
   sentences.insert(sentences.end(), finding.explanation.begin(), finding.explanation.end());
   if (!finding.hint.empty()) sentences.push_back("hint: " + finding.hint);

@@ -142,8 +142,9 @@ std::string headline(const Finding& finding, bool colour) {
           ? ""
           : fmt::format(" ({}{})", ranks_text(finding.ranks),
                         finding.ranks.size() > 1 ? fmt::format("; {} in all", finding.count) : "");
-  return fmt::format("{}: {}{}", painted(label, colour_of(finding.severity), colour),
-                     painted(printable(finding.message), bold, colour), ranks);
+  const std::string tests = finding.tests.empty() ? "" : printable(" (in " + listed(finding.tests) + ')');
+  return fmt::format("{}: {}{}{}", painted(label, colour_of(finding.severity), colour),
+                     painted(printable(finding.message), bold, colour), tests, ranks);
 }
 
 std::string story(const Finding& finding, bool colour) {

@@ -50,6 +50,7 @@ TEST(WireNumbers, EventTypesNeverChange) {
                    Bypassed, QueueCounted, Reinitialised, MemorySnapshot, AnomalySeen, FallibleCall,
                    KernelMessage>();
   for (int i = 0; i < std::ssize(numbers); ++i) EXPECT_EQ(numbers[i], i);
+  EXPECT_TRUE(encoded({{.what = TestBegan{}}}).starts_with(varints({1000})));
 }
 
 // This fails if two rows of the codec's table share a number.

@@ -15,7 +15,8 @@ fresh_device() {
 
 if [[ $1 == basic ]]; then
   record tidy watched -- sh -c 'modprobe misuse && rmmod misuse && modprobe misuse hasty=2 && rmmod misuse'
-  record transfer watched -- sh -c 'modprobe misuse forget=rw && rmmod misuse'
+  record transfer watched -- sh -c 'echo run blktests rw/001 at noon >/dev/kmsg; modprobe misuse forget=rw && rmmod misuse
+    sleep 1; echo run blktests rw/002 at night >/dev/kmsg'
   record busy watched -- sh -c 'modprobe misuse hasty=1 && rmmod misuse'
   record after_dangling watched -- sh -c 'modprobe misuse && rmmod misuse'
   fresh_device

@@ -5,6 +5,7 @@
 #include "analysis/engine/rule.hpp"
 #include "analysis/support/evidence.hpp"
 #include "analysis/support/trend.hpp"
+#include "model/kernel_names.hpp"
 
 namespace rdmasan {
 namespace {
@@ -74,6 +75,9 @@ class Growth : public Rule {
       const Trend::Rise& rise = rising.at(key_of(group.front()->process, group.front()->stack, ledger));
       if (group.size() * 2 <= rise.from + rise.to) continue;
       findings.push_back(describe_live(group, rise, ledger));
+      // Such a module gains objects as the host meets more peers.
+      if (group.front()->domain() == Domain::kernel && serves_background_traffic(findings.back().owner))
+        findings.back().severity = Severity::note;
       freed_at_exit.erase(ledger.names().site(group.front()->stack));
     }
     for (const auto& [site, finding] : freed_at_exit) findings.push_back(finding);
@@ -199,13 +203,13 @@ class Growth : public Rule {
 
 const RuleEntry growth_rule{
     .id = "growth",
-    .levels = "warning",
+    .levels = "warning, note",
     .summary = "One site's objects keep piling up",
     .fires =
         "The floor of a creation site, which is the lowest number of its live objects in a window of time, "
         "has risen in five windows in a row and by eight or more in all. It must still be rising, or have "
         "been rising until its program released everything and ended. Windows run from a second to about an "
-        "hour.",
+        "hour. For IPoIB and SMC, which gain objects as the host meets more peers, it is a note.",
     .spares = "A warm-up that levels off or tails off, a count that only swings, and a backlog that drains.",
     .in_kernel = make_rule<Growth>,
     .in_user = make_rule<Growth>,

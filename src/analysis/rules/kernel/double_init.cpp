@@ -49,7 +49,8 @@ class DoubleInit : public Rule {
                     .count = site.count,
                     .bytes = site.bytes,
                     .owner = names.text(caller != NameId::none ? caller : site.qp_owner),
-                    .devices = {ledger.device_name(site.first.device)}};
+                    .devices = {ledger.device_name(site.first.device)},
+                    .moment = site.first_span.second};
     finding.message = fmt::format("{} initialised a live rdma_rw_ctx again, {} on {}", owner_text(finding),
                                   counted(site.count, "time"), finding.devices[0]);
     finding.explanation.push_back(

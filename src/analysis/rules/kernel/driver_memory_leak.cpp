@@ -40,20 +40,34 @@ class DriverMemoryLeak : public Rule {
                     .bytes = 0,
                     .owner = allocating_driver(ledger.stack(first.stack))->module};
     std::set<std::string> devices;
+    std::uint64_t objects = 0, vectors = 0;
+    bool outlived_device = false;
     for (const SurvivingMemory* memory : on_devices) {
       finding.count += memory->blocks;
       *finding.bytes += memory->bytes;
+      const auto index = static_cast<std::size_t>(memory - snapshot.sites.data());
+      objects += index < snapshot.objects.size() ? snapshot.objects[index] : memory->blocks;
+      const Device& device = ledger.device(memory->device);
       devices.insert(ledger.device_name(memory->device));
+      vectors += device.completion_vectors;
+      // A module below the device's driver, such as an adapter's Ethernet half, rightly outlives the device.
+      outlived_device |= device.freed && ledger.names().text(device.driver) == finding.owner;
     }
+    finding.moment = first.last_release;
     finding.devices.assign(devices.begin(), devices.end());
 
     // A driver may fill a cache inside some create calls. A leak leaves memory after most destroys.
     const auto entry = destroyed_.find(first.created);
     const std::uint64_t destroyed = entry == destroyed_.end() ? 0 : entry->second;
-    const bool goes_with_destroys = finding.count * 2 > destroyed;
-    finding.severity = goes_with_destroys && finding.count > 1        ? Severity::error
-                       : goes_with_destroys && !snapshot.missed_frees ? Severity::warning
-                                                                      : Severity::note;
+    const bool goes_with_destroys = objects * 2 > destroyed;
+    // Drivers set up each completion vector when its first CQ is created, and keep it as long as the device.
+    const bool fits_vectors = objects <= vectors && !outlived_device;
+    const bool is_like_cache = !goes_with_destroys || (fits_vectors && first.resource == Resource::cq);
+    const bool is_sure = objects > 1 && !fits_vectors;
+    finding.severity = is_like_cache           ? Severity::note
+                       : is_sure               ? Severity::error
+                       : snapshot.missed_frees ? Severity::note
+                                               : Severity::warning;
     const ResourceInfo& kind = info(first.resource);
     finding.message = fmt::format("{} never freed {} that it allocated for {}s on {}", finding.owner,
                                   size_text(*finding.bytes), kind.noun, join(finding.devices, ", "));
@@ -66,7 +80,11 @@ class DriverMemoryLeak : public Rule {
               ledger);
     finding.stacks.back().owner = ledger.names().text(ledger.names().verbs_caller(first.created));
     finding.hint =
-        finding.severity == Severity::note
+        is_like_cache && goes_with_destroys
+            ? fmt::format(
+                  "it may be a cache for each completion vector; to be sure, create more than {} such CQs",
+                  vectors)
+        : finding.severity == Severity::note
             ? "it may be a cache of the driver's, since most destroys leave nothing"
             : fmt::format("the driver's destroy of {} does not free this allocation{}", one(first.resource),
                           finding.severity == Severity::warning
@@ -86,9 +104,11 @@ const RuleEntry driver_memory_leak_rule{
     .summary = "A driver's memory outlived its object",
     .fires =
         "Memory that a driver took from kmalloc or vmalloc inside a create call is still allocated five "
-        "seconds after that object's destroy. It is an error if that holds for most of the site's objects, "
-        "and a warning if there was only one object. If few destroys leave anything, the memory may be a "
-        "cache, and the finding is a note.",
+        "seconds after that object's destroy. "
+        "It is an error if that holds for most of the site's objects, and if either they outnumber the "
+        "device's completion vectors or the device is gone. "
+        "With fewer objects it is a warning, but a note for CQs, since drivers keep memory for each vector. "
+        "It is also a note if few destroys leave anything.",
     .spares =
         "kfree_rcu and other deferred frees, the kernel's own allocations, and the objects of user "
         "processes.",

@@ -3,6 +3,7 @@
 #include "analysis/engine/rule.hpp"
 #include "analysis/support/evidence.hpp"
 #include "analysis/support/fate.hpp"
+#include "model/kernel_names.hpp"
 
 namespace rdmasan {
 namespace {
@@ -34,6 +35,12 @@ class StillLive : public Rule {
   static Finding describe(const Group& group, const Ledger& ledger) {
     Finding finding = finding_about(Severity::warning, group, ledger);
     finding.message = fmt::format("{} still holds {}", owner_text(finding), objects_text(finding));
+    if (serves_background_traffic(finding.owner)) {
+      finding.severity = Severity::note;
+      finding.explanation.emplace_back(
+          "this module keeps such objects for minutes, for whatever traffic the host has");
+      return finding;
+    }
     const Object& object = *group.front();
     const Fate fate = fate_of(object, ledger);
     const Connection* connection = ledger.connections().of(object);
@@ -61,11 +68,11 @@ class StillLive : public Rule {
 
 const RuleEntry still_live_rule{
     .id = "still-live",
-    .levels = "warning",
+    .levels = "warning, note",
     .summary = "A resource is left over, with no proof either way",
     .fires =
         "An object that was made during the command is alive after settling, and nothing proves that it is "
-        "a leak.",
+        "a leak. For IPoIB and SMC, which keep objects for background traffic, it is a note.",
     .spares =
         "Pool CQs, per-device objects, listeners, and what the RDMA core and drivers made for themselves. A "
         "watch with no command also spares connections that are still up.",

@@ -7,10 +7,11 @@
 
 enum { CREATION_SLOTS = 4096, FILTER_BITS = 16 };
 
-struct creation creations[CREATION_SLOTS];
+struct creations creations[CREATION_SLOTS];
 __u64 last_creation;
 
 MAP(blocks, HASH, __u64, struct block, 1 << 18, BPF_F_NO_PREALLOC);
+MAP_READER(blocks)
 
 // Counts the blocks by a hash of their address, so that nearly every kfree can skip the look-up in the map.
 __u32 block_filter[1 << FILTER_BITS];
@@ -19,43 +20,61 @@ static __always_inline __u32* filter_of(__u64 address) {
   return &block_filter[(address * HASH_MULTIPLIER) >> (64 - FILTER_BITS)];
 }
 
-static __always_inline struct creation* creation_slot(__u32 thread) {
+static __always_inline struct creations* creations_of(__u32 thread) {
   return &creations[thread % CREATION_SLOTS];
 }
 
-static __always_inline int open_creation(void* ctx) {
+static __always_inline int open_creation(void* ctx, enum resource kind) {
   const __u32 thread = bpf_get_current_pid_tgid();
+  struct creations* own = creations_of(thread);
+  const __u64 stack_pointer = stack_pointer_of(ctx);
+  __u32 depth = own->thread == thread ? own->depth : 0;
+  // A call that is not further up the stack than this one has ended, although no probe saw that.
+  if (depth >= MAX_NESTED_CREATIONS || own->calls[0].stack_pointer <= stack_pointer) depth = 0;
   // Blocks are tagged with a serial number, since an object's address may be reused before they are read.
-  const __u64 serial = __sync_add_and_fetch(&last_creation, 1);
-  *creation_slot(thread) = (struct creation){serial, stack_pointer_of(ctx), thread};
+  own->calls[depth % MAX_NESTED_CREATIONS] =
+      (struct creation){__sync_add_and_fetch(&last_creation, 1), stack_pointer, kind};
+  own->depth = depth + 1;
+  own->thread = thread;
   return 0;
 }
 
-// Returns the serial number of the create call that has just succeeded on this thread, or 0.
-static __always_inline __u64 close_creation(void) {
+static __always_inline const struct creation* open_creation_of_thread(void) {
   const __u32 thread = bpf_get_current_pid_tgid();
-  struct creation* creation = creation_slot(thread);
-  if (!all_checks || creation->thread != thread) return 0;
-  creation->thread = 0;
+  const struct creations* own = creations_of(thread);
+  if (!thread || own->thread != thread || own->depth == 0) return 0;
+  return &own->calls[(own->depth - 1) % MAX_NESTED_CREATIONS];
+}
+
+// Ends this thread's innermost create call if it is for that kind, and returns its serial number, or else 0.
+static __always_inline __u64 close_creation(enum resource kind) {
+  const struct creation* creation = all_checks ? open_creation_of_thread() : 0;
+  if (!creation || creation->kind != kind) return 0;
+  creations_of(bpf_get_current_pid_tgid())->depth--;
   return creation->serial;
 }
 
 // The core calls the driver between rdma_restrack_new and rdma_restrack_add. For an MR it calls the driver
 // first, and an AH is not in restrack, so their create functions are probed instead.
 FENTRY(rdma_restrack_new) {
-  const __u32 type = argument(ctx, 1);
-  const int calls_driver = type == RDMA_RESTRACK_PD || type == RDMA_RESTRACK_CQ || type == RDMA_RESTRACK_QP ||
-                           type == RDMA_RESTRACK_SRQ;
-  return calls_driver ? open_creation(ctx) : 0;
+  const enum resource kind = kind_of_type(argument(ctx, 1));
+  const int calls_driver =
+      kind == RESOURCE_pd || kind == RESOURCE_cq || kind == RESOURCE_qp || kind == RESOURCE_srq;
+  return calls_driver ? open_creation(ctx, kind) : 0;
 }
-FENTRY(ib_alloc_mr) { return open_creation(ctx); }
-FENTRY(ib_alloc_mr_integrity) { return open_creation(ctx); }
-FENTRY(_rdma_create_ah) { return open_creation(ctx); }
+FENTRY(ib_alloc_mr) { return open_creation(ctx, RESOURCE_mr); }
+FENTRY(ib_alloc_mr_integrity) { return open_creation(ctx, RESOURCE_mr); }
+FENTRY(_rdma_create_ah) { return open_creation(ctx, RESOURCE_ah); }
 
-static __always_inline const struct creation* open_creation_of_thread(void) {
-  const __u32 thread = bpf_get_current_pid_tgid();
-  const struct creation* creation = creation_slot(thread);
-  return thread && creation->thread == thread ? creation : 0;
+// These end a create call that has failed, whose blocks then belong to no object.
+FENTRY(rdma_restrack_put) {
+  if (!FIELD(rdma_restrack_entry, argument(ctx, 0), valid))
+    close_creation(kind_of_restrack(argument(ctx, 0)));
+  return 0;
+}
+FEXIT(ib_alloc_mr) {
+  if (is_error(result(ctx))) close_creation(RESOURCE_mr);
+  return 0;
 }
 
 static __always_inline int add_block(void* ctx, __u64 address, __u64 bytes, __u64 call_site,
@@ -96,12 +115,12 @@ KRETPROBE(vmalloc) {
   return add_block(ctx, PT_REGS_RC(ctx), bytes, current_stack(ctx), PT_REGS_SP(ctx));
 }
 
-FENTRY(vfree) { return remove_block(argument(ctx, 0)); }
-FENTRY(vfree_atomic) { return remove_block(argument(ctx, 0)); }
+LONE_FENTRY(vfree) { return remove_block(argument(ctx, 0)); }
+LONE_FENTRY(vfree_atomic) { return remove_block(argument(ctx, 0)); }
 
 // kfree_rcu counts as the free, because the bulk free that follows it fires no tracepoint. Older kernels pass
 // the offset of the rcu_head in place of the block's address.
-FENTRY(kvfree_call_rcu) {
+LONE_FENTRY(kvfree_call_rcu) {
   const __u64 second = argument(ctx, 1);
   return remove_block(second < CPU_PAGE_BYTES ? argument(ctx, 0) - second : second);
 }

@@ -25,7 +25,7 @@ enum rdma_cm_event_type {
   RDMA_CM_EVENT_DEVICE_REMOVAL = 11,
 };
 
-enum ib_qp_type { IB_QPT_DRIVER = 0xff };
+enum ib_qp_type { IB_QPT_GSI = 1, IB_QPT_DRIVER = 0xff };
 enum ib_qp_state { IB_QPS_RESET = 0, IB_QPS_ERR = 6 };
 enum ib_sig_type { IB_SIGNAL_ALL_WR = 0 };
 enum ib_wc_status { IB_WC_SUCCESS = 0, IB_WC_WR_FLUSH_ERR = 5 };
@@ -38,6 +38,16 @@ enum { IB_QP_STATE = 1, IB_SEND_SIGNALED = 1 << 1 };
 struct task_struct {
   struct task_struct* group_leader;
   char comm[16];
+};
+
+struct bpf_iter_meta {
+  struct seq_file* seq;
+};
+
+struct bpf_iter__bpf_map_elem {
+  struct bpf_iter_meta* meta;
+  void* key;
+  void* value;
 };
 
 struct module {
@@ -68,6 +78,7 @@ struct ib_device {
   struct ib_device_ops ops;
   char name[64];
   __u32 index;
+  int num_comp_vectors;
 };
 
 struct rdma_restrack_entry {
@@ -110,6 +121,7 @@ struct ib_qp_attr {
 
 struct ib_send_wr {
   struct ib_send_wr* next;
+  __u64 wr_id;
   int send_flags;
 };
 

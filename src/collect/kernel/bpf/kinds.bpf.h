@@ -42,8 +42,8 @@ static __always_inline struct layout layout_of(enum resource kind) {
 
 // Restrack is the RDMA core's own list of objects. The probe on rdma_restrack_add sees the creation of each
 // kind that is named here, so those kinds need no CREATOR.
-static __always_inline enum resource kind_of_restrack(__u64 entry) {
-  switch (FIELD(rdma_restrack_entry, entry, type)) {
+static __always_inline enum resource kind_of_type(enum rdma_restrack_type type) {
+  switch (type) {
     case RDMA_RESTRACK_PD: return RESOURCE_pd;
     case RDMA_RESTRACK_CQ: return RESOURCE_cq;
     case RDMA_RESTRACK_QP: return RESOURCE_qp;
@@ -56,14 +56,16 @@ static __always_inline enum resource kind_of_restrack(__u64 entry) {
 }
 
 // An fexit program for a function that returns a new object. Further arguments set fields of struct birth.
-#define CREATOR(function, kind, ...)                                                    \
-  FEXIT(function) {                                                                     \
-    const __u64 object = result(ctx);                                                   \
-    if (is_error(object)) return 0;                                                     \
-    return send_created(object, (struct birth){kind, current_stack(ctx), __VA_ARGS__}); \
+#define CREATOR(function, kind, ...)                                                                  \
+  FEXIT(function) {                                                                                   \
+    const __u64 object = result(ctx);                                                                 \
+    const __u64 creation = close_creation(kind);                                                      \
+    if (is_error(object)) return 0;                                                                   \
+    return send_created(object,                                                                       \
+                        (struct birth){kind, current_stack(ctx), .creation = creation, __VA_ARGS__}); \
   }
 
-CREATOR(_rdma_create_ah, RESOURCE_ah, .udata = argument(ctx, 3), .creation = close_creation())
+CREATOR(_rdma_create_ah, RESOURCE_ah, .udata = argument(ctx, 3))
 CREATOR(ib_alloc_xrcd_user, RESOURCE_xrcd, .udata = argument(ctx, 2))
 CREATOR(ib_create_wq, RESOURCE_wq)
 // A cm_id enters restrack only when it is bound to a device, and some never are.

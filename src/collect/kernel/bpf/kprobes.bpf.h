@@ -15,13 +15,19 @@ extern const int bpf_prog_active __ksym __weak;
 struct kprobe {};
 extern const struct kprobe* current_kprobe __ksym __weak;
 
-// The kernel skips a kprobe that fires while the same CPU is in another kprobe or BPF program, and it may not
-// count the skip. So this notes each softirq that interrupts one, since the softirq may post or poll.
+static __always_inline int note_missed_kprobe(void) {
+  if (counters.last_missed_kprobe_ns != ~0ULL) counters.last_missed_kprobe_ns = bpf_ktime_get_ns();
+  return 0;
+}
+
+// The kernel calls this function when it skips a kprobe because the CPU is in another one.
+LONE_FENTRY(kprobes_inc_nmissed_count) { return note_missed_kprobe(); }
+
+// The kernel also skips a kprobe's program while the CPU is in certain other BPF code, and older kernels do
+// not count that. So this notes each softirq that interrupts such code, since the softirq may post or poll.
 TRACEPOINT(softirq_entry) {
   const __u64 kprobe = read_word((__u64)bpf_this_cpu_ptr(&current_kprobe));
-  if (kprobe || *(const int*)bpf_this_cpu_ptr(&bpf_prog_active))
-    counters.last_missed_kprobe_ns = bpf_ktime_get_ns();
-  return 0;
+  return !kprobe && *(const int*)bpf_this_cpu_ptr(&bpf_prog_active) ? note_missed_kprobe() : 0;
 }
 
 // The stack pointer identifies a call on any task or interrupt stack.
@@ -39,10 +45,7 @@ static __always_inline int keep_for_return(struct pt_regs* ctx, __u64 first, __u
 static __always_inline int take_from_entry(struct pt_regs* ctx, struct pending* kept) {
   struct pending* slot = slot_for(PT_REGS_SP(ctx));
   *kept = *slot;
-  if (kept->stack_pointer != PT_REGS_SP(ctx)) {
-    if (counters.last_missed_kprobe_ns != ~0ULL) counters.last_missed_kprobe_ns = bpf_ktime_get_ns();
-    return 0;
-  }
+  if (kept->stack_pointer != PT_REGS_SP(ctx)) return note_missed_kprobe();
   slot->stack_pointer = 0;
   return 1;
 }

@@ -32,7 +32,7 @@ static __always_inline __u64 creation_stack(void* ctx, enum resource kind) {
 
 // This is not inlined, because its variables and those of an unwind would not fit on BPF's stack together.
 static __noinline int send_listed(__u64 entry, enum resource kind, __u64 stack) {
-  const struct birth birth = {kind, stack, .creation = kind == RESOURCE_cm_id ? 0 : close_creation()};
+  const struct birth birth = {kind, stack, .creation = close_creation(kind)};
   return send_created(entry - layout_of(kind).restrack, birth);
 }
 
@@ -56,11 +56,14 @@ FENTRY(rdma_restrack_del) { return send_unlisted(argument(ctx, 0)); }
 FENTRY(rdma_restrack_commit_del) { return send_unlisted(argument(ctx, 0)); }
 
 // A drain that returns has seen its queue empty, whatever the counts say.
-#define DRAINER(function, flag)                                                                \
-  FENTRY(function) { return send_entered(ctx, SCOPE_DRAIN, RESOURCE_qp, current_stack(ctx)); } \
-  FEXIT(function) {                                                                            \
-    mark_drained(argument(ctx, 0), flag);                                                      \
-    return send_returned(SCOPE_DRAIN, 0, 0);                                                   \
+#define DRAINER(function, flag)                                             \
+  FENTRY(function) {                                                        \
+    begin_drain(argument(ctx, 0));                                          \
+    return send_entered(ctx, SCOPE_DRAIN, RESOURCE_qp, current_stack(ctx)); \
+  }                                                                         \
+  FEXIT(function) {                                                         \
+    mark_drained(argument(ctx, 0), flag);                                   \
+    return send_returned(SCOPE_DRAIN, 0, 0);                                \
   }
 
 DRAINER(ib_drain_sq, QUEUE_SENDS_DRAINED)

@@ -8,6 +8,7 @@ struct counters {
   __u64 dropped_records;   // the ring buffer was full
   __u64 full_maps;         // there was no room for a QP or an rw context
   __u64 untracked_blocks;  // there was no room for a block of memory
+  __u64 rescued_calls;     // a program was skipped, and its spare did the work
   // When the kernel may last have skipped a kprobe. It is UINT64_MAX on a kernel where skips cannot be
   // detected, which makes all counts inexact.
   __u64 last_missed_kprobe_ns;
@@ -21,6 +22,8 @@ enum queue_flag {
   QUEUE_SENDS_POLLED_DIRECTLY = 1 << 4,
   QUEUE_SENDS_DRAINED = 1 << 5,
   QUEUE_RECEIVES_DRAINED = 1 << 6,
+  QUEUE_OF_MAD_LAYER = 1 << 7,
+  QUEUE_DRAIN_FAILED = 1 << 8,  // a call has failed since the last drain began
 };
 
 struct work_counts {
@@ -40,6 +43,7 @@ struct queue {
   __u64 receive_cq;
   __u64 receive_done;  // the completion callback of the QP's first receive
   __u64 last_receive_id;
+  __u64 awaited_send;  // the wr_id of the last signaled send until its completion is polled, and then 0
   __s64 rw_contexts;
   __u32 flags;
 };
@@ -59,9 +63,15 @@ struct pending {
   __u64 values[3];
 };
 
-// A create call that a thread is in. A call that fails is never closed, and its blocks belong to no object.
-struct creation {
-  __u64 serial;
-  __u64 stack_pointer;
+// The create calls that a thread is in, outermost first. A driver may create objects of its own inside such a
+// call.
+enum { MAX_NESTED_CREATIONS = 4 };
+struct creations {
+  struct creation {
+    __u64 serial;
+    __u64 stack_pointer;
+    __u32 kind;
+  } calls[MAX_NESTED_CREATIONS];
+  __u32 depth;
   __u32 thread;
 };

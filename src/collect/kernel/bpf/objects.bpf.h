@@ -20,7 +20,11 @@ struct layout {
 
 // kinds.bpf.h defines these two.
 static __always_inline struct layout layout_of(enum resource kind);
-static __always_inline enum resource kind_of_restrack(__u64 entry);
+static __always_inline enum resource kind_of_type(enum rdma_restrack_type type);
+
+static __always_inline enum resource kind_of_restrack(__u64 entry) {
+  return kind_of_type(FIELD(rdma_restrack_entry, entry, type));
+}
 
 MAP(devices_sent, LRU_HASH, __u64, __u8, 1024, 0);
 
@@ -31,6 +35,7 @@ static __noinline int send_device(__u64 address) {
   record->head.device = address;
   record->head.value = BPF_CORE_READ(device, index);
   BPF_CORE_READ_STR_INTO(&record->name, device, name);
+  record->completion_vectors = BPF_CORE_READ(device, num_comp_vectors);
   record->driver[0] = 0;
   struct module* driver = BPF_CORE_READ(device, ops.owner);
   if (bpf_core_field_exists(driver->name) && driver) BPF_CORE_READ_STR_INTO(&record->driver, driver, name);
@@ -124,7 +129,7 @@ static __always_inline int send_created(__u64 object, struct birth birth) {
   record->creation = birth.creation;
   record->head.device = device;
   fill_ref(&record->head.subject, birth.kind, object);
-  // Netlink hides a driver's own QPs.
+  // Only older kernels list a driver's own QPs in netlink.
   if (birth.kind == RESOURCE_qp && FIELD(ib_qp, object, qp_type) >= IB_QPT_DRIVER)
     record->head.subject.listed = 0;
   bpf_get_current_comm(record->task, TASK_NAME_SIZE);

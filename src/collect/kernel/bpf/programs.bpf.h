@@ -7,15 +7,28 @@
 #include <bpf/bpf_helpers.h>
 
 #include "cpu_probes.bpf.h"
+#include "kernel_types.h"
 #include "map_values.h"
 
 // A program is loaded only if probe_table.cpp has a row with its name and its hook.
-#define FENTRY(name) SEC("fentry") int fentry_##name(void* ctx)
-#define FEXIT(name) SEC("fexit") int fexit_##name(void* ctx __attribute__((unused)))
+#define FENTRY(name) WITH_SPARE("fentry", fentry_##name)
+#define FEXIT(name) WITH_SPARE("fexit", fexit_##name)
+// This is for a program that is too hot for a spare, or whose skip only hides something.
+#define LONE_FENTRY(name) SEC("fentry") int fentry_##name(void* ctx __attribute__((unused)))
 #define KPROBE(name) SEC("kprobe") int kprobe_##name(struct pt_regs* ctx)
 #define KRETPROBE(name) SEC("kretprobe") int kretprobe_##name(struct pt_regs* ctx)
 #define TRACEPOINT(name) \
   SEC("raw_tp") int raw_tp_##name(struct bpf_raw_tracepoint_args* ctx __attribute__((unused)))
+
+// The collector runs such a program to read a map. The system calls that read maps would make the kernel skip
+// kprobes.
+#define MAP_READER(map)                                                         \
+  SEC("iter/bpf_map_elem") int read_##map(struct bpf_iter__bpf_map_elem* ctx) { \
+    void *key = ctx->key, *value = ctx->value;                                  \
+    if (key && value && !bpf_seq_write(ctx->meta->seq, key, sizeof *(map).key)) \
+      bpf_seq_write(ctx->meta->seq, value, sizeof *(map).value);                \
+    return 0;                                                                   \
+  }
 
 #define MAP(name, map_type, key_type, value_type, capacity, flags) \
   struct {                                                         \
@@ -32,6 +45,47 @@
 const volatile __u8 all_checks;
 
 struct counters counters;
+
+// The kernel skips an fentry or fexit program that is already running on the CPU, and on a preemptible kernel
+// that includes one whose task was preempted. So there each program gets a spare, which runs just after it
+// and does its work if it was skipped. The program leaves a mark for its spare, under the address of the
+// call's context.
+const volatile __u8 has_spares;
+MAP(handled_calls, LRU_HASH, __u64, __u32, 4096, 0);
+
+// A program's context lies on the traced code's stack, so its address stands in for the stack pointer. The
+// verifier allows arithmetic on that address only after it has been read back from memory.
+static __always_inline __u64 stack_pointer_of(void* ctx) {
+  __u64 address = 0;
+  bpf_probe_read_kernel(&address, sizeof address, &ctx);
+  return address;
+}
+
+static __noinline int mark_handled(void* ctx, __u32 program) {
+  const __u64 call = stack_pointer_of(ctx);
+  return (int)bpf_map_update_elem(&handled_calls, &call, &program, BPF_ANY);
+}
+
+static __noinline int needs_spare(void* ctx, __u32 program) {
+  const __u64 call = stack_pointer_of(ctx);
+  const __u32* mark = bpf_map_lookup_elem(&handled_calls, &call);
+  if (mark && *mark == program) {
+    bpf_map_delete_elem(&handled_calls, &call);
+    return 0;
+  }
+  __sync_fetch_and_add(&counters.rescued_calls, 1);
+  return 1;
+}
+
+#define WITH_SPARE(hook, program) NUMBERED(hook, program, __COUNTER__)
+#define NUMBERED(hook, program, number)                                                                     \
+  static __always_inline int handle_##program(void* ctx);                                                   \
+  SEC(hook) int program(void* ctx) {                                                                        \
+    if (has_spares && mark_handled(ctx, number)) return 0;                                                  \
+    return handle_##program(ctx);                                                                           \
+  }                                                                                                         \
+  SEC(hook) int spare_##program(void* ctx) { return needs_spare(ctx, number) ? handle_##program(ctx) : 0; } \
+  static __always_inline int handle_##program(void* ctx __attribute__((unused)))
 
 // Arguments are read by position, so that an fentry or fexit program need not match the function's prototype.
 static __always_inline __u64 argument(void* ctx, __u32 position) {

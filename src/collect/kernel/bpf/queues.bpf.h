@@ -8,6 +8,7 @@
 enum { MAX_CHAINED = 1 << 16 };
 
 MAP(queues, HASH, __u64, struct queue, 1 << 18, BPF_F_NO_PREALLOC);
+MAP_READER(queues)
 MAP(probed_devices, HASH, __u64, __u8, 1024, 0);  // the collector adds a device once its driver has probes
 
 static __always_inline struct queue* queue_of(__u64 qp) { return bpf_map_lookup_elem(&queues, &qp); }
@@ -16,6 +17,7 @@ static __noinline int add_queue(__u64 qp, __u32 flags) {
   struct queue queue = {.created_ns = bpf_ktime_get_ns(), .flags = flags};
   queue.send_cq = POINTER(ib_qp, qp, send_cq);
   queue.receive_cq = POINTER(ib_qp, qp, recv_cq);
+  if (FIELD(ib_qp, qp, qp_type) <= IB_QPT_GSI) queue.flags |= QUEUE_OF_MAD_LAYER;
   if (POINTER(ib_qp, qp, srq)) queue.flags |= QUEUE_HAS_SRQ;
   if (!POINTER(ib_cq, queue.receive_cq, wc)) queue.flags |= QUEUE_SELF_POLLED;
   if (POINTER(ib_cq, queue.send_cq, wc) && FIELD(ib_cq, queue.send_cq, poll_ctx) == IB_POLL_DIRECT) {
@@ -36,20 +38,28 @@ FEXIT(ib_create_qp_kernel) {
 
 FEXIT(_ib_modify_qp) {
   struct queue* queue = queue_of(argument(ctx, 0));
+  if (queue && (int)result(ctx)) queue->flags |= QUEUE_DRAIN_FAILED;
   if (!queue || (int)result(ctx) || !(argument(ctx, 2) & IB_QP_STATE)) return 0;
   const enum ib_qp_state state = FIELD(ib_qp_attr, argument(ctx, 1), qp_state);
   if (state == IB_QPS_ERR && !queue->failed_ns) queue->failed_ns = bpf_ktime_get_ns();
   if (state == IB_QPS_RESET) {  // a reset drops all work requests without completing them
     queue->sends = queue->receives = (struct work_counts){};
-    queue->signaled = queue->failed_ns = 0;
+    queue->signaled = queue->awaited_send = queue->failed_ns = 0;
     queue->flags &= ~(QUEUE_SENDS_DRAINED | QUEUE_RECEIVES_DRAINED);
   }
   return 0;
 }
 
+static __always_inline void begin_drain(__u64 qp) {
+  struct queue* queue = all_checks ? queue_of(qp) : 0;
+  if (queue) queue->flags &= ~QUEUE_DRAIN_FAILED;
+}
+
+// A drain returns at once, with nothing drained, if it cannot move the QP to the error state or post its
+// marker.
 static __always_inline void mark_drained(__u64 qp, __u32 flag) {
   struct queue* queue = all_checks ? queue_of(qp) : 0;
-  if (queue) queue->flags |= flag;
+  if (queue && !(queue->flags & QUEUE_DRAIN_FAILED)) queue->flags |= flag;
 }
 
 struct chain {
@@ -62,7 +72,10 @@ struct chain {
 static long follow_send(__u64 index __attribute__((unused)), struct chain* chain) {
   if (!chain->request) return 1;
   chain->length++;
-  if (FIELD(ib_send_wr, chain->request, send_flags) & IB_SEND_SIGNALED) chain->signaled++;
+  if (FIELD(ib_send_wr, chain->request, send_flags) & IB_SEND_SIGNALED) {
+    chain->signaled++;
+    chain->last = chain->request;
+  }
   chain->request = POINTER(ib_send_wr, chain->request, next);
   return !chain->request;
 }
@@ -78,6 +91,7 @@ static long follow_receive(__u64 index __attribute__((unused)), struct chain* ch
 static __always_inline void count_sends(struct queue* queue, __u64 first, __s64 sign) {
   struct chain chain = {.request = first};
   bpf_loop(MAX_CHAINED, follow_send, &chain, 0);
+  if (chain.last) queue->awaited_send = sign > 0 ? FIELD(ib_send_wr, chain.last, wr_id) : 0;
   __sync_fetch_and_add(&queue->sends.posted, sign * chain.length);
   __sync_fetch_and_add(&queue->signaled,
                        sign * (queue->flags & QUEUE_SIGNALS_ALL ? chain.length : chain.signaled));
@@ -118,6 +132,7 @@ KRETPROBE(driver_post) {
   const __u64 qp = call.values[0], refused = read_word(call.values[1]), is_send = call.values[2];
   struct queue* queue = queue_of(qp);
   if (!queue) return 0;
+  queue->flags |= QUEUE_DRAIN_FAILED;
   if (is_send) {
     count_sends(queue, refused, -1);
   } else {
@@ -134,13 +149,14 @@ static long count_completion(__u64 index, const struct pending* call) {
   struct queue* queue = queue_of(POINTER(ib_wc, completion, qp));
   if (!queue) return 0;
   const enum ib_wc_status status = FIELD(ib_wc, completion, status);
+  const __u64 id = FIELD(ib_wc, completion, wr_id);
+  if (id == queue->awaited_send) queue->awaited_send = 0;
   int is_receive = cq == queue->receive_cq;
   if (queue->send_cq == queue->receive_cq && status == IB_WC_SUCCESS) {
     is_receive = FIELD(ib_wc, completion, opcode) & IB_WC_RECV;
   } else if (queue->send_cq == queue->receive_cq) {
     // The opcode of a failed completion is undefined, so a receive is recognised by its callback. A drain's
     // marker has a callback of its own, but it is the last receive that was posted.
-    const __u64 id = FIELD(ib_wc, completion, wr_id);
     is_receive = id && (id == queue->last_receive_id ||
                         (queue->receive_done && callback_of(id) == queue->receive_done));
   }

@@ -84,6 +84,7 @@ struct device_record {
   char name[NAME_SIZE];
   char driver[NAME_SIZE];
   char ops[DRIVER_OPS][FRAME_TEXT_SIZE];
+  __u32 completion_vectors;
 };
 
 struct module_record {

@@ -74,10 +74,6 @@ static __noinline __u64 current_stack(void* ctx) {
   return stack.key;
 }
 
-// A program's context lies on the traced code's stack, so its address stands in for the stack pointer. The
-// verifier allows arithmetic on that address only after it has been read back from memory.
-static __always_inline __u64 stack_pointer_of(void* ctx) { return read_word((__u64)&ctx); }
-
 // On the I/O path, unwinding each call would cost too much. This returns the first stack that was seen from
 // the same call site at the same stack depth. Two different call paths rarely agree in both.
 static __always_inline __u64 cached_stack(void* ctx, __u64 call_site, __u64 stack_pointer) {

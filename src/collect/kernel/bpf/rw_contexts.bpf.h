@@ -4,7 +4,7 @@
 
 #include "queues.bpf.h"
 
-enum { RDMA_RW_SINGLE_WR, RDMA_RW_MULTI_WR };  // the other types of context use MRs
+enum { RDMA_RW_SINGLE_WR, RDMA_RW_MULTI_WR, RDMA_RW_MR, RDMA_RW_SIG_MR };
 
 struct rw_context {
   __u64 qp;
@@ -19,7 +19,8 @@ MAP(rw_contexts, HASH, __u64, struct rw_context, 1 << 16, 0);
 static __always_inline __u64 bytes_of(__u64 context, __u32 segments) {
   const __u64 operations = FIELD(rdma_rw_ctx, context, nr_ops);
   const __u8 type = FIELD(rdma_rw_ctx, context, type);
-  if (type == RDMA_RW_SINGLE_WR) return 0;
+  if (type == RDMA_RW_SINGLE_WR || type > RDMA_RW_SIG_MR)
+    return 0;  // the later types only map memory for DMA
   if (type != RDMA_RW_MULTI_WR) return operations * bpf_core_type_size(struct rdma_rw_reg_ctx);
   return (__u64)segments * bpf_core_type_size(struct ib_sge) +
          operations * bpf_core_type_size(struct ib_rdma_wr);
@@ -77,11 +78,14 @@ static __always_inline int forget_rw_context(__u64 address) {
 
 // A missed init only hides a context, but a missed destroy would be a false alarm, so this uses fentry.
 FENTRY(rdma_rw_ctx_destroy) { return forget_rw_context(argument(ctx, 0)); }
+FENTRY(rdma_rw_ctx_destroy_bvec) { return forget_rw_context(argument(ctx, 0)); }
 // This destroy has too many arguments for fentry, so its contexts are not reported after a missed kprobe.
 KPROBE(rdma_rw_ctx_destroy_signature) { return forget_rw_context(PT_REGS_PARM1(ctx)); }
 
 KPROBE(rdma_rw_ctx_init) { return begin_init(ctx); }
 KRETPROBE(rdma_rw_ctx_init) { return finish_init(ctx, 0); }
+KPROBE(rdma_rw_ctx_init_bvec) { return begin_init(ctx); }
+KRETPROBE(rdma_rw_ctx_init_bvec) { return finish_init(ctx, 0); }
 KPROBE(rdma_rw_ctx_signature_init) { return begin_init(ctx); }
 KRETPROBE(rdma_rw_ctx_signature_init) { return finish_init(ctx, 1); }
 

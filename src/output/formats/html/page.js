@@ -42,6 +42,7 @@ function addFinding(parent, finding) {
   const title = add(article, "h3");
   add(title, "span", "label", `#${finding.id} ${finding.severity}[${finding.rule}]`);
   title.append(finding.message);
+  if (finding.tests.length) add(article, "p", "", `in ${finding.tests.join(", ")}`);
   if (finding.ranks_text) add(article, "p", "", `on ${finding.ranks_text}; ${finding.count} in all`);
   for (const line of finding.explanation) add(article, "p", "", line);
   for (const label of finding.stack_labels) addStack(article, finding.stacks[label.role], label);

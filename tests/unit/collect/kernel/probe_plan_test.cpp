@@ -32,6 +32,22 @@ TEST(ProbePlan, AbsentOptionalProbeIsLeftOutAndReported) {
   EXPECT_THAT(planned.missing, ElementsAre("a"));
 }
 
+TEST(ProbePlan, ApiThatTheKernelDoesNotHaveIsNotMissed) {
+  const std::vector table{row("a", {Hook::kprobe}, Need::if_exists),
+                          row("b", {Hook::fentry}, Need::if_exists)};
+  const Plan planned = plan(table, kernel_without({"a", "b"}), true);
+  EXPECT_THAT(planned.programs, IsEmpty());
+  EXPECT_THAT(planned.missing, IsEmpty());
+}
+
+TEST(ProbePlan, OnAPreemptibleKernelASpareIsAttachedBeforeItsProgram) {
+  const std::vector table{row("a", {Hook::fentry, Hook::fexit}), row("b", {Hook::raw_tp})};
+  KernelFeatures kernel = kernel_without({});
+  kernel.is_preemptible = true;
+  EXPECT_THAT(names_in(plan(table, kernel, true)),
+              ElementsAre("spare_fexit_a", "fexit_a", "spare_fentry_a", "fentry_a", "raw_tp_b"));
+}
+
 TEST(ProbePlan, AbsentRequiredProbeIsAFailure) {
   const std::vector table{row("ib_gone", {Hook::fentry})};
   EXPECT_THAT([&] { plan(table, kernel_without({"ib_gone"}), true); },

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "collect/kernel/bpf/records.h"
+#include "collect/kernel/kmsg.hpp"
 #include "watch.skel.h"
 
 namespace rdmasan::kernel {
@@ -15,11 +16,24 @@ TEST(ProbeTable, EachProgramHasExactlyOneRowAndEachRowItsPrograms) {
   bpf_program* program = nullptr;
   bpf_object__for_each_program(program, skeleton->obj) compiled.emplace_back(bpf_program__name(program));
 
-  const Plan everything = plan(probe_table(), {[](std::string_view) { return true; }}, true);
-  std::vector<std::string> in_table;
-  in_table.reserve(everything.programs.size());
+  const Plan everything = plan(probe_table(), {[](std::string_view) { return true; }, true, true}, true);
+  std::vector<std::string> in_table{"read_queues", "read_blocks"};
   for (const PlannedProgram& planned : everything.programs) in_table.push_back(planned.name);
   EXPECT_THAT(in_table, testing::UnorderedElementsAreArray(compiled));
+}
+
+TEST(ProbeTable, NewApiInTheKernelIsNoticed) {
+  EXPECT_THAT(unknown_api(probe_table(),
+                          {"rdma_rw_ctx_init", "rdma_rw_ctx_init_bvec", "rdma_rw_ctx_init_folio",
+                           "rdma_rw_ctx_post", "rdma_listen", "RDMA_RESTRACK_QP", "RDMA_RESTRACK_DMAH"}),
+              testing::ElementsAre("RDMA_RESTRACK_DMAH", "rdma_rw_ctx_init_folio"));
+}
+
+TEST(TestMarkers, AreKnownByTheirSuitesOwnWords) {
+  EXPECT_EQ(test_named_in("run blktests nvme/003 at 2026-01-02 03:04:05"), "nvme/003");
+  EXPECT_EQ(test_named_in("run fstests generic/001 at 2026-01-02 03:04:05"), "generic/001");
+  EXPECT_EQ(test_named_in("kselftest: Running tests in rds"), "rds");
+  EXPECT_EQ(test_named_in("systemd[1]: about to run blktests nvme/003"), "");
 }
 
 TEST(ProbeTable, EachStandInIsARow) {

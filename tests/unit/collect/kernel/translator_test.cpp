@@ -53,6 +53,13 @@ struct Translation : testing::Test {
 
 using testing::ElementsAre;
 
+TEST_F(Translation, BuiltInDriverIsKnownByItsOps) {
+  device_record device{.head = {.device = device_address, .value = 7, .type = RECORD_DEVICE}};
+  std::strcpy(device.ops[0], "mlx5_ib_post_send_nodrain+0x0/0x10");
+  translator.translate(device.head);
+  EXPECT_TRUE(ledger().is_driver_of("mlx5_ib", {"mlx5_0"}));
+}
+
 TEST_F(Translation, AddressReusedBeforeTheDestroyReturnsIsAnotherObject) {
   create(cq);
   send(RECORD_ENTERED, cq);

@@ -130,4 +130,5 @@ static void __exit misuse_exit(void) {
 
 module_init(misuse_init);
 module_exit(misuse_exit);
+MODULE_DESCRIPTION("Mistakes with RDMA objects, for rdmasan's tests");
 MODULE_LICENSE("Dual BSD/GPL");

@@ -60,10 +60,14 @@ void LiveSession::tick() {
   const Clock::time_point began = Clock::now();
   next_tick_ = began + tick_period;
   if (began < next_judgement_) return;
+  const std::clock_t cpu_before = std::clock();
   const Report report = judge();
   if (endpoint_) endpoint_->publish(metrics_.measure(analysis_.ledger(), report));
   print_new_errors(report);
-  next_judgement_ = began + (Clock::now() - began) * rest_per_judgement;
+  // The cost is in CPU time, or one preemption on a busy machine would put the next judgement off for
+  // minutes.
+  next_judgement_ =
+      began + Time((std::clock() - cpu_before) * 1'000'000 / CLOCKS_PER_SEC) * rest_per_judgement;
 }
 
 void LiveSession::flush_traces() {

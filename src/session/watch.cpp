@@ -54,8 +54,9 @@ class Watch {
   // Waits a moment, collects the events that have happened, and returns the signal that arrived, if any.
   std::optional<CaughtSignal> step() {
     session_.wait(collector_.fd(), command_ ? command_->fd() : -1);
+    kmsg_
+        .poll();  // first, because a test's marker is timed by when it is read, and the collector can be slow
     collector_.poll();
-    kmsg_.poll();
     if (session_.tick_is_due()) {
       collector_.read_counters(false);
       release_vanished_objects();

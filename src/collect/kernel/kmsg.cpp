@@ -16,6 +16,9 @@ namespace {
 constexpr std::size_t max_record_bytes = 8192;
 // A kernel that prints without pause must not keep the ring buffer from being read.
 constexpr int max_records_at_once = 4096;
+// A line may wait this long to be read, even at best. It is safer to begin a test too early than after its
+// first object.
+constexpr Time reading_delay = std::chrono::milliseconds(150);
 
 }  // namespace
 
@@ -37,7 +40,12 @@ Kmsg::Kmsg(Emitter& emitter, Time origin)
   fd_ = UniqueFd();
 }
 
+Time Kmsg::now() const {
+  return std::chrono::duration_cast<Time>(std::chrono::steady_clock::now().time_since_epoch()) - origin_;
+}
+
 void Kmsg::poll() {
+  const Time began = now();
   std::array<char, max_record_bytes> record{};
   for (int i = 0; fd_ && i < max_records_at_once; ++i) {
     const ssize_t size = ::read(fd_.get(), record.data(), record.size());
@@ -50,7 +58,7 @@ void Kmsg::poll() {
       break;
     }
   }
-  last_poll_ = emitter_.now();
+  last_poll_ = began;
 }
 
 // A record is the line "priority,sequence,microseconds,flags;text", followed by lines of properties.
@@ -61,11 +69,13 @@ void Kmsg::read_record(std::string_view record) {
   const auto fields = split(record.substr(0, end), ',');
   if (end == record.npos || fields.size() < 3) return;
   const std::uint64_t time = leading_number(fields[2]).value_or(0);
+  // The log has a clock of its own. The line that was read soonest after its stamp shows best how far it is
+  // from ours.
+  const Time stamp = std::chrono::microseconds(time);
+  clock_offset_ = std::min(clock_offset_, now() - stamp);
   // Programs can write to the log too, and their lines must not pass for the kernel's reports.
   if (leading_number(fields[0]).value_or(0) >= first_user_priority) {
-    // The log's clock drifts from ours, but the line was certainly written since the last poll.
-    const Time began =
-        std::clamp(Time(std::chrono::microseconds(time)) - origin_, last_poll_, emitter_.now());
+    const Time began = std::max(stamp + clock_offset_ - reading_delay, last_poll_);
     if (const std::string_view test = test_named_in(record.substr(end + 1)); !test.empty())
       emitter_.emit(TestBegan{std::string(test), began});
     return;

@@ -19,11 +19,13 @@ class Kmsg {
   void poll();
 
  private:
+  Time now() const;
   void read_record(std::string_view record);
 
   Emitter& emitter_;
   Time origin_;
   Time last_poll_{};
+  Time clock_offset_ = Time::max();
   UniqueFd fd_;
   explain::Explainer filter_{explain::Origin::own_session};
 };

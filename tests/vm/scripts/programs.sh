@@ -31,6 +31,6 @@ for name in "${growing[@]}"; do
   record "$name" judged run -- "$programs/$name" &
   record "$name-fixed" judged run -- "$programs/$name" fixed &
 done
-for name in "${growing[@]}"; do wait_for "$name to grow" grep -qs "so far: warning.growth" "$name.out"; done
+for name in "${growing[@]}"; do patience=180 wait_for "$name to grow" grep -qs "so far: warning.growth" "$name.out"; done
 touch stop
 wait

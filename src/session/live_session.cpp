@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <poll.h>
 
+#include <ctime>
+
 #include "base/failure.hpp"
 #include "base/launcher.hpp"
 #include "base/text.hpp"

@@ -79,11 +79,12 @@ def rdmasan(command, *arguments, **options):
 class Cases:
     """Runs a script of tests/vm/scripts in one guest. `cases[NAME]` is the result of its `record NAME COMMAND`."""
 
-    def __init__(self, folder, script, *lab_arguments, arguments=()):
+    def __init__(self, folder, script, *lab_arguments, arguments=(), repeats=1):
         self.folder = folder
         process = subprocess.run(
-            [RDMASAN, "lab", "--timeout", "1500", *lab_arguments, "--", "bash", SCRIPTS / script, *arguments],
-            cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT,
+            [RDMASAN, "lab", "--timeout", str(1500 * repeats), *lab_arguments, "--", "bash", SCRIPTS / script,
+             *arguments],
+            cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT * repeats,
         )
         assert process.returncode == 0, process.stderr.decode(errors="replace")
 

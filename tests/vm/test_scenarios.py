@@ -10,7 +10,7 @@ QUICK = PROTOCOLS + [f"{name}-removal" for name in PROTOCOLS]
 SLOW = ["nfs-umount", "nvme-resets", "nvme-reload"]
 # These scenarios leave the guest as they found it, so that one boot can run them again and again.
 REPEATABLE = [name for name in QUICK if name != "nfs-removal"] + [
-    "nfs-refused", "srp", "nvme-storm", "nvme-port-removal", "nvme-srq",
+    "nfs-refused", "srp", "nvme-storm", "nvme-storm-removal", "nvme-port-removal", "nvme-srq",
 ]
 RUNS = int(os.environ.get("RDMASAN_RUNS", 1))
 RDS_BUG = ("rds", "debian-7.3")  # docs/kernel-bugs.md describes this true bug
@@ -25,14 +25,15 @@ def stock_case(name, kernel):
 @pytest.mark.parametrize("name, kernel", [stock_case(name, kernel) for name in QUICK + SLOW for kernel in KERNELS
                                           if (name, kernel) != RDS_BUG])
 def test_stock_kernel_is_clean(name, kernel):
-    rdmasan("lab", "--kernel", kernel, "--scenario", name).assert_clean()
+    for _ in range(1 if name in REPEATABLE else RUNS):  # the next test repeats the others
+        rdmasan("lab", "--kernel", kernel, "--scenario", name).assert_clean()
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_stock_kernel_stays_clean_in_one_boot(kernel, tmp_path):
     names = [name for name in REPEATABLE if (name, kernel) != RDS_BUG]
-    cases = Cases(tmp_path, "repeats.sh", "--kernel", kernel, arguments=[str(RUNS), *names])
+    cases = Cases(tmp_path, "repeats.sh", "--kernel", kernel, arguments=[str(RUNS), *names], repeats=RUNS)
     for name in names:
         cases[name].assert_clean()
 

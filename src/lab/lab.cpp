@@ -117,10 +117,7 @@ void print_ending(const Outcome& outcome, const Job& job, std::string_view since
   constexpr std::size_t shown = 20;
   std::string message = headline(outcome, job);
   if (!outcome.crash.empty()) {
-    // A crash says what happened in its first lines.
-    std::vector<std::string_view> lines = split(outcome.crash, '\n');
-    lines.resize(std::min(lines.size(), shown));
-    message += ":\n" + last_lines(join({lines.begin(), lines.end()}, "\n"), shown);
+    message += ":\n" + last_lines(crash_excerpt(outcome.crash), SIZE_MAX);
   } else if (!trim(since_start).empty()) {
     message += "; the console ends with:\n" + last_lines(since_start, shown);
   }

@@ -95,9 +95,17 @@ struct ModuleLoaded {
   static auto fields(auto& e) { return std::tie(e.module); }
 };
 
+struct AddressRange {
+  std::uint64_t start = 0;
+  std::uint64_t size = 0;
+  static auto fields(auto& e) { return std::tie(e.start, e.size); }
+  bool contains(std::uint64_t address) const { return address - start < size; }
+};
+
 struct ModuleUnloaded {
   NameId module{};
-  static auto fields(auto& e) { return std::tie(e.module); }
+  std::vector<AddressRange> ranges;  // where an RDMA module was in memory, its code first
+  static auto fields(auto& e) { return std::tie(e.module, e.ranges); }
 };
 
 // These are the bits of Created::traits.
@@ -126,9 +134,10 @@ struct Created {
   Parents parents{};
   ProcessId process{};  // `none` in the kernel
   ObjectId context{};   // the ibv_context that a user-space object belongs to
+  ThreadId thread = 0;  // the kernel thread that made the object, if it is known
   static auto fields(auto& e) {
     return std::tie(e.object, e.resource, e.traits, e.device, e.stack, e.declared_owner, e.task, e.number,
-                    e.bytes, e.parents, e.process, e.context);
+                    e.bytes, e.parents, e.process, e.context, e.thread);
   }
 };
 
@@ -257,7 +266,8 @@ struct CreateFailed {
   Resource resource{};
   std::int32_t error = 0;
   StackId stack{};
-  static auto fields(auto& e) { return std::tie(e.process, e.resource, e.error, e.stack); }
+  std::uint64_t limit = 0;  // how many such objects the device can have, or 0 if that is not known
+  static auto fields(auto& e) { return std::tie(e.process, e.resource, e.error, e.stack, e.limit); }
 };
 
 // A verb was given a bad handle. The event carries the object's stacks, which the ledger may have dropped.
@@ -305,12 +315,13 @@ struct QueueCounted {
   bool receives_exact = true;
   bool flushes_exact = true;
   bool in_error = false;
-  Time failed{};                  // when the QP went into the error state
-  bool awaits_last_send = false;  // the completion of the last signaled send has not been polled
+  Time failed{};                   // when the QP went into the error state
+  bool awaits_last_send = false;   // the completion of the last signaled send has not been polled
+  bool shares_receive_cq = false;  // the receive CQ is one of the core's pool, so it outlives the QP
   static auto fields(auto& e) {
     return std::tie(e.qp, e.sends, e.receives, e.signaled, e.has_srq, e.self_polled, e.sends_drained,
                     e.receives_drained, e.sends_exact, e.receives_exact, e.flushes_exact, e.in_error,
-                    e.failed, e.awaits_last_send);
+                    e.failed, e.awaits_last_send, e.shares_receive_cq);
   }
 
   // Counts only signaled sends, because nothing shows when an unsignaled send has finished. Unsignaled sends
@@ -358,9 +369,38 @@ struct SurvivingMemory {
 struct MemorySnapshot {
   std::vector<SurvivingMemory> sites;
   Time taken{};               // when the collector read the list
-  bool missed_frees = false;  // the kernel skipped a probe, so some of the listed memory may have been freed
+  bool missed_frees = false;  // only in older traces: some of the listed memory may have been freed unseen
   std::vector<std::uint64_t> objects;  // for each site, how many objects its blocks were allocated for
   static auto fields(auto& e) { return std::tie(e.sites, e.taken, e.missed_frees, e.objects); }
+};
+
+// The blocks that a module has allocated for itself from one stack, and not freed.
+struct ModuleBlocks {
+  NameId module{};
+  StackId stack{};
+  std::uint64_t blocks = 0;
+  std::uint64_t bytes = 0;
+  Time first{};  // when the oldest block was allocated
+  Time last{};   // and the newest
+  bool outlived_module = false;
+  Time orphaned{};             // when the module was unloaded, or else when the QP below was destroyed
+  bool is_referenced = false;  // the memory of a loaded module points to the blocks
+  StackId holder{};            // where an unreferenced block that points to these was allocated
+  StackId receives_of{};  // where a QP was created that was destroyed with a receive in one of the blocks
+  std::uint64_t receives = 0;  // how many receives were outstanding then
+  static auto fields(auto& e) {
+    return std::tie(e.module, e.stack, e.blocks, e.bytes, e.first, e.last, e.outlived_module, e.orphaned,
+                    e.is_referenced, e.holder, e.receives_of, e.receives);
+  }
+};
+
+// Lists the memory of RDMA modules that may have been lost. It replaces the list before it.
+struct ModuleMemorySnapshot {
+  std::vector<ModuleBlocks> sites;
+  Time taken{};
+  bool is_final =
+      false;  // only the final list says of loaded modules' blocks too whether they are referenced
+  static auto fields(auto& e) { return std::tie(e.sites, e.taken, e.is_final); }
 };
 
 // The shim saw something wrong on a program's data path. The meaning of the fields depends on `anomaly`.
@@ -410,7 +450,7 @@ using EventPayload =
                  Released, DestroyRefused, CallEntered, CallReturned, WorkersSampled, NetlinkSnapshot, Lost,
                  Unchecked, SettlingBegan, ProcessStarted, ProcessEnded, CreateFailed, HandleMisused,
                  Bypassed, QueueCounted, Reinitialised, MemorySnapshot, AnomalySeen, FallibleCall,
-                 KernelMessage, TestBegan>;
+                 KernelMessage, TestBegan, ModuleMemorySnapshot>;
 
 struct Event {
   Time time{};  // never earlier than the time of the previous event

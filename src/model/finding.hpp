@@ -76,9 +76,10 @@ struct Finding {
   std::optional<Time> moment;  // where the HTML report's chart marks the finding
   bool is_urgent = false;      // the finding is printed in full while the session still runs
 
-  // The engine links causes by these three.
-  std::vector<ObjectId> objects;  // the objects that the finding is about
-  std::vector<ObjectId> queues;   // the QPs whose work requests the finding is about
+  // The engine links causes by these four.
+  std::vector<std::uint64_t> addresses;  // where a crash struck, if the kernel had no name for that
+  std::vector<ObjectId> objects;         // the objects that the finding is about
+  std::vector<ObjectId> queues;          // the QPs whose work requests the finding is about
   Symptom symptom = Symptom::none;
 };
 

@@ -111,6 +111,19 @@ bool is_named(std::string_view function, std::string_view patterns) {
 Resource made_by(std::string_view function) { return verb_of(function, &Verb::makers); }
 Resource released_by(std::string_view function) { return verb_of(function, &Verb::releasers); }
 
+Resource called_back_by(std::string_view function) {
+  constexpr auto callers = std::to_array<std::pair<Resource, std::string_view>>({
+      {Resource::event_handler, "ib_dispatch_event_clients ib_cache_event_task"},
+      {Resource::client, "add_client_context remove_client_context"},
+      {Resource::mad_agent, "ib_mad_* timeout_sends"},
+      {Resource::ib_cm_id, "cm_process_work cm_work_handler"},
+      {Resource::cm_id, "cma_*"},
+  });
+  const auto* caller =
+      std::ranges::find_if(callers, [&](const auto& row) { return is_named(function, row.second); });
+  return caller == callers.end() ? Resource::unknown : caller->first;
+}
+
 Resource resource_named(std::string_view name) {
   std::string id(name.starts_with("rxe-") ? name.substr(4) : name);
   for (char& c : id) c = static_cast<char>(is_letter(c) ? c | ' ' : c);

@@ -35,6 +35,8 @@ bool is_named(std::string_view function, std::string_view patterns);
 // These return the kind that a function makes, or the kind that it releases or drains, or else `unknown`.
 Resource made_by(std::string_view function);
 Resource released_by(std::string_view function);
+// Returns the kind whose callback the RDMA core calls in or below this function, or else `unknown`.
+Resource called_back_by(std::string_view function);
 Resource resource_named(std::string_view name);
 
 bool is_outermost(std::string_view function);     // a printed stack ends with it

@@ -153,6 +153,7 @@ void merge(Report& report, Report other) {
   report.timed_out |= other.timed_out;
   if (report.command_failure().empty() && !other.command_failure().empty())
     report.command_end = other.command_end;
+  report.unloaded.insert(report.unloaded.end(), other.unloaded.begin(), other.unloaded.end());
   add_rows(report.queues, other.queues);
   add_rows(report.alive, other.alive);
   add_missing(report.incomplete_reasons, other.incomplete_reasons);

@@ -61,6 +61,11 @@ struct SuppressionUse {
   std::uint64_t hits = 0;
 };
 
+struct UnloadedModule {
+  std::string name;
+  std::vector<AddressRange> ranges;  // its code first
+};
+
 inline constexpr std::size_t max_rows = 10'000;  // the limit for each table in a report
 
 // The result of a session. Every output format is rendered from it.
@@ -80,6 +85,7 @@ struct Report {
   History history;
   std::optional<Job> job;
   std::vector<SuppressionUse> suppressions;
+  std::vector<UnloadedModule> unloaded;  // the RDMA modules that went last, oldest first, to explain a crash
 
   // Every format and the exit code take the verdict from this function.
   Verdict verdict() const;

@@ -29,6 +29,19 @@ constexpr const ResourceInfo& info(Resource resource) {
   return resource_table[index < resource_count ? index : 0];
 }
 
+// The RDMA core calls back into the module that has registered such an object.
+constexpr bool is_registration(Resource resource) {
+  return resource == Resource::event_handler || resource == Resource::client ||
+         resource == Resource::mad_agent || resource == Resource::ib_cm_id;
+}
+// In the ledger, such an object stands for one reference that a module holds.
+constexpr bool is_reference(Resource resource) {
+  return resource == Resource::device || resource == Resource::gid;
+}
+constexpr bool is_made_by_verb(Resource resource) {
+  return !is_registration(resource) && !is_reference(resource);
+}
+
 // A count of objects for each kind of resource.
 using Tally = std::array<std::uint64_t, resource_count>;
 

@@ -28,5 +28,11 @@
   ROW(dm, "device memory block", "device memory block", "", "ibv_free_dm", 3) \
   ROW(counters, "counter set", "counter set", "", "ibv_destroy_counters", 3) \
   ROW(rw_ctx, "RDMA read/write context", "rw context", "rdma_rw_ctx_destroy", "", 6) \
-  ROW(gid, "GID table entry", "GID", "rdma_put_gid_attr", "", 3)
+  ROW(gid, "GID table entry", "GID", "rdma_put_gid_attr", "", 3) \
+  ROW(device, "device", "device", "ib_device_put", "", 3) \
+  ROW(event_handler, "event handler", "event handler", "ib_unregister_event_handler", "", 3) \
+  ROW(client, "RDMA client", "client", "ib_unregister_client", "", 3) \
+  ROW(mad_agent, "MAD agent", "MAD agent", "ib_unregister_mad_agent", "", 3) \
+  ROW(ib_cm_id, "ib_cm id", "ib_cm id", "ib_destroy_cm_id", "", 3) \
+  ROW(memory, "block of memory", "block", "", "", 3)
 // clang-format on

@@ -38,6 +38,7 @@ struct RuleEntry {
 #define RDMASAN_RULES(RULE)                                                                                \
   RULE(leak) RULE(stuck_teardown) RULE(release_backlog) RULE(still_live) RULE(growth) RULE(gained)         \
   RULE(double_init) RULE(driver_memory_leak) RULE(undrained_qp) RULE(destroy_busy) RULE(unacked_event)     \
+  RULE(left_registered) RULE(reference_leak) RULE(module_memory_leak)                                      \
   RULE(use_after_destroy) RULE(fork_misuse) RULE(sq_overflow) RULE(cq_overrun) RULE(bad_sge)               \
   RULE(stale_mr) RULE(released_in_flight) RULE(failed_completion) RULE(exhaustion)                         \
   RULE(crash) RULE(hang) RULE(error_exit)                                                                  \

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/ascii.hpp"
+
 namespace rdmasan {
 namespace {
 
@@ -48,9 +50,11 @@ bool made_by_rsockets(const Stack& stack) {
   const auto caller = first_caller(stack);
   const auto client = std::find_if_not(caller, stack.end(), is_cm);
   if (client == caller) return false;
-  // The library is stripped, so only its exported names show: rsocket, raccept and so on, unlike rdma_*.
-  const std::string& entry = std::prev(client)->function;
-  return entry.starts_with('r') && !entry.starts_with("rdma_");
+  // The library is stripped, so only its exported names show.
+  return fits_any(
+      std::prev(client)->function,
+      "rsocket rbind rlisten raccept rconnect rshutdown rclose rrecv* rsend* rread* rwrite* rpoll "
+      "rselect rsetsockopt rgetsockopt rfcntl riomap riounmap riowrite");
 }
 
 }  // namespace rdmasan

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/engine/kernel_crashes.hpp"
 #include "base/text.hpp"
 #include "explain/explainer.hpp"
 #include "model/rules.hpp"
@@ -37,10 +38,12 @@ Report judge_guest(const lab::Outcome& outcome, bool is_scenario) {
   if (outcome.traces.empty()) report.not_observed = "nothing in the guest ran under rdmasan";
   if (!is_scenario && outcome.ending == lab::Ending::exited)
     report.command_end = CommandEnded{outcome.exit_code};
-  // A kernel that survived may have been heard by the `watch` in the guest too.
+  // Unless the kernel died at once, the `watch` in the guest has heard of the crash too.
   const bool is_reported = std::ranges::any_of(report.findings, is_crash);
-  if (outcome.ending == lab::Ending::crashed || (!outcome.crash.empty() && !is_reported)) {
+  if (!is_reported && (outcome.ending == lab::Ending::crashed || !outcome.crash.empty())) {
     merge(report, Report{.not_observed = "", .findings = {crash_finding(outcome.crash)}});
+    link_kernel_crashes(report);
+    arrange(report.findings);
   }
   return report;
 }

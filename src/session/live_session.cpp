@@ -72,6 +72,12 @@ void LiveSession::tick() {
       began + Time((std::clock() - cpu_before) * 1'000'000 / CLOCKS_PER_SEC) * rest_per_judgement;
 }
 
+void LiveSession::checkpoint() {
+  flush_traces();
+  for (const trace::Writer& trace : traces_) trace.sync();
+  print_new_errors(judge());
+}
+
 void LiveSession::flush_traces() {
   for (trace::Writer& trace : traces_) {
     trace.flush();

@@ -40,6 +40,9 @@ class LiveSession : private EventSink {
   bool tick_is_due() const { return Clock::now() >= next_tick_; }
   // Flushes the trace, publishes the metrics, and prints the errors that are new.
   void tick();
+  // Brings the trace to the disk and prints the new errors at once, because the machine may be about to
+  // crash.
+  void checkpoint();
   void save_reports() { outputs_.update(analysis_.report()); }
   // Returns the report so far, with the known findings marked as suppressed.
   Report judge() const;

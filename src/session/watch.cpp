@@ -41,7 +41,7 @@ class Watch {
     if (!early) early = settle();
     collector_.poll();
     if (!early) compare_with_netlink();
-    collector_.read_counters(true);
+    collector_.read_counters(kernel::Stage::final);
     kmsg_.poll();
     // The command is killed only now, so that the report shows where it was stuck.
     if (command_) command_->kill_and_abandon();
@@ -54,11 +54,11 @@ class Watch {
   // Waits a moment, collects the events that have happened, and returns the signal that arrived, if any.
   std::optional<CaughtSignal> step() {
     session_.wait(collector_.fd(), command_ ? command_->fd() : -1);
-    kmsg_
-        .poll();  // first, because a test's marker is timed by when it is read, and the collector can be slow
+    kmsg_.poll();  // first, so that a test's marker is known before the test's objects are
     collector_.poll();
+    if (collector_.take_danger()) session_.checkpoint();
     if (session_.tick_is_due()) {
-      collector_.read_counters(false);
+      collector_.read_counters(stage_);
       release_vanished_objects();
       sample_if_stuck();
       session_.tick();
@@ -116,10 +116,11 @@ class Watch {
 
   std::optional<SessionEnd> settle() {
     session_.emitter().emit(SettlingBegan{});
+    stage_ = kernel::Stage::settling;
     const SettlePolicy policy{.began = session_.now(), .limit = options_.settle};
     bool announced = false;
     while (policy.has_time_left(session_.now())) {
-      collector_.read_counters(false);
+      collector_.read_counters(stage_);
       if (policy.has_settled(wait_needed(session_.ledger()), session_.ledger().last_change(), session_.now()))
         break;
       if (policy.is_worth_announcing(session_.now()) && !std::exchange(announced, true)) {
@@ -147,6 +148,7 @@ class Watch {
   kernel::Collector collector_;
   kernel::Kmsg kmsg_;
   std::optional<Subprocess> command_;
+  kernel::Stage stage_ = kernel::Stage::running;
   Time next_sample_{};
   std::uint64_t lost_at_last_tick_ = 0;
   std::uint64_t lost_at_snapshot_ = 0;

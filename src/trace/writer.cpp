@@ -1,6 +1,7 @@
 #include "trace/writer.hpp"
 
 #include <sys/stat.h>
+#include <unistd.h>
 #include <zstd.h>
 
 #include <cstdlib>
@@ -66,5 +67,7 @@ void Writer::flush() {
   }
   block_.clear();
 }
+
+void Writer::sync() const { ::fdatasync(file_.get()); }  // a pipe refuses this, and needs none
 
 }  // namespace rdmasan::trace

@@ -17,6 +17,8 @@ class Writer : public EventSink {
 
   void accept(const Event& event) override;
   void flush();
+  // Waits until what was flushed is on the disk.
+  void sync() const;
 
   // A full disk must not stop the session, so a failed write only ends the file. This returns its cause.
   const std::optional<std::string>& failure() const { return failure_; }

@@ -1,6 +1,7 @@
 #include "analysis/engine/analysis.hpp"
 
 #include "analysis/engine/causes.hpp"
+#include "analysis/engine/kernel_crashes.hpp"
 
 namespace rdmasan {
 
@@ -52,7 +53,8 @@ Report Analysis::report() const {
                 .timed_out = session.end == SessionEnd::timed_out,
                 .observed = ledger_.observed(),
                 .alive = list_alive(ledger_),
-                .history = history_.history(ledger_)};
+                .history = history_.history(ledger_),
+                .unloaded = {ledger_.unloaded_modules().begin(), ledger_.unloaded_modules().end()}};
   coverage_.conclude(ledger_, report);
   queues_.conclude(ledger_, report);
   for (const auto& [entry, rule] : rules_) {
@@ -68,6 +70,7 @@ Report Analysis::report() const {
   for (Finding& finding : report.findings) finding.id = ++id;
   link_causes(report.findings, ledger_);
   kernel_log_.conclude(ledger_, report.findings);
+  link_kernel_crashes(report);
   for (Finding& finding : report.findings) {
     finding.objects = std::vector<ObjectId>();
     finding.queues.clear();

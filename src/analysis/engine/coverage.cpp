@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/support/fate.hpp"
+#include "analysis/support/module_blocks.hpp"
 #include "base/text.hpp"
 #include "model/kernel_names.hpp"
 
@@ -77,7 +78,7 @@ void Coverage::observe(const Event& event, const Ledger& ledger) {
   if (const auto* bypass = std::get_if<Bypassed>(&event.what)) bypass_ = *bypass;
   if (const auto* lost = std::get_if<Lost>(&event.what)) losses_[lost->reason] += lost->count;
   if (const auto* created = std::get_if<Created>(&event.what)) {
-    const bool is_new = (created->traits & trait::preexisting) == 0;
+    const bool is_new = (created->traits & trait::preexisting) == 0 && is_made_by_verb(created->resource);
     ((created->traits & trait::of_process) != 0 ? saw_process_objects_ : saw_judged_objects_) |= is_new;
   }
   if (const auto* released = std::get_if<Released>(&event.what)) on_release(released->object, ledger);
@@ -91,7 +92,7 @@ void Coverage::observe(const Event& event, const Ledger& ledger) {
 void Coverage::on_release(ObjectId id, const Ledger& ledger) {
   if (ledger.session().start.space != Space::kernel) return;
   const Object* object = ledger.find(id);
-  if (object == nullptr) return;
+  if (object == nullptr || !is_made_by_verb(object->resource)) return;
   (object->domain() == Domain::uverbs ? saw_process_objects_ : saw_judged_objects_) = true;
   const QueueCounted* counts = ledger.queue(id);
   if (counts != nullptr && !counts->sends_exact && counts->outstanding_sends() > 0 &&
@@ -168,6 +169,9 @@ void Coverage::conclude(const Ledger& ledger, Report& report) const {
   if (ledger.session().settled && !ledger.session().start.argv.empty() && driver_may_still_free(ledger)) {
     reasons.emplace_back("a driver's memory had only just outlived its object; give a longer --settle");
   }
+  if (ledger.session().settled && !ledger.session().start.argv.empty() && module_may_still_free(ledger))
+    reasons.emplace_back(
+        "some memory had only just outlived its module or connection; give a longer --settle");
   add_process_ends(ledger, reasons);
   if (std::string reason = unfinished_session(ledger); !reason.empty()) reasons.push_back(std::move(reason));
 

@@ -19,13 +19,28 @@ int release_stack_priority(Resource resource) {
 
 }  // namespace
 
-void Connections::add(Object& object, const LiveParents& parents) {
+ObjectId Connections::likeliest_connection(const Object& object, ThreadId thread) {
+  if (const auto last = last_cm_ids_.find(thread); last != last_cm_ids_.end()) {
+    const Object& cm_id = *last->second;
+    const Connection* connection = of(cm_id);
+    if (connection != nullptr && connection->live[static_cast<std::size_t>(Resource::qp)] == 0 &&
+        cm_id.cm_state == CmState::idle && cm_id.owner == object.owner && cm_id.device == object.device)
+      return cm_id.id;
+  }
+  return mutable_owner(object).newest;
+}
+
+void Connections::add(Object& object, const LiveParents& parents, ThreadId thread) {
   if (object.resource == Resource::cm_id) {
-    connections_.try_emplace(object.id);
+    connections_[object.id].maker = thread;
+    if (thread != 0) last_cm_ids_[thread] = &object;
     move(object, object.id);
     if (object.device != DeviceId::none) mutable_owner(object).newest = object.id;
   } else if (object.resource == Resource::qp) {
     add_qp(object, parents);
+    Rounds& rounds = rounds_[object.owner];
+    rounds.is_open = true;
+    ++rounds.live_qps;
   } else if (!object.has(trait::per_device)) {
     ObjectId connection{};
     for (const Object* parent : parents) {
@@ -34,7 +49,7 @@ void Connections::add(Object& object, const LiveParents& parents) {
     }
     // The order in which objects were made before the session is unknown, so they join no connection here.
     if (connection == ObjectId::none && !object.has(trait::preexisting))
-      connection = mutable_owner(object).newest;
+      connection = likeliest_connection(object, thread);
     move(object, connection);
   }
   mutable_owner(object);
@@ -84,14 +99,24 @@ void Connections::remove(Object& object, StackId stack, Time now) {
   count(object, -1);
   OwnerOnDevice& owner = mutable_owner(object);
   owner.last_release = now;
-  if (object.resource == Resource::qp) owner.last_qp_release = stack;
+  if (object.resource == Resource::qp) {
+    owner.last_qp_release = stack;
+    Rounds& rounds = rounds_[object.owner];
+    if (std::exchange(rounds.is_open, false) || rounds.ends.empty()) rounds.ends.emplace_back();
+    rounds.ends.back() = now;
+    --rounds.live_qps;
+  }
   if (owner.newest == object.id) owner.newest = ObjectId::none;
   const auto entry = connections_.find(object.connection);
   if (entry == connections_.end()) return;
   Connection& connection = entry->second;
   connection.last_release = now;
   ++connection.released[static_cast<std::size_t>(object.resource)];
-  if (object.id == object.connection) connection.cm_id_alive = false;
+  if (object.id == object.connection) {
+    connection.cm_id_alive = false;
+    const auto last = last_cm_ids_.find(connection.maker);
+    if (last != last_cm_ids_.end() && last->second == &object) last_cm_ids_.erase(last);
+  }
   if (stack != StackId::none &&
       release_stack_priority(object.resource) > release_stack_priority(connection.release_stack_of)) {
     connection.release_stack = stack;
@@ -109,6 +134,12 @@ const OwnerOnDevice& Connections::owner_on_device(const Object& object) const {
   static const OwnerOnDevice none;
   const auto entry = owners_.find({object.owner, object.device});
   return entry == owners_.end() ? none : entry->second;
+}
+
+const Rounds& Connections::rounds_of(NameId owner) const {
+  static const Rounds none;
+  const auto entry = rounds_.find(owner);
+  return entry == rounds_.end() ? none : entry->second;
 }
 
 bool Connections::knows_owner(NameId owner) const {

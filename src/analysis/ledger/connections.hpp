@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <unordered_map>
+#include <vector>
 
 #include "analysis/ledger/object.hpp"
 
@@ -14,6 +15,7 @@ struct Connection {
   std::uint32_t members = 0;
   Tally live{};
   bool cm_id_alive = true;
+  ThreadId maker = 0;  // the thread that made the cm_id
   std::optional<Time> disconnected;
   Time last_release{};
   Tally released{};
@@ -30,29 +32,43 @@ struct OwnerOnDevice {
   StackId last_qp_release{};
 };
 
-// Sorts objects into connections. The API links only a QP to its cm_id, so the rest is inferred: an object
-// belongs to its owner's newest connection on that device until a QP shows otherwise.
+// A round is the life of the QPs that an owner makes together, such as those of one NVMe controller. The next
+// begins when the owner makes a QP after it has destroyed one.
+struct Rounds {
+  std::vector<Time> ends;  // when each round's last QP was destroyed
+  bool is_open = false;    // no QP has been destroyed since the last was made
+  std::uint64_t live_qps = 0;
+};
+
+// Sorts objects into connections. The API links only a QP to its cm_id, so the rest is inferred until a QP
+// shows otherwise: an object belongs to the connection that its thread is setting up, or else to its owner's
+// newest on that device.
 class Connections {
  public:
   using LiveParents = std::array<Object*, std::tuple_size_v<Parents>>;  // null for a parent that is gone
 
-  void add(Object& object, const LiveParents& parents);
+  void add(Object& object, const LiveParents& parents, ThreadId thread);
   void bind(Object& cm_id, DeviceId device);
   void change_state(Object& cm_id, CmState state, Time now);
   void remove(Object& object, StackId stack, Time now);
 
   const Connection* of(const Object& object) const;
   const OwnerOnDevice& owner_on_device(const Object& object) const;
+  const Rounds& rounds_of(NameId owner) const;
   bool knows_owner(NameId owner) const;
 
  private:
   OwnerOnDevice& mutable_owner(const Object& object) { return owners_[{object.owner, object.device}]; }
+  ObjectId likeliest_connection(const Object& object, ThreadId thread);
   void count(const Object& object, int step);
   void add_qp(Object& qp, const LiveParents& parents);
   void move(Object& object, ObjectId connection);
 
   std::unordered_map<ObjectId, Connection> connections_;
   std::map<std::pair<NameId, DeviceId>, OwnerOnDevice> owners_;
+  std::map<NameId, Rounds> rounds_;
+  std::unordered_map<ThreadId, const Object*>
+      last_cm_ids_;  // the last that each thread has made, while it lives
 };
 
 }  // namespace rdmasan

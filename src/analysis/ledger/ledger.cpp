@@ -50,6 +50,11 @@ bool Ledger::has_used_rdma(NameId module) const {
          std::ranges::any_of(devices_, [&](const auto& entry) { return entry.second.driver == module; });
 }
 
+bool Ledger::is_driver(std::string_view module) const {
+  return std::ranges::any_of(devices_,
+                             [&](const auto& entry) { return names_.text(entry.second.driver) == module; });
+}
+
 bool Ledger::is_driver_of(std::string_view module, const std::vector<std::string>& device_names) const {
   return std::ranges::any_of(devices_, [&](const auto& entry) {
     return names_.text(entry.second.driver) == module &&
@@ -123,6 +128,10 @@ void Ledger::on(const DeviceFreed& event) {
 void Ledger::on(const ModuleUnloaded& event) {
   if (const NameId module = names_.own(event.module); module != NameId::none)
     unloads_[module].push_back(now_);
+  constexpr std::size_t max_remembered = 256;
+  if (!event.ranges.empty())
+    unloaded_modules_.push_back({names_.text_from_event(event.module), event.ranges});
+  if (unloaded_modules_.size() > max_remembered) unloaded_modules_.pop_front();
 }
 
 void Ledger::on(const Created& event) {
@@ -148,7 +157,9 @@ void Ledger::on(const Created& event) {
   if (event.object == ObjectId::none) return;
   const auto [entry, is_new] = objects_.emplace(event.object, made);
   if (!is_new) return;
-  in_kernel ? connections_.add(entry->second, parents) : count_in_process(made);
+  // Loading a module registers things, and that is no sign that the workload has used RDMA.
+  if (!is_made_by_verb(made.resource)) return;
+  in_kernel ? connections_.add(entry->second, parents, event.thread) : count_in_process(made);
   ++(made.has(trait::preexisting) ? observed_.preexisting : observed_.created);
   last_change_ = now_;
 }
@@ -171,15 +182,17 @@ void Ledger::on(const Released& event) {
   const auto entry = objects_.find(event.object);
   if (entry == objects_.end()) return;
   Object& object = entry->second;
-  if (object.domain() == Domain::user) {
+  const bool is_counted = is_made_by_verb(object.resource);
+  if (is_counted && object.domain() == Domain::user) {
     release_in_process(object, event.stack);
   } else {
     note_release(kernel_sites_, object, event.stack);
-    connections_.remove(object, event.stack, now_);
+    if (is_counted) connections_.remove(object, event.stack, now_);
   }
   objects_.erase(entry);
   refusals_.erase(event.object);
   queues_.erase(event.object);
+  if (!is_counted) return;
   ++observed_.destroyed;
   last_change_ = now_;
 }

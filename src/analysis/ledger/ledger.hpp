@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <optional>
 #include <set>
@@ -81,7 +82,10 @@ class Ledger {
   const std::map<ObjectId, QueueCounted>& queues() const { return queues_; }
   const QueueCounted* queue(ObjectId qp) const;
   const MemorySnapshot& driver_memory() const { return driver_memory_; }
+  const ModuleMemorySnapshot& module_memory() const { return module_memory_; }
+  const std::deque<UnloadedModule>& unloaded_modules() const { return unloaded_modules_; }
   bool has_used_rdma(NameId module) const;
+  bool is_driver(std::string_view module) const;
   bool is_driver_of(std::string_view module, const std::vector<std::string>& device_names) const;
 
   const std::map<ProcessId, Process>& processes() const { return processes_; }
@@ -137,6 +141,7 @@ class Ledger {
   void on(const ProcessEnded& event);
   void on(const QueueCounted& event);
   void on(const MemorySnapshot& event) { driver_memory_ = event; }
+  void on(const ModuleMemorySnapshot& event) { module_memory_ = event; }
   void on(const auto&) {}
 
   SiteHistory& note_release(SiteHistories& sites, const Object& object, StackId stack);
@@ -155,6 +160,8 @@ class Ledger {
   std::map<DeviceId, Device> devices_;
   std::map<ObjectId, QueueCounted> queues_;
   MemorySnapshot driver_memory_;
+  ModuleMemorySnapshot module_memory_;
+  std::deque<UnloadedModule> unloaded_modules_;
   std::map<ProcessId, Process> processes_;
   std::unordered_map<ObjectId, std::uint64_t> context_sizes_;
   std::map<ObjectId, ClosedContext> closed_contexts_;

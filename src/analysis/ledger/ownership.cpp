@@ -17,7 +17,7 @@ NameId owner_of(const Created& event, const Connections::LiveParents& parents, c
   };
   // Some create calls pass their module's name, which is right even for built-in code and after tail calls.
   const NameId declared = names.own(event.declared_owner);
-  if ((event.traits & trait::of_process) != 0) return declared;
+  if ((event.traits & trait::of_process) != 0 || !is_made_by_verb(event.resource)) return declared;
 
   switch (event.resource) {
     case Resource::pd:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/support/module_blocks.hpp"
 #include "model/kernel_names.hpp"
 
 namespace rdmasan {
@@ -80,6 +81,22 @@ bool may_wait_for(const Object& object, const CallEntered& call, const Ledger& l
          (device == object.device || device == DeviceId::none || object.device == DeviceId::none);
 }
 
+std::vector<const Object*> references_awaited(const CallEntered& call, const Ledger& ledger) {
+  // The removal waits for references only after every client has let go, and in no function but its own.
+  const bool is_waiting = call.call == Call::remove_device &&
+                          std::ranges::any_of(ledger.busy_workers(), [&](const TaskSample& task) {
+                            const Stack& stack = ledger.stack(task.stack);
+                            const auto caller = std::ranges::find_if(
+                                stack, [](const Frame& f) { return f.module != kernel_image && !f.inlined; });
+                            return task.thread == call.thread && caller != stack.end() &&
+                                   is_named(caller->function, "disable_device");
+                          });
+  if (!is_waiting) return {};
+  return ledger.objects_where([&](const Object& object) {
+    return object.resource == Resource::device && object.device == call.device;
+  });
+}
+
 bool is_behind_teardown(const Object& object, Time blocked_for, const Ledger& ledger) {
   return ledger.has_open_call([&](const CallEntered& call) {
     return ledger.now() - call.since >= blocked_for && may_wait_for(object, call, ledger);
@@ -89,7 +106,7 @@ bool is_behind_teardown(const Object& object, Time blocked_for, const Ledger& le
 Fate fate_of(const Object& object, const Ledger& ledger) {
   // The kernel releases a process's objects when it closes the device.
   if (object.domain() != Domain::kernel) return Fate::not_judged;
-  if (ledger.refusals().contains(object.id)) return Fate::not_judged;
+  if (ledger.refusals().contains(object.id) || !is_made_by_verb(object.resource)) return Fate::not_judged;
   if (object.resource == Resource::rw_ctx) {
     // An rw context is emitted only when its QP is destroyed, so any earlier loss may hide its destroy.
     return ledger.lost_events_between({}, object.created) || ledger.parent(object, Resource::qp) != nullptr
@@ -124,7 +141,8 @@ bool driver_may_still_free(const Ledger& ledger) {
 }
 
 Wait wait_needed(const Ledger& ledger) {
-  if (!ledger.open_calls().empty() || driver_may_still_free(ledger)) return Wait::as_long_as_allowed;
+  if (!ledger.open_calls().empty() || driver_may_still_free(ledger) || module_may_still_free(ledger))
+    return Wait::as_long_as_allowed;
   Wait wait = Wait::no_longer;
   for (const auto& [id, object] : ledger.objects()) {
     switch (fate_of(object, ledger)) {

@@ -40,4 +40,7 @@ enum class Wait : std::uint8_t { no_longer, until_quiet, as_long_as_allowed };
 // be called a leak only because its connection has ended gets all the time that the user allows.
 Wait wait_needed(const Ledger& ledger);
 
+// Returns the references on a device that the call waits for, if it is that device's removal.
+std::vector<const Object*> references_awaited(const CallEntered& call, const Ledger& ledger);
+
 }  // namespace rdmasan

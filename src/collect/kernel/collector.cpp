@@ -28,7 +28,10 @@ Collector::Collector(const CollectorOptions& options, std::chrono::steady_clock:
   for (const std::string& name : probes_.unknown_api())
     out_.emit(Unchecked{"what this kernel does with {}, which rdmasan does not know yet", false, name});
   if (!options.all_checks)
-    out_.emit(Unchecked{"work requests, rw contexts and drivers' memory (--checks lifecycle)"});
+    out_.emit(Unchecked{"work requests, rw contexts, memory and references (--checks lifecycle)"});
+  if (fs::exists("/proc/modules") && !fs::exists("/sys/module/ib_core/initstate"))
+    out_.emit(Unchecked{"the memory, registrations and references of modules, because ib_core is built in"});
+  lost_frees_.sample(0, probes_.unrescued_frees());
   // Netlink is asked after the probes are attached, so that no object is missed by both. An object that both
   // see is matched by its number.
   for (const ListedDevice& device : netlink_.devices()) registry_.adopt(device, list_objects(device, true));
@@ -38,11 +41,15 @@ void Collector::on_record(const record& next) {
   out_.advance(duration_cast<Time>(std::chrono::nanoseconds(next.time) - origin_.time_since_epoch()));
   if (next.type == RECORD_QUEUE) {
     // The record's own value lacks the skips that only the kernel has counted.
-    queue_record final_counts = whole<queue_record>(next);
-    final_counts.head.value =
-        static_cast<__s64>(std::max<std::uint64_t>(next.value, probes_.last_counted_skip_ns()));
-    return translator_.translate(final_counts.head);
+    const auto& destroyed = whole<queue_record>(next);
+    return translator_.emit_final_counts(
+        destroyed,
+        missed_polls(destroyed.queue, std::max<std::uint64_t>(next.value, probes_.last_counted_skip_ns())));
   }
+  if (next.type == RECORD_MODULE_FREED) correct_references();
+  is_in_danger_ |=
+      next.type == RECORD_MODULE_FREED || next.type == RECORD_DEVICE_FREED ||
+      (next.type == RECORD_ENTERED && (next.scope == SCOPE_UNLOAD || next.scope == SCOPE_REMOVE_DEVICE));
   translator_.translate(next);
   if (!probes_.has_all_checks()) return;
   if (next.type == RECORD_MODULE_FREED) probes_.forget_driver(whole<module_record>(next).name);
@@ -64,14 +71,28 @@ void Collector::poll() {
   translator_.announce_open_calls();
 }
 
-void Collector::read_counters(bool is_last) {
+void Collector::read_counters(Stage stage) {
   note_losses(skipped_, probes_.lost_calls(),
               "the kernel skipped a probe that was interrupted on the same CPU; run it again");
   if (!probes_.has_all_checks()) return;
   note_losses(overflowed_, probes_.counters().full_maps,
               "there were too many QPs or rw contexts to follow; use --checks lifecycle");
-  snapshot_queues(is_last);
-  snapshot_memory();
+  snapshot_queues(stage == Stage::final);
+  snapshot_memory(stage);
+  correct_references();
+}
+
+void Collector::correct_references() {
+  translator_.references().correct(
+      [&](std::uint64_t object, std::uint64_t device) { return probes_.reference_count(object, device); });
+}
+
+// A kprobe that was missed somewhere says nothing about a CQ that the core polls, whose own misses are known.
+MissedPolls Collector::missed_polls(const queue& counted, std::uint64_t last_missed_kprobe_ns) const {
+  const auto on = [&](std::uint64_t cq, queue_flag self_polled) {
+    return (counted.flags & self_polled) != 0 ? last_missed_kprobe_ns : probes_.last_missed_poll_ns(cq);
+  };
+  return {on(counted.send_cq, QUEUE_SENDS_SELF_POLLED), on(counted.receive_cq, QUEUE_SELF_POLLED)};
 }
 
 void Collector::snapshot_queues(bool all) {
@@ -89,22 +110,35 @@ void Collector::snapshot_queues(bool all) {
                               counted.receives.posted + counted.receives.completed +
                               counted.receives.flushed + counted.flags + 1;
     // Unchanged counts are not emitted again, so that a later missed kprobe does not make them inexact.
-    if (failed_queues_[qp] != sum) translator_.emit_counts(qp, counted, last_missed_kprobe_ns);
+    if (failed_queues_[qp] != sum)
+      translator_.emit_counts(qp, counted, missed_polls(counted, last_missed_kprobe_ns));
     failed[qp] = sum;
   }
   failed_queues_ = std::move(failed);
 }
 
-void Collector::snapshot_memory() {
-  DriverMemory& memory = translator_.driver_memory();
-  if (!memory.has_dead_objects() && !had_survivors_) return;
-  MemorySnapshot snapshot = memory.survivors(probes_.blocks(), out_.now(),
-                                             [&](std::uint64_t key) { return translator_.stack(key); });
-  snapshot.missed_frees = !snapshot.sites.empty() && probes_.skipped_calls(Skip::loses_free) > 0;
-  if (std::exchange(had_survivors_, !snapshot.sites.empty()) || had_survivors_)
-    out_.emit(std::move(snapshot));
+void Collector::snapshot_memory(Stage stage) {
+  const auto origin = origin_.time_since_epoch();
+  lost_frees_.sample(std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(),
+                     probes_.unrescued_frees());
+  DriverMemory& of_drivers = translator_.driver_memory();
+  ModuleMemory& of_modules = translator_.module_memory();
+  if (stage == Stage::running && !of_drivers.has_dead_objects() && !of_modules.has_suspects()) return;
+  const BlockReading reading{probes_.blocks(), out_.now(), origin,
+                             [&](std::uint64_t key) { return translator_.stack(key); }, lost_frees_};
+  const auto emit_unless_still_empty = [&](auto snapshot, bool& had_sites) {
+    if (std::exchange(had_sites, !snapshot.sites.empty()) || had_sites) out_.emit(std::move(snapshot));
+  };
+  emit_unless_still_empty(of_drivers.survivors(reading), had_survivors_);
+  const auto read = [&](std::uint64_t address, std::uint64_t bytes) {
+    return probes_.read_memory(address, bytes);
+  };
+  emit_unless_still_empty(of_modules.snapshot(reading, stage, read), had_module_memory_);
   if (probes_.counters().untracked_blocks > 0)
-    out_.emit(Unchecked{"some of the drivers' memory, because there was too much to follow", true});
+    out_.emit(Unchecked{"some of the modules' memory, because there was too much to follow", true});
+  if (stage == Stage::final && (of_drivers.is_in_doubt() || of_modules.is_in_doubt()))
+    out_.emit(
+        Unchecked{"whether some memory was freed, because the kernel skipped a probe; run it again", true});
 }
 
 bool Collector::has_blocked_threads(Time blocked_for) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <utility>
 
 #include "collect/kernel/options.hpp"
 #include "collect/kernel/probes.hpp"
@@ -17,8 +18,10 @@ class Collector {
   // Emits all that the probes have recorded until now.
   void poll();
   int fd() const { return probes_.fd(); }
-  // Reads the BPF maps, which is slower than a poll. Only the last reading emits the counts of healthy QPs.
-  void read_counters(bool is_last);
+  // Reads the BPF maps, which is slower than a poll. Only the final reading emits the counts of healthy QPs.
+  void read_counters(Stage stage);
+  // Returns whether a module or a device has gone, or begun to, since the last call. A crash may follow.
+  bool take_danger() { return std::exchange(is_in_danger_, false); }
   // Emits the stacks of busy workers, and of the threads that have been in a teardown call for this long.
   void sample_tasks(Time blocked_for);
   bool has_blocked_threads(Time blocked_for) const;
@@ -32,7 +35,9 @@ class Collector {
 
   void on_record(const record& next);
   void snapshot_queues(bool all);
-  void snapshot_memory();
+  void snapshot_memory(Stage stage);
+  MissedPolls missed_polls(const queue& counted, std::uint64_t last_missed_kprobe_ns) const;
+  void correct_references();
   DeviceSnapshot list_objects(const ListedDevice& device, bool at_start);
   void note_losses(LossCounter& counter, std::uint64_t count, const std::string& reason);
 
@@ -48,7 +53,10 @@ class Collector {
   LossCounter skipped_;
   LossCounter overflowed_;
   std::unordered_map<ObjectId, std::uint64_t> failed_queues_;  // the sum of each QP's counts as last emitted
+  LostFrees lost_frees_;
   bool had_survivors_ = false;
+  bool had_module_memory_ = false;
+  bool is_in_danger_ = false;
 };
 
 }  // namespace rdmasan::kernel

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <functional>
 #include <unordered_map>
-#include <vector>
 
-#include "collect/kernel/bpf/map_values.h"
+#include "collect/kernel/blocks.hpp"
 #include "model/event.hpp"
 
 namespace rdmasan::kernel {
@@ -17,8 +15,9 @@ class DriverMemory {
 
   bool has_dead_objects() const { return !dead_.empty(); }
   // Sums the blocks of destroyed objects by allocation site, and forgets the objects that have none.
-  MemorySnapshot survivors(const std::vector<std::pair<std::uint64_t, block>>& blocks, Time now,
-                           const std::function<StackId(std::uint64_t)>& stack_of);
+  MemorySnapshot survivors(const BlockReading& reading);
+  // Says whether the last snapshot left out a site, because its blocks may have been freed unseen.
+  bool is_in_doubt() const { return is_in_doubt_; }
 
  private:
   struct Creation {
@@ -31,6 +30,7 @@ class DriverMemory {
 
   std::unordered_map<ObjectId, Creation> live_;
   std::unordered_map<std::uint64_t, Creation> dead_;
+  bool is_in_doubt_ = false;
 };
 
 }  // namespace rdmasan::kernel

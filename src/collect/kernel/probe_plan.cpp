@@ -12,9 +12,7 @@ namespace {
 
 constexpr std::array hook_names{"fentry", "fexit", "kprobe", "kretprobe", "raw_tp"};
 
-bool needs_all_checks(Group group) {
-  return group == Group::queues || group == Group::rw_contexts || group == Group::memory;
-}
+bool needs_all_checks(Group group) { return group <= Group::references; }
 
 bool is_trampoline(Hook hook) { return hook == Hook::fentry || hook == Hook::fexit; }
 
@@ -33,9 +31,10 @@ Plan plan(std::span<const Probe> table, const KernelFeatures& kernel, bool all_c
   Plan result;
   std::set<std::string_view> planned;
   std::vector<const Probe*> dropped;
+  std::set<Group> left_out;
   for (const Probe& probe : table) {
     if (needs_all_checks(probe.group) && !all_checks) continue;
-    if (probe.group == Group::modules && !kernel.has_modules) continue;
+    if ((probe.group >= Group::modules && !kernel.has_modules) || left_out.contains(probe.group)) continue;
     if (const auto target = target_of(probe, kernel)) {
       planned.insert(probe.name);
       for (const Hook hook : probe.hooks) {
@@ -48,6 +47,9 @@ Plan plan(std::span<const Probe> table, const KernelFeatures& kernel, bool all_c
       }
     } else if (probe.need == Need::optional) {
       dropped.push_back(&probe);
+    } else if (probe.need == Need::for_group) {
+      dropped.push_back(&probe);
+      left_out.insert(probe.group);
     } else if (probe.need == Need::required) {
       throw Failure(fmt::format("this kernel has no {} that could be probed", probe.targets.back()),
                     "check CONFIG_INFINIBAND and CONFIG_INFINIBAND_ADDR_TRANS; if both are set, rdmasan does "

@@ -23,6 +23,7 @@ std::span<const Probe> probe_table() {
     {"driver_post_recv",              {kprobe},            queues,      per_device, required,  loses_count},
     {"driver_post",                   {kretprobe},         queues,      per_device, required,  loses_count},
     {"driver_poll_cq",                {kprobe, kretprobe}, queues,      per_device, required,  loses_count},
+    {"cq_poll",                       {raw_tp},            queues,      early,      required,  harmless},
 
     {"rdma_restrack_new",             {fentry},            memory,      late,       required,  loses_event},
     {"rdma_restrack_put",             {fentry},            memory,      early,      required,  loses_event},
@@ -30,9 +31,18 @@ std::span<const Probe> probe_table() {
     {"ib_alloc_mr_integrity",         {fentry},            memory,      late,       if_exists, loses_event},
     {"_rdma_create_ah",               {fentry},            memory,      late,       optional,  loses_event},
     {"kmalloc",                       {raw_tp},            memory,      late,       required,  harmless},
+    {"kmem_cache_alloc",              {raw_tp},            memory,      late,       required,  harmless},
+    {"kvmalloc",                      {fexit},             memory,      late,       if_exists, harmless,
+        /*stand_in=*/"", /*targets=*/{"__kvmalloc_node_noprof", "kvmalloc_node_noprof", "kvmalloc_node"}},
     {"vmalloc",                       {kprobe, kretprobe}, memory,      late,       required,  harmless,
         /*stand_in=*/"", /*targets=*/{"__vmalloc_node_range_noprof", "__vmalloc_node_range"}},
     {"kfree",                         {raw_tp},            memory,      early,      required,  loses_free},
+    {"kfree_again",                   {raw_tp},            memory,      early,      required,  harmless,
+        /*stand_in=*/"", /*targets=*/{"kfree"}},
+    {"kmem_cache_free",               {raw_tp},            memory,      early,      required,  loses_free},
+    {"kmem_cache_free_again",         {raw_tp},            memory,      early,      required,  harmless,
+        /*stand_in=*/"", /*targets=*/{"kmem_cache_free"}},
+    {"kmem_cache_free_bulk",          {fentry},            memory,      early,      required,  loses_free},
     {"vfree",                         {fentry},            memory,      early,      required,  loses_free},
     {"vfree_atomic",                  {fentry},            memory,      early,      if_exists, loses_free},
     {"kvfree_call_rcu",               {fentry},            memory,      early,      required,  loses_free},
@@ -43,6 +53,15 @@ std::span<const Probe> probe_table() {
     {"rdma_rw_ctx_destroy",           {fentry},            rw_contexts, early,      required,  loses_event},
     {"rdma_rw_ctx_destroy_bvec",      {fentry},            rw_contexts, early,      if_exists, loses_event},
     {"rdma_rw_ctx_destroy_signature", {kprobe},            rw_contexts, early,      if_exists, loses_count},
+
+    {"ib_device_get_by_netdev",       {fexit},             references,  late,       if_exists, harmless},
+    {"ib_device_get_by_name",         {fexit},             references,  late,       if_exists, harmless},
+    {"ib_device_put",                 {fexit},             references,  early,      required,  harmless},
+    {"rdma_get_gid_attr",             {fexit},             references,  late,       required,  harmless},
+    {"rdma_find_gid",                 {fexit},             references,  late,       if_exists, harmless},
+    {"rdma_find_gid_by_port",         {fexit},             references,  late,       if_exists, harmless},
+    {"rdma_hold_gid_attr",            {fexit},             references,  late,       if_exists, harmless},
+    {"rdma_put_gid_attr",             {fexit},             references,  early,      required,  harmless},
 
     {"rdma_restrack_add",             {fexit},             objects,     late,       required,  loses_event},
     {"_rdma_create_ah",               {fexit},             objects,     late,       optional,  loses_event},
@@ -87,6 +106,18 @@ std::span<const Probe> probe_table() {
     {"module_free",                   {raw_tp},            modules,     early,      required,  loses_event},
     {"delete_module",                 {fentry, fexit},     modules,     early,      optional,  loses_event,
         /*stand_in=*/"", /*targets=*/{CPU_SYSCALL_WRAPPER("delete_module")}},
+    {"module_refcount",               {fentry},            modules,     early,      if_exists, harmless},
+
+    {"ib_register_event_handler",     {fexit},             registrations, late,     required,  loses_event},
+    {"ib_unregister_event_handler",   {fentry},            registrations, early,    required,  loses_event},
+    {"ib_register_client",            {fexit},             registrations, late,     required,  loses_event},
+    {"ib_unregister_client",          {fentry},            registrations, early,    required,  loses_event},
+    {"ib_mad_create_agent",           {raw_tp},            registrations, late,     required,  harmless},
+    {"ib_unregister_mad_agent",       {fentry},            registrations, early,    required,  loses_event},
+
+    {"cm_destroy_id",                 {fentry},            ib_cm_ids,   early,      for_group, loses_event},
+    {"ib_create_cm_id",               {fexit},             ib_cm_ids,   late,       required,  loses_event},
+    {"ib_send_cm_rep",                {fentry},            ib_cm_ids,   late,       required,  loses_event},
   };
   // clang-format on
   return table;

@@ -15,13 +15,26 @@ struct ProbedModule {
 };
 
 // Beside the kernel proper, these are the only modules that get fentry and fexit probes.
-inline constexpr std::array<ProbedModule, 2> probed_modules{
-    {{"ib_core", "ib_register_client"}, {"rdma_cm", "rdma_listen"}}};
+inline constexpr std::array<ProbedModule, 3> probed_modules{
+    {{"ib_core", "ib_register_client"}, {"rdma_cm", "rdma_listen"}, {"ib_cm", "ib_create_cm_id"}}};
 
 enum class Hook { fentry, fexit, kprobe, kretprobe, raw_tp };
 
-// --checks lifecycle leaves out the first three groups. A kernel without modules does not get the last.
-enum class Group { queues, rw_contexts, memory, objects, connections, drains, pools, devices, modules };
+// --checks lifecycle leaves out the first four groups. A kernel without modules does not get the last three.
+enum class Group {
+  queues,
+  rw_contexts,
+  memory,
+  references,
+  objects,
+  connections,
+  drains,
+  pools,
+  devices,
+  modules,
+  registrations,
+  ib_cm_ids
+};
 
 enum class Phase {
   early,
@@ -33,14 +46,14 @@ enum class Phase {
 enum class Need {
   required,   // `watch` fails
   optional,   // the report says what was not checked, unless the probe's stand-in is attached
-  if_exists,  // nothing; the function is exported, so it cannot have been inlined away, and nobody can call
-              // it
+  for_group,  // the report says so, and the group's later rows are left out
+  if_exists,  // nothing; an exported function cannot have been inlined away, so nobody calls it
 };
 
 // What it means when the kernel skips a call of the program, because it was running on that CPU already.
 enum class Skip {
   loses_event,
-  loses_free,   // a block of driver memory may then look leaked
+  loses_free,   // a block of memory may then look leaked
   loses_count,  // the counts of work requests or rw contexts may then be wrong
   harmless,     // it only hides something
 };

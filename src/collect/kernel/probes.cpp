@@ -76,6 +76,13 @@ bpf_link* attach_reader(const bpf_program* program, const bpf_map* map) {
   throw libbpf_failure("cannot attach the reader of a BPF map");
 }
 
+int run_query(const bpf_program* program, std::array<std::uint64_t, 2> arguments) {
+  bpf_test_run_opts options{.sz = sizeof options, .ctx_in = &arguments, .ctx_size_in = sizeof arguments};
+  if (bpf_prog_test_run_opts(bpf_program__fd(program), &options) != 0)
+    throw system_failure("cannot run a BPF program", tracing_remedy);
+  return static_cast<int>(options.retval);
+}
+
 // While it lives, libbpf takes the targets of fentry and fexit programs from the plan, and does not search.
 class TargetLookup {
  public:
@@ -144,8 +151,10 @@ Probes::Probes(std::size_t ring_bytes, bool all_checks, Reader reader)
     bpf_object__for_each_program(program, skeleton_->obj) bpf_program__set_autoload(program, false);
     for (const PlannedProgram& planned : plan_.programs) bpf_program__set_autoload(program_of(planned), true);
     bpf_program__set_autoload(skeleton_->progs.raw_tp_softirq_entry, detects_missed_kprobes);
-    for (bpf_program* of_map : {skeleton_->progs.read_queues, skeleton_->progs.read_blocks})
-      bpf_program__set_autoload(of_map, all_checks);
+    const auto& programs = skeleton_->progs;
+    for (bpf_program* for_collector :
+         {programs.read_queues, programs.read_blocks, programs.query_memory, programs.query_references})
+      bpf_program__set_autoload(for_collector, all_checks);
     if (!detects_missed_kprobes) skeleton_->bss->counters.last_missed_kprobe_ns = UINT64_MAX;
     return watch_bpf__load(skeleton_.get()) == 0;
   };
@@ -165,6 +174,9 @@ Probes::Probes(std::size_t ring_bytes, bool all_checks, Reader reader)
   attach();
   // Until now some spares were working alone.
   unrescued_at_start_ = unrescued_calls();
+  skeleton_->bss->module_listing_wanted = 1;
+  try_read_file("/proc/modules");
+  skeleton_->bss->module_listing_wanted = 0;
   if (!all_checks) return;
   queue_reader_ = {attach_reader(skeleton_->progs.read_queues, skeleton_->maps.queues), bpf_link__destroy};
   block_reader_ = {attach_reader(skeleton_->progs.read_blocks, skeleton_->maps.blocks), bpf_link__destroy};
@@ -261,6 +273,24 @@ std::vector<std::pair<std::uint64_t, queue>> Probes::queues() const {
 
 std::vector<std::pair<std::uint64_t, block>> Probes::blocks() const {
   return contents_of<block>(block_reader_.get());
+}
+
+std::span<const std::uint64_t> Probes::read_memory(std::uint64_t address, std::uint64_t bytes) const {
+  if (run_query(skeleton_->progs.query_memory, {address, bytes}) == 0) return {};
+  return {reinterpret_cast<const std::uint64_t*>(skeleton_->bss->memory_read), bytes / sizeof(std::uint64_t)};
+}
+
+int Probes::reference_count(std::uint64_t object, std::uint64_t device) const {
+  return run_query(skeleton_->progs.query_references, {object, device});
+}
+
+std::uint64_t Probes::last_missed_poll_ns(std::uint64_t cq) const {
+  return skeleton_->bss->polls[SLOT_OF(cq, POLLS_BITS)].last_miss_ns;
+}
+
+std::int64_t Probes::unrescued_frees() const {
+  const std::uint64_t rescued = counters().rescued_frees;
+  return static_cast<std::int64_t>(skipped_calls(Skip::loses_free) - rescued);
 }
 
 // The rescues are read first, so a call that is between its skip and its spare can only make this too high.

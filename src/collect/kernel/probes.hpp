@@ -42,8 +42,14 @@ class Probes {
   std::vector<std::pair<std::uint64_t, queue>> queues() const;
   std::vector<std::pair<std::uint64_t, block>> blocks() const;
   const volatile ::counters& counters() const;
-  // How many calls the kernel has skipped of the programs for which a skip has this meaning.
-  std::uint64_t skipped_calls(Skip meaning) const;
+  // Returns up to READ_BYTES of kernel memory, which are valid until the next call, or nothing if it is
+  // unmapped.
+  std::span<const std::uint64_t> read_memory(std::uint64_t address, std::uint64_t bytes) const;
+  int reference_count(std::uint64_t object, std::uint64_t device) const;  // see references.bpf.h
+  // For a CQ that the RDMA core polls, returns when a poll was last left uncounted.
+  std::uint64_t last_missed_poll_ns(std::uint64_t cq) const;
+  // This rises by one for each free that no program has seen.
+  std::int64_t unrescued_frees() const;
   // Returns how many calls were lost, because both a program and its spare were skipped.
   std::uint64_t lost_calls();
   // Returns when a kprobe may last have been skipped, going by the counts that the kernel keeps since
@@ -59,6 +65,8 @@ class Probes {
   bpf_program* program_of(const PlannedProgram& planned) const;
   void attach();
   std::vector<Link> attach_to_op(std::size_t op, const std::string& module, const std::string& function);
+  // How many calls the kernel has skipped of the programs for which a skip has this meaning.
+  std::uint64_t skipped_calls(Skip meaning) const;
   std::int64_t unrescued_calls() const;
   int deliver(const record& next);
 

@@ -27,11 +27,16 @@ void Translator::translate(const record& next) {
     case RECORD_DEVICE: return registry_.describe_device(whole<device_record>(next));
     case RECORD_DEVICE_FREED:
       out_.emit(DeviceFreed{registry_.device(next.device), stack_of(next).id});
+      references_.device_removed(next.device);
       return registry_.forget_device(next.device);
+    case RECORD_MODULE_FOUND:
     case RECORD_MODULE_LOADED:
-      symbols_.module_loaded(whole<module_record>(next).name);
-      return out_.emit(ModuleLoaded{out_.name(whole<module_record>(next).name)});
-    case RECORD_MODULE_FREED: return out_.emit(ModuleUnloaded{out_.name(whole<module_record>(next).name)});
+    case RECORD_MODULE_FREED: return on_module(whole<module_record>(next));
+    case RECORD_REGISTERED:
+    case RECORD_REFERENCE_TAKEN: return on_tie(next);
+    case RECORD_UNREGISTERED: return registrations_.remove(next, stack_of(next).id);
+    case RECORD_REFERENCE_PUT: return references_.put(next);
+    case RECORD_POSTED_TO_DEAD: return emit_if_dead(next);
     case RECORD_CREATED: return on_created(whole<created_record>(next));
     case RECORD_UNLISTED: return on_unlisted(next);
     case RECORD_ENTERED: return on_entered(next);
@@ -41,7 +46,7 @@ void Translator::translate(const record& next) {
     case RECORD_LISTENING: return change_state(next, CmState::listening);
     case RECORD_ESTABLISHED: return change_state(next, CmState::established);
     case RECORD_DISCONNECTED: return change_state(next, CmState::disconnected);
-    case RECORD_QUEUE: return emit_counts(dying_or_live(next), whole<queue_record>(next).queue, next.value);
+    case RECORD_QUEUE: return;
     case RECORD_RW_REINIT:
     case RECORD_RW_ORPHANED: return on_rw_context(whole<rw_record>(next));
   }
@@ -64,6 +69,52 @@ void Translator::on_stack(const stack_record& defined) {
   const auto caller = std::ranges::find_if(frames, [](auto& f) { return f.module != "ib_core"; });
   stacks_[defined.head.stack] = {out_.stack(symbols_.resolve(frames)),
                                  caller == frames.end() ? NameId::none : out_.name(caller->module)};
+}
+
+void Translator::on_module(const module_record& module) {
+  const NameId name = out_.name(module.name);
+  if (module.head.type != RECORD_MODULE_FREED) {
+    modules_.add(module, name);
+    if (module.head.type == RECORD_MODULE_FOUND) return;
+    symbols_.module_loaded(module.name);
+    return out_.emit(ModuleLoaded{name});
+  }
+  modules_.remove(module, name, out_.now());
+  ModuleUnloaded event{name};
+  if (const RdmaModule* unloaded = modules_.find(module.head.value)) {
+    for (const extent& part : {module.code, module.constants, module.variables})
+      event.ranges.push_back({part.start, part.size});
+    module_memory_.module_unloaded();
+    if (unloaded->is_preexisting) {
+      out_.emit(Unchecked{"the memory, registrations and references that {} had before the watch began",
+                          false, module.name});
+    }
+  }
+  out_.emit(std::move(event));
+}
+
+// A registration or a reference ties a module to the RDMA core.
+void Translator::on_tie(const record& head) {
+  const RdmaModule* module = modules_.find(head.value);
+  if (module == nullptr) return;
+  const Created object{.resource = Resource{head.subject.kind},
+                       .device = registry_.device(head.device),
+                       .stack = stack_of(head).id,
+                       .declared_owner = module->name};
+  head.type == RECORD_REGISTERED ? registrations_.add(head, object) : references_.taken(head, object);
+}
+
+void Translator::emit_if_dead(const record& head) {
+  const Graveyard::Tenant* tenant = graveyard_.at(head.subject.address);
+  if (tenant == nullptr || !tenant->is_dead || tenant->resource != Resource{head.subject.kind}) return;
+  // Inside a destroy, the core releases objects that no probe has seen it make, such as a PD's own MR.
+  if (head.subject.listed != 0 || innermost(head.thread, SCOPE_DESTROY) != nullptr) return;
+  out_.emit(HandleMisused{.misuse = Misuse::destroyed,
+                          .object = tenant->object,
+                          .resource = tenant->resource,
+                          .stack = stack_of(head).id,
+                          .created = tenant->created,
+                          .destroyed = tenant->destroyed});
 }
 
 // Returns true if the object is tracked already. It is then a cm_id that is being bound to its device, or an
@@ -92,7 +143,8 @@ void Translator::on_created(const created_record& created) {
                 .stack = stack_of(head).id,
                 .declared_owner = out_.name(created.owner),
                 .task = out_.name(created.task),
-                .number = head.subject.number};
+                .number = head.subject.number,
+                .thread = head.thread};
   if (head.subject.listed != 0) event.traits |= trait::listed;
   if (created.of_process != 0) event.traits |= trait::of_process;
   if (innermost(head.thread, SCOPE_ADD_CLIENT) != nullptr) event.traits |= trait::per_device;
@@ -111,6 +163,7 @@ void Translator::on_created(const created_record& created) {
     add_parent(pool->object);
   }
   registry_.remember(head.subject.address, event.object);
+  graveyard_.created(head.subject.address, event);
   driver_memory_.created(event, created.creation);
   out_.emit(event);
 }
@@ -133,10 +186,12 @@ void Translator::on_entered(const record& head) {
   const auto kind = static_cast<scope_kind>(head.scope);
   if (kind == SCOPE_DISCONNECT) change_state(head, CmState::disconnected);
   const ObjectId object = subject_of(head);
+  if (object == ObjectId::none && (kind == SCOPE_DESTROY || kind == SCOPE_FREE_CQ)) emit_if_dead(head);
   // From now on, the address may be given to a new object before the destroy is seen to return.
   if (kind == SCOPE_DESTROY) registry_.forget(head.subject.address, object);
   scopes_[head.thread].push_back(
-      {kind, head.subject.address, object, registry_.device(head.device), stack_of(head).id, out_.now(),
+      {kind, kind == SCOPE_REMOVE_DEVICE ? head.device : head.subject.address, object,
+       registry_.device(head.device), stack_of(head).id, out_.now(),
        kind == SCOPE_UNLOAD ? out_.name(whole<module_record>(head).name) : NameId::none});
 }
 
@@ -147,6 +202,7 @@ void Translator::on_returned(const record& head) {
   entry->second.pop_back();
   if (entry->second.empty()) scopes_.erase(entry);
 
+  if (scope.kind == SCOPE_REMOVE_DEVICE) references_.device_removed(scope.address);
   if (scope.announced) out_.emit(CallReturned{head.thread});
   if (scope.object == ObjectId::none) return;
   if (scope.kind == SCOPE_FREE_CQ && !scope.released)
@@ -199,18 +255,25 @@ ObjectId Translator::dying_or_live(const record& head) {
   return scope != nullptr && scope->address == head.subject.address ? scope->object : subject_of(head);
 }
 
-void Translator::emit_counts(ObjectId qp, const queue& counted, std::uint64_t last_missed_kprobe_ns) {
-  if (qp == ObjectId::none) return;
+void Translator::emit_final_counts(const queue_record& destroyed, MissedPolls missed) {
+  const QueueCounted counts = emit_counts(dying_or_live(destroyed.head), destroyed.queue, missed);
+  const Graveyard::Tenant* qp = graveyard_.at(destroyed.head.subject.address);
+  if (qp != nullptr && counts.outstanding_receives() > 0)
+    module_memory_.add(
+        {destroyed.queue.last_receive_id, qp->created, counts.outstanding_receives(), out_.now()});
+}
+
+QueueCounted Translator::emit_counts(ObjectId qp, const queue& counted, MissedPolls missed) {
+  if (qp == ObjectId::none) return {};
   const auto has = [&](queue_flag flag) { return (counted.flags & flag) != 0; };
   if (!has(QUEUE_COUNTED)) {
     // The MAD layer's QPs are created with the device and are not judged anyway.
     if (!has(QUEUE_OF_MAD_LAYER))
       out_.emit(Unchecked{"the work requests of QPs that were made before their driver had its probes"});
-    return;
+    return {};
   }
-  const bool is_exact = last_missed_kprobe_ns < counted.created_ns;
   const auto failed = std::chrono::duration_cast<Time>(std::chrono::nanoseconds(counted.failed_ns) - origin_);
-  out_.emit(QueueCounted{
+  const QueueCounted counts{
       .qp = qp,
       .sends = {counted.sends.posted, counted.sends.completed, counted.sends.flushed},
       .receives = {counted.receives.posted, counted.receives.completed, counted.receives.flushed},
@@ -220,12 +283,15 @@ void Translator::emit_counts(ObjectId qp, const queue& counted, std::uint64_t la
       .sends_drained = has(QUEUE_SENDS_DRAINED),
       .receives_drained = has(QUEUE_RECEIVES_DRAINED),
       // The kernel never skips a kprobe on a poll in process context.
-      .sends_exact = is_exact || has(QUEUE_SENDS_POLLED_DIRECTLY),
-      .receives_exact = is_exact,
-      .flushes_exact = last_missed_kprobe_ns < counted.failed_ns,
+      .sends_exact = missed.sends_ns < counted.created_ns || has(QUEUE_SENDS_POLLED_DIRECTLY),
+      .receives_exact = missed.receives_ns < counted.created_ns,
+      .flushes_exact = missed.receives_ns < counted.failed_ns,
       .in_error = counted.failed_ns != 0,
       .failed = std::max(Time(), failed),
-      .awaits_last_send = counted.awaited_send != 0});
+      .awaits_last_send = counted.awaited_send != 0,
+      .shares_receive_cq = has(QUEUE_RECEIVE_CQ_SHARED)};
+  out_.emit(counts);
+  return counts;
 }
 
 std::vector<ThreadId> Translator::threads_blocked_since(Time before) const {
@@ -245,6 +311,7 @@ void Translator::change_state(const record& head, CmState state) {
 void Translator::release(std::uint64_t address, ObjectId object, StackId stack, ThreadId thread) {
   if (object == ObjectId::none) return;
   registry_.forget(address, object);
+  graveyard_.released(address, object, stack);
   shares_.qp_destroyed(object, thread);
   driver_memory_.released(object, out_.now());
   out_.emit(Released{object, stack});

@@ -4,7 +4,11 @@
 #include <vector>
 
 #include "collect/kernel/driver_memory.hpp"
+#include "collect/kernel/graveyard.hpp"
+#include "collect/kernel/module_memory.hpp"
 #include "collect/kernel/pool_shares.hpp"
+#include "collect/kernel/references.hpp"
+#include "collect/kernel/registrations.hpp"
 #include "collect/kernel/registry.hpp"
 #include "symbols/kernel_symbols.hpp"
 
@@ -15,6 +19,12 @@ template <class Whole>
 const Whole& whole(const record& head) {
   return reinterpret_cast<const Whole&>(head);
 }
+
+// When a kprobe may last have been missed on a poll of a QP's two CQs.
+struct MissedPolls {
+  std::uint64_t sends_ns = 0;
+  std::uint64_t receives_ns = 0;
+};
 
 // Turns the probes' records into events.
 class Translator {
@@ -33,7 +43,12 @@ class Translator {
   std::vector<ThreadId> threads_blocked_since(Time before) const;
   StackId stack(std::uint64_t key) const { return value_at(stacks_, key).id; }
   DriverMemory& driver_memory() { return driver_memory_; }
-  void emit_counts(ObjectId qp, const queue& counted, std::uint64_t last_missed_kprobe_ns);
+  ModuleMemory& module_memory() { return module_memory_; }
+  References& references() { return references_; }
+  // Returns the counts that it has emitted, or empty ones if the QP's work was not counted.
+  QueueCounted emit_counts(ObjectId qp, const queue& counted, MissedPolls missed);
+  // This takes the place of `translate` for a RECORD_QUEUE.
+  void emit_final_counts(const queue_record& destroyed, MissedPolls missed);
 
  private:
   struct KnownStack {
@@ -55,6 +70,9 @@ class Translator {
   };
 
   void on_stack(const stack_record& defined);
+  void on_module(const module_record& module);
+  void on_tie(const record& head);
+  void emit_if_dead(const record& head);
   void on_created(const created_record& created);
   bool merge_with_existing(const record& head);
   void on_unlisted(const record& head);
@@ -78,6 +96,11 @@ class Translator {
   std::chrono::nanoseconds origin_;
   PoolShares shares_;
   DriverMemory driver_memory_;
+  LoadedModules modules_;
+  ModuleMemory module_memory_{modules_};
+  Registrations registrations_{out_};
+  References references_{out_};
+  Graveyard graveyard_;
   std::unordered_map<std::uint64_t, KnownStack> stacks_;
   std::unordered_map<ThreadId, std::vector<Scope>> scopes_;
 };

@@ -42,9 +42,11 @@ std::optional<KernelCounts> count_descendants_objects() {
   }
   std::map<pid_t, pid_t> processes;
   for (const ListedDevice& device : netlink->devices()) {
-    // These providers keep a hidden MR for each PD.
-    const bool hides_mrs =
-        device.name.starts_with("mlx") || fs::exists("/sys/class/infiniband/" + device.name + "/hca_type");
+    // The providers of these drivers keep a hidden MR for each PD.
+    std::error_code no_driver;
+    const fs::path driver =
+        fs::read_symlink("/sys/class/infiniband/" + device.name + "/device/driver", no_driver);
+    const bool hides_mrs = driver.filename().native().starts_with("mlx");
     // cm_ids are left out, because a connection request is listed before the program has taken it. So are
     // contexts, because a closed one stays listed while any of its queues is mapped.
     for (const Resource resource : {Resource::pd, Resource::cq, Resource::srq, Resource::qp, Resource::mr}) {

@@ -52,7 +52,7 @@ void Translator::translate(const Head& head) {
     case RecordType::created: return on(whole<CreatedRecord>(head));
     case RecordType::create_failed: {
       const auto& failed = whole<CreateFailedRecord>(head);
-      return out_.emit(CreateFailed{process, head.resource, failed.error, stack(failed.stack)});
+      return out_.emit(CreateFailed{process, head.resource, failed.error, stack(failed.stack), failed.limit});
     }
     case RecordType::entered: return on(whole<EnteredRecord>(head));
     case RecordType::returned: return on(whole<ReturnedRecord>(head));

@@ -12,3 +12,15 @@
 
 // The stack pointer that a kretprobe will see, given the one that the kprobe saw. `ret` pops one word.
 #define CPU_SP_AFTER_RETURN(sp_at_entry) ((sp_at_entry) + 8)
+
+// Where the ninth argument is at a function's entry. Six are in registers, and the rest follow the return
+// address.
+#define CPU_NINTH_ARGUMENT_AT(sp_at_entry) ((sp_at_entry) + 24)
+
+// Where the return addresses are, given an fexit program's context. The arguments, the result and a frame
+// pointer come first. If the function called its trampoline, and did not jump to it, the first address is in
+// that function.
+#define CPU_RETURN_ADDRESSES_AT(context, arguments) ((context) + 8 * ((arguments) + 2))
+
+// The kernel's code and that of all modules lie within this many pages.
+#define CPU_CODE_PAGES (1 << 19)

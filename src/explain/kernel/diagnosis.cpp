@@ -131,6 +131,7 @@ std::optional<Diagnosis> diagnose(const Record& record, Origin origin) {
   Diagnosis diagnosis{.time = record.time};
   Finding& finding = diagnosis.finding;
   finding.rule = rule_of(kind);
+  finding.addresses = record.addresses;
   if (kind == Kind::kmemleak) finding.bytes = record.number;
   if (is_about_rdma && kind != Kind::bare) {
     finding.severity = kind == Kind::oom || kind == Kind::slow_destroy ? Severity::warning : Severity::error;

@@ -183,6 +183,8 @@ void Recogniser::take_header(const Match& match, const Words& words) {
   record.has_header = true;
   record.title = phrase.title.empty() ? words_text(words, 0, match.length) : std::string(phrase.title);
   record.number = match.number;
+  if (kind == Kind::crash && words[match.length + 3] == "address:")  // "page fault for address: ..."
+    record.addresses.push_back(leading_number(words[match.length + 4], 16).value_or(0));
   if (kind == Kind::crash && words[match.length] == "in") {
     if (const auto read = read_frame(words, match.length + 1); read && read->is_certain)
       record.site = read->frame;
@@ -245,6 +247,10 @@ void Recogniser::take_panic(const Match& match, const Words& words) {
 }
 
 std::size_t Recogniser::take_site(const Match& match, const Words& words) {
+  constexpr std::string_view bare_address = "0010:0x";
+  if (open_ && phase_ == Phase::heading && words[match.length].starts_with(bare_address))
+    open_->addresses.push_back(
+        leading_number(words[match.length].substr(bare_address.size()), 16).value_or(0));
   // Old kernels put "0010:[<address>]" first, and MIPS the bare address.
   const bool has_address = words[match.length].starts_with("0010:[") || made_of(words[match.length], is_hex);
   const std::size_t at = match.length + (has_address ? 1 : 0);

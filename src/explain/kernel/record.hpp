@@ -55,7 +55,8 @@ struct Record {
   std::optional<double> time;
   std::string task;
   std::string kernel;
-  std::optional<Frame> site;  // where it warned or faulted
+  std::optional<Frame> site;             // where it warned or faulted
+  std::vector<std::uint64_t> addresses;  // those of a fault that the kernel has no name for
   std::vector<Section> sections;
   Stack stale;  // frames marked with "?": they hint at the kind of report, never at an owner
   std::vector<TrackedObject> objects;

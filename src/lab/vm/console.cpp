@@ -37,6 +37,27 @@ std::string first_crash(std::string_view log) {
   return crash;
 }
 
+std::string crash_excerpt(std::string_view crash) {
+  constexpr std::size_t max_heading = 12, max_frames = 24;
+  std::string excerpt;
+  std::size_t room = max_heading;
+  bool in_trace = false;
+  for (const std::string_view line : split(crash, '\n')) {
+    const std::string_view message = message_of(line);
+    if (!in_trace && message.starts_with("Call Trace:")) {
+      in_trace = true;
+      room = max_frames;
+    }
+    if (in_trace && (message.starts_with("</TASK>") || message.starts_with("RIP: 0033:"))) break;
+    if (room == 0 || message.starts_with("? ")) continue;  // such a frame is a leftover on the stack
+    excerpt.append(line).push_back('\n');
+    --room;
+  }
+  return excerpt;
+}
+
+bool has_oops(std::string_view log) { return log.find(" [#1]") != std::string_view::npos; }
+
 Console::Console(fs::path serial_file, const fs::path& log)
     : serial_file_(std::move(serial_file)),
       log_path_(log),

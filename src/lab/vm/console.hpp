@@ -10,6 +10,10 @@ namespace rdmasan::lab {
 
 // The first oops, BUG or panic in kernel log text, or nothing. A WARNING is not one.
 std::string first_crash(std::string_view log);
+// The lines of such a crash that are worth showing: what happened, and the call trace.
+std::string crash_excerpt(std::string_view crash);
+// Unlike a checker's report, an oops kills the task that it strikes, with whatever locks that holds.
+bool has_oops(std::string_view log);
 
 // Follows the file to which QEMU writes the guest's serial console.
 class Console {

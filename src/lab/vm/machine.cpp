@@ -16,10 +16,9 @@
 namespace rdmasan::lab {
 namespace {
 
-// An oops becomes a panic and a panic ends QEMU, because a kernel that limps on usually hangs instead.
-// The timer check fails on a busy host. brd's sizes are here because it may be built in.
+// A panic ends QEMU. The timer check fails on a busy host. brd's sizes are here because it may be built in.
 constexpr const char* kernel_command_line =
-    "quiet panic=-1 oops=panic no_timer_check mitigations=off printk.time=1 "
+    "quiet panic=-1 no_timer_check mitigations=off printk.time=1 "
     "brd.rd_nr=4 brd.rd_size=65536";
 
 std::string option_value(const fs::path& path) {

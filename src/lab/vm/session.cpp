@@ -17,6 +17,8 @@ using Clock = std::chrono::steady_clock;
 
 // After SIGTERM, for a `watch` in the guest to finish its trace.
 constexpr std::chrono::seconds grace(8);
+// After an oops, for such a `watch` to save what led up to it. A kernel that limps on longer usually hangs.
+constexpr std::chrono::seconds time_after_oops(5);
 // With this much waiting for a slow reader, the guest waits too.
 constexpr std::size_t max_pending_chunks = 256;
 
@@ -38,7 +40,13 @@ class Session {
   }
 
   bool over() const { return abandoned_ || (!running_ && pending_.empty()); }
-  JobEnd result() const { return end_.value_or(JobEnd{}); }
+  JobEnd result() const {
+    const JobEnd end = end_.value_or(JobEnd{});
+    return oopsed_ && end.ending == Ending::exited ? JobEnd{Ending::crashed} : end;
+  }
+  void note_oops() {
+    if (!oopsed_) oopsed_ = Clock::now();
+  }
 
   void step() {
     const bool listening = running_ && (stopping_ || pending_.size() < max_pending_chunks);
@@ -74,6 +82,7 @@ class Session {
 
   void check_clocks() {
     if (running_ && silence_.tick() > hang_limit) finish({Ending::hung});
+    if (running_ && oopsed_ && Clock::now() >= *oopsed_ + time_after_oops) finish({Ending::crashed});
     // A command that ended in time is not late because our reader is slow.
     if (deadline_ && Clock::now() >= *deadline_ && (running_ || stopping_)) stop({Ending::timed_out});
   }
@@ -143,6 +152,7 @@ class Session {
   std::deque<Chunk> pending_;
   Silence silence_;
   std::optional<Clock::time_point> deadline_;
+  std::optional<Clock::time_point> oopsed_;
   std::optional<JobEnd> end_;
   bool running_ = true;
   bool input_wanted_ = true;
@@ -156,9 +166,11 @@ JobEnd run_job(const Job& job, Machine& machine, Console& console, SignalQueue& 
   std::optional<RawTerminal> raw;
   if (job.terminal) raw.emplace();
   Session session(job, machine, signals);
-  while (!session.over()) {
+  for (std::size_t read = 0; !session.over();) {
     session.step();
-    console.text();  // keeps the user's copy of the log current
+    const std::string_view text = console.text();  // which also keeps the user's copy of the log current
+    if (has_oops(text.substr(read))) session.note_oops();
+    read = text.rfind('\n') + 1;
   }
   machine.power_off();
   return session.result();

@@ -165,6 +165,7 @@ struct CreateFailedRecord {
   Head head{.type = RecordType::create_failed};
   std::uint32_t stack = 0;
   int error = 0;
+  std::uint64_t limit = 0;  // how many such objects the device can have, if that may be the cause
 };
 
 // A thread has entered a call that destroys an object or waits for its events. A ReturnedRecord follows.

@@ -15,7 +15,8 @@ const RuleEntry leak_rule{
         "and for an object that was made for a connection when its owner has none left on that device. In a "
         "program, it is an error when ibv_close_device orphans an object, or when an object is alive at "
         "exit 0 although a teardown passed it over or its site kept more and more. It is a warning if the "
-        "program attempted no teardown, and a note at a failing exit or for an open context with one PD.",
+        "program attempted no teardown, and a note at a failing exit or for an open context with one PD from "
+        "each site.",
     .spares =
         "Pool CQs, per-device objects and listeners, until their device or module goes; a PD or CQ that is "
         "kept from one connection to the next; under `watch`, the objects of user processes; librdmacm's "

@@ -4,6 +4,7 @@
 
 #include "analysis/support/blocked_calls.hpp"
 #include "analysis/support/evidence.hpp"
+#include "analysis/support/fate.hpp"
 #include "model/kernel_names.hpp"
 
 namespace rdmasan {
@@ -18,7 +19,8 @@ bool is_waiting_for_work(const Object& object, const Ledger& ledger) {
 // Ranks how likely it is that a removal or unload waits for this object. rdma_cm waits for every cm_id, and
 // uverbs for every context. A QP with unpolled work ranks higher still, since it is why its cm_id is kept.
 int suspicion(const Object& object, const Ledger& ledger) {
-  if (is_core_module(ledger.owner_name(object)) || object.owner == ledger.device(object.device).driver)
+  if (is_core_module(ledger.owner_name(object)) || object.owner == ledger.device(object.device).driver ||
+      !is_made_by_verb(object.resource))
     return 0;
   if (is_waiting_for_work(object, ledger)) return 5;
   if (object.resource == Resource::context) return 4;
@@ -56,6 +58,7 @@ std::string program_hint(Call call, Resource resource) {
 
 class StuckTeardown : public BlockedCalls {
   bool covers(const CallEntered& call, const Ledger& ledger) const override {
+    if (!references_awaited(call, ledger).empty()) return false;  // `reference-leak` reports it
     if (call.call != Call::unload_module) return call.unacked == 0;
     // Any module can hang in its exit function, and most have nothing to do with RDMA.
     return ledger.has_used_rdma(ledger.names().own(call.module));

@@ -7,16 +7,20 @@ std::unique_ptr<Rule> make_user_undrained_qp();    // ../user/undrained_qp.cpp
 
 const RuleEntry undrained_qp_rule{
     .id = "undrained-qp",
-    .levels = "warning, note",
+    .levels = "error, warning, note",
     .summary = "Work requests were lost with their QP",
     .fires =
-        "In the kernel, a QP has been in the error state for five seconds and nobody polls its flushed "
-        "receives, or it is destroyed with work that its owner still expects. In a program, a QP is "
+        "In the kernel, a QP in the error state has receives outstanding, and none has been polled for half "
+        "of "
+        "--hang-after. Or it is destroyed with work that its owner still expects, or with receives whose "
+        "memory "
+        "is then lost; that is an error once the memory outlives the module. In a program, a QP is "
         "destroyed or reset with signaled sends uncollected and its CQ is used again, or a completion names "
         "it after its destroy. Unpolled flushes alone are a note there. The finding counts the posted, "
         "completed, flushed and outstanding requests.",
     .spares =
-        "Receives that are simply still posted at a destroy, SRQs, the MAD layer, unsignaled sends, queues "
+        "Receives that their owner frees itself after a destroy, SRQs, the MAD layer, unsignaled sends, "
+        "queues "
         "that ib_drain_qp has drained, and a program that tears down the CQ as well.",
     .in_kernel = make_kernel_undrained_qp,
     .in_user = make_user_undrained_qp,

@@ -53,6 +53,9 @@ class KernelLeak : public Rule {
     } else if (const auto unloaded = ledger.owner_unloaded(object)) {
       prove("module-unloaded", fmt::format("{} was still alive when {} was unloaded{}", it, finding.owner,
                                            after_creation(*unloaded)));
+      if (object.resource == Resource::cm_id)
+        finding.explanation.emplace_back(
+            "its next event, such as the device's removal, will make the kernel jump into code that is gone");
     } else {
       const std::string idle = duration_text(ledger.session().settled.value_or(ledger.now()) -
                                              ledger.connections().owner_on_device(object).last_release);

@@ -16,6 +16,8 @@ namespace {
 // A cycle is some disconnects and then a connect. One mass disconnect is a single cycle, however large.
 constexpr int min_rising_cycles = 6;
 constexpr std::size_t min_peak = 12;
+// One client may make dozens of connections at once, so the peak must also amount to this many cycles.
+constexpr std::uint64_t min_cycles_waiting = 4;
 
 // An episode lasts from when a disconnected connection begins to wait for release until none is waiting.
 struct Episode {
@@ -23,6 +25,7 @@ struct Episode {
   std::uint64_t created = 0;
   std::uint64_t released = 0;
   std::size_t highest_at_connect = 0;
+  std::uint64_t cycles = 0;
   int rising_cycles = 0;
   Time total_latency{};
   Time max_latency{};
@@ -38,7 +41,8 @@ struct Episode {
   } peak;
 
   bool is_backlog() const {
-    return rising_cycles >= min_rising_cycles && peak.waiting >= min_peak && released > 0;
+    return rising_cycles >= min_rising_cycles && peak.waiting >= min_peak && released > 0 &&
+           peak.waiting * cycles >= min_cycles_waiting * created;
   }
 };
 
@@ -95,9 +99,9 @@ class ReleaseBacklog : public Rule {
     if (backlog.waiting.empty()) return;
     Episode& episode = backlog.current;
     ++episode.created;
-    if (!std::exchange(backlog.disconnected_since_connect, false) ||
-        backlog.waiting.size() <= episode.highest_at_connect)
-      return;
+    if (!std::exchange(backlog.disconnected_since_connect, false)) return;
+    ++episode.cycles;
+    if (backlog.waiting.size() <= episode.highest_at_connect) return;
     episode.highest_at_connect = backlog.waiting.size();
     ++episode.rising_cycles;
   }
@@ -188,7 +192,8 @@ const RuleEntry release_backlog_rule{
     .summary = "Releases happen, but cannot keep up",
     .fires =
         "The number of disconnected connections that wait for release reaches a new high in six cycles of "
-        "disconnect and connect, and a peak of twelve or more. The finding gives the rates, the peak and "
+        "disconnect and connect, and a peak of twelve or more, which is at least what four cycles make. The "
+        "finding gives the rates, the peak and "
         "what it held, the latency of a release and the work function that makes it.",
     .spares = "Slow releases that do keep up, one mass disconnect, and an owner that has a `leak`.",
     .in_kernel = make_rule<ReleaseBacklog>,

@@ -32,7 +32,8 @@ class Exhaustion : public Rule {
 
  private:
   static bool means_shortage(const CreateFailed& failed, const Process& process) {
-    constexpr std::uint64_t many = 1000;
+    // The kernel and other processes have their share of the table. Older traces do not give its size.
+    const std::uint64_t many = failed.limit > 0 ? (failed.limit + 1) / 2 : 1000;
     const auto shortages = {ENOMEM, EMFILE, ENFILE, ENOSPC, EDQUOT, EAGAIN};
     // Soft-RoCE and several adapters answer a full table with EINVAL.
     return std::find(shortages.begin(), shortages.end(), failed.error) != shortages.end() ||
@@ -48,6 +49,7 @@ class Exhaustion : public Rule {
     finding.message = fmt::format("{} could not make {}: {}", owner_text(finding), one(failed.resource),
                                   std::strerror(failed.error));
     finding.details.emplace_back("errno", std::int64_t{failed.error});
+    if (failed.limit > 0) finding.details.emplace_back("device_limit", integer(failed.limit));
     add_stack(finding, "detected", "it failed in", failed.stack, ledger);
     finding.explanation.push_back("the process held " + add_holders(finding, held, "it held", ledger));
     if (failed.resource == Resource::mr && failed.error == ENOMEM)
@@ -65,7 +67,9 @@ const RuleEntry exhaustion_rule{
     .id = "exhaustion",
     .levels = "note",
     .summary = "A create failed for lack of resources",
-    .fires = "A create fails with ENOMEM, EMFILE or the like. The note shows the sites that hold the most.",
+    .fires =
+        "A create fails with ENOMEM, EMFILE or the like, or with EINVAL when the process holds half of the "
+        "device's limit for that kind. The note shows the sites that hold the most.",
     .spares = "Other failures, and a process that holds nothing of that kind.",
     .in_user = make_rule<Exhaustion>,
 };

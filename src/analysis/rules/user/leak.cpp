@@ -76,7 +76,7 @@ class LeftBehind {
     if (is_verbs_library(ledger_.names().text(object.owner))) return;
     if (object.resource != Resource::cm_id && is_rsocket(object)) return;
     candidates_.push_back(&object);
-    if (object.resource == Resource::pd) ++pds_[object.context];
+    if (object.resource == Resource::pd) ++pds_[{object.context, ledger_.names().site(object.stack)}];
     of_owners_[{object.process, object.owner}].add(
         object, object.resource != Resource::context && object.resource != Resource::pd);
     of_sites_[{object.process, ledger_.names().site(object.stack)}].add(object, true);
@@ -89,9 +89,12 @@ class LeftBehind {
     const ProcessEnded& end = *ledger_.process_end(object.process);
     if (end.how != ProcessEnd::exited) return std::nullopt;
     if (end.code != 0) return Reason::failing_exit;
-    // Libraries such as NCCL keep a context and one PD for the life of the process.
+    // Libraries such as NCCL keep a context and one PD for the life of the process. A program may load
+    // several, and a site that has released PDs does not make such a one.
     if (object.resource == Resource::context ||
-        (object.resource == Resource::pd && pds_.at(object.context) == 1))
+        (object.resource == Resource::pd &&
+         pds_.at({object.context, ledger_.names().site(object.stack)}) == 1 &&
+         ledger_.site_history(object) == nullptr))
       return Reason::open_context;
     const Survivors& of_site = of_sites_.at({object.process, ledger_.names().site(object.stack)});
     if (in_the_way_.contains(object.id) || was_passed_over(object, of_site)) return Reason::siblings_released;
@@ -215,7 +218,7 @@ class LeftBehind {
   const Ledger& ledger_;
   std::vector<const Object*> candidates_;
   std::set<ObjectId> in_the_way_;                                // objects that made a destroy fail
-  std::map<ObjectId, int> pds_;                                  // by context
+  std::map<std::pair<ObjectId, StackId>, int> pds_;              // by context and site
   std::map<std::pair<ProcessId, NameId>, Survivors> of_owners_;  // contexts and PDs are not counted
   std::map<std::pair<ProcessId, StackId>, Survivors> of_sites_;
 };

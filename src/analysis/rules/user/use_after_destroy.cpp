@@ -1,3 +1,4 @@
+// The check of `use-after-destroy` in a program. The descriptor is in ../common/use_after_destroy.cpp.
 #include <fmt/core.h>
 
 #include "analysis/support/evidence.hpp"
@@ -39,17 +40,6 @@ class UseAfterDestroy : public Misuses {
 
 }  // namespace
 
-const RuleEntry use_after_destroy_rule{
-    .id = "use-after-destroy",
-    .levels = "error",
-    .summary = "A verb got a null or destroyed handle",
-    .fires =
-        "A verb gets NULL, a destroyed handle, or a handle that another thread is destroying. A second "
-        "destroy counts too.",
-    .spares =
-        "Handles from direct verbs, a new object at an old address, and a thread that finishes with an "
-        "event while the destroy waits for it.",
-    .in_user = make_rule<UseAfterDestroy>,
-};
+std::unique_ptr<Rule> make_user_use_after_destroy() { return make_rule<UseAfterDestroy>(); }
 
 }  // namespace rdmasan

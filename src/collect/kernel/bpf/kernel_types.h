@@ -25,6 +25,8 @@ enum rdma_cm_event_type {
   RDMA_CM_EVENT_DEVICE_REMOVAL = 11,
 };
 
+enum mod_mem_type { MOD_TEXT, MOD_DATA, MOD_RODATA, MOD_INIT_TEXT = 4 };
+enum gid_table_entry_state { GID_TABLE_ENTRY_VALID = 2, GID_TABLE_ENTRY_PENDING_DEL = 3 };
 enum ib_qp_type { IB_QPT_GSI = 1, IB_QPT_DRIVER = 0xff };
 enum ib_qp_state { IB_QPS_RESET = 0, IB_QPS_ERR = 6 };
 enum ib_sig_type { IB_SIGNAL_ALL_WR = 0 };
@@ -50,9 +52,44 @@ struct bpf_iter__bpf_map_elem {
   void* value;
 };
 
+struct list_head {
+  struct list_head* next;
+};
+
+// Linux 6.4 replaced a module's two layouts with one block for each type of memory.
+struct module_layout {
+  void* base;
+  unsigned int size;
+  unsigned int text_size;
+  unsigned int ro_after_init_size;
+};
+
+struct module_memory {
+  void* base;
+  unsigned int size;
+};
+
 struct module {
   char name[56];
+  struct module_layout core_layout;
+  struct module_layout init_layout;
+  struct module_memory mem[7];
+  struct list_head target_list;  // of the modules that it imports from
 };
+
+struct module_use {
+  struct list_head target_list;
+  struct module* target;
+};
+
+struct kmem_cache {
+  unsigned int object_size;
+};
+
+// Only the offsets of the counters in the structs below are used.
+typedef struct refcount_struct {
+} refcount_t;
+struct kref {};
 
 struct ib_device_ops {
   struct module* owner;
@@ -79,6 +116,42 @@ struct ib_device {
   char name[64];
   __u32 index;
   int num_comp_vectors;
+  refcount_t refcount;
+};
+
+struct ib_gid_attr {
+  struct ib_device* device;
+};
+
+struct ib_gid_table_entry {
+  struct kref kref;
+  struct ib_gid_attr attr;
+  enum gid_table_entry_state state;
+};
+
+struct ib_event_handler {
+  struct ib_device* device;
+  void* handler;
+};
+
+struct ib_client {
+  void* add;
+  void* remove;
+};
+
+struct ib_mad_agent {
+  struct ib_device* device;
+  void* recv_handler;
+  void* send_handler;
+};
+
+struct ib_mad_agent_private {
+  struct ib_mad_agent agent;
+};
+
+struct ib_cm_id {
+  void* cm_handler;
+  struct ib_device* device;
 };
 
 struct rdma_restrack_entry {
@@ -101,6 +174,7 @@ struct ib_wc {
 struct ib_cq {
   struct ib_wc* wc;  // null unless the RDMA core polls this CQ
   enum ib_poll_context poll_ctx;
+  __u8 shared : 1;
 };
 
 struct ib_qp {

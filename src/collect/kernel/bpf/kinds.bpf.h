@@ -2,7 +2,7 @@
 // destroy it. A new kind also needs its row in model/resource_table.h, and its calls in probe_table.cpp.
 #pragma once
 
-#include "driver_memory.bpf.h"
+#include "creations.bpf.h"
 
 // KIND(kind, type, ...) describes a `struct type` that has a field `device`. Add RESTRACK if it has a
 // restrack entry `res`, and PARENTS if it points to objects that it depends on. libbpf ignores the suffix
@@ -89,15 +89,22 @@ FEXIT(__rdma_create_id) {
     return send_returned(SCOPE_DESTROY, error, error ? current_stack(ctx) : 0); \
   }
 
+// MRs and AHs are destroyed by the hundred, and their stacks say little about a connection. So only a second
+// destroy is unwound.
+static __always_inline __u64 stack_if_dead(void* ctx) {
+  const int was_dead = unmark_dead(argument(ctx, 0));
+  mark_dead(argument(ctx, 0));
+  return was_dead ? current_stack(ctx) : 0;
+}
+
 DESTROYER(ib_dealloc_pd_user, RESOURCE_pd, current_stack(ctx))
 DESTROYER(ib_destroy_cq_user, RESOURCE_cq, current_stack(ctx))
 DESTROYER(ib_destroy_qp_user, RESOURCE_qp, current_stack(ctx))
 DESTROYER(ib_destroy_srq_user, RESOURCE_srq, current_stack(ctx))
 DESTROYER(ib_dealloc_xrcd_user, RESOURCE_xrcd, current_stack(ctx))
 DESTROYER(ib_destroy_wq_user, RESOURCE_wq, current_stack(ctx))
-// MRs and AHs are destroyed by the hundred, and their stacks say little about a connection.
-DESTROYER(ib_dereg_mr_user, RESOURCE_mr, 0)
-DESTROYER(rdma_destroy_ah_user, RESOURCE_ah, 0)
+DESTROYER(ib_dereg_mr_user, RESOURCE_mr, stack_if_dead(ctx))
+DESTROYER(rdma_destroy_ah_user, RESOURCE_ah, stack_if_dead(ctx))
 // A destroy function that returns void takes SCOPE in place of DESTROYER.
 SCOPE(_destroy_id, SCOPE_DESTROY, RESOURCE_cm_id, current_stack(ctx))
 SCOPE(ib_free_cq, SCOPE_FREE_CQ, RESOURCE_cq, current_stack(ctx))

@@ -32,7 +32,7 @@ TRACEPOINT(softirq_entry) {
 
 // The stack pointer identifies a call on any task or interrupt stack.
 static __always_inline struct pending* slot_for(__u64 stack_pointer) {
-  return &pending_calls[(stack_pointer * HASH_MULTIPLIER) >> (64 - PENDING_BITS)];
+  return &pending_calls[SLOT_OF(stack_pointer, PENDING_BITS)];
 }
 
 static __always_inline int keep_for_return(struct pt_regs* ctx, __u64 first, __u64 second, __u64 third) {
@@ -41,11 +41,16 @@ static __always_inline int keep_for_return(struct pt_regs* ctx, __u64 first, __u
   return 0;
 }
 
-// Returns 0, and notes a missed kprobe, if the entry was skipped or another call has taken its slot.
-static __always_inline int take_from_entry(struct pt_regs* ctx, struct pending* kept) {
+// Returns 0 if the entry kept nothing, or another call has taken its slot.
+static __always_inline int take_if_kept(struct pt_regs* ctx, struct pending* kept) {
   struct pending* slot = slot_for(PT_REGS_SP(ctx));
   *kept = *slot;
-  if (kept->stack_pointer != PT_REGS_SP(ctx)) return note_missed_kprobe();
+  if (kept->stack_pointer != PT_REGS_SP(ctx)) return 0;
   slot->stack_pointer = 0;
   return 1;
+}
+
+// This is for an entry that always keeps something, so that it must have been missed if it has not.
+static __always_inline int take_from_entry(struct pt_regs* ctx, struct pending* kept) {
+  return take_if_kept(ctx, kept) ? 1 : note_missed_kprobe();
 }

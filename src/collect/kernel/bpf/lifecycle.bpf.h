@@ -1,8 +1,8 @@
-// Probes on restrack, connections, pools, drains, devices and modules. An fentry or fexit probe keeps its
-// module from unloading, so these are only on ib_core, rdma_cm and the kernel proper.
+// Probes on restrack, connections, pools, drains and devices. An fentry or fexit probe keeps its
+// module from unloading, so these are only on ib_core, rdma_cm, ib_cm and the kernel proper.
 #pragma once
 
-#include "driver_memory.bpf.h"
+#include "creations.bpf.h"
 #include "rw_contexts.bpf.h"
 
 // The MRs of a pool, often hundreds, all have the same stack, so only the first is unwound. The key is the
@@ -107,14 +107,20 @@ static __always_inline int send_about_device(void* ctx, enum record_type type, e
   record->scope = scope;
   record->device = device;
   record->stack = stack;
-  send_record(record);
+  send_record_now(record);
   return 0;
 }
 
 // The objects that a client creates inside this call rightly last as long as the device.
 SCOPE(add_client_context, SCOPE_ADD_CLIENT, RESOURCE_unknown, 0)
 
-FENTRY(disable_device) { return send_about_device(ctx, RECORD_ENTERED, SCOPE_REMOVE_DEVICE); }
+FENTRY(disable_device) {
+  send_about_device(ctx, RECORD_ENTERED, SCOPE_REMOVE_DEVICE);
+  const __u64 device = argument(ctx, 0);
+  __u8* state = bpf_map_lookup_elem(&devices_sent, &device);
+  if (state) *state = DEVICE_BEING_REMOVED;
+  return 0;
+}
 FEXIT(disable_device) { return send_returned(SCOPE_REMOVE_DEVICE, 0, 0); }
 
 // This runs as the device is freed. Its unregistration would be too early to look for leaks, because hardware
@@ -134,28 +140,3 @@ FENTRY(ib_device_rename) {
   return 0;
 }
 FEXIT(ib_device_rename) { return send_device(argument(ctx, 0)); }
-
-static __always_inline int send_module(enum record_type type, __u64 module) {
-  __sync_fetch_and_add(&module_epoch, 1);
-  struct module_record* record = begin_record(type, sizeof *record);
-  if (!record) return 0;
-  BPF_CORE_READ_STR_INTO(&record->name, (struct module*)module, name);
-  send_record(record);
-  return 0;
-}
-
-TRACEPOINT(module_load) { return send_module(RECORD_MODULE_LOADED, ctx->args[0]); }
-// This fires after a module's exit function, and also after an init function that failed.
-TRACEPOINT(module_free) { return send_module(RECORD_MODULE_FREED, ctx->args[0]); }
-
-FENTRY(delete_module) {
-  const struct pt_regs* registers = (const struct pt_regs*)argument(ctx, 0);
-  const char* name = (const char*)read_word((__u64)&CPU_FIRST_SYSCALL_ARGUMENT(registers));
-  struct module_record* record = begin_record(RECORD_ENTERED, sizeof *record);
-  if (!record) return 0;
-  record->head.scope = SCOPE_UNLOAD;
-  bpf_probe_read_user_str(record->name, NAME_SIZE, name);
-  send_record(record);
-  return 0;
-}
-FEXIT(delete_module) { return send_returned(SCOPE_UNLOAD, 0, 0); }

@@ -9,6 +9,7 @@ struct counters {
   __u64 full_maps;         // there was no room for a QP or an rw context
   __u64 untracked_blocks;  // there was no room for a block of memory
   __u64 rescued_calls;     // a program was skipped, and its spare did the work
+  __u64 rescued_frees;     // the same for the programs that see a free
   // When the kernel may last have skipped a kprobe. It is UINT64_MAX on a kernel where skips cannot be
   // detected, which makes all counts inexact.
   __u64 last_missed_kprobe_ns;
@@ -24,6 +25,8 @@ enum queue_flag {
   QUEUE_RECEIVES_DRAINED = 1 << 6,
   QUEUE_OF_MAD_LAYER = 1 << 7,
   QUEUE_DRAIN_FAILED = 1 << 8,  // a call has failed since the last drain began
+  QUEUE_SENDS_SELF_POLLED = 1 << 9,
+  QUEUE_RECEIVE_CQ_SHARED = 1 << 10,  // it is a pool CQ
 };
 
 struct work_counts {
@@ -48,12 +51,26 @@ struct queue {
   __u32 flags;
 };
 
-// A kmalloc or vmalloc block that was allocated inside a create call. The key is the block's address.
+// A block of memory that was allocated inside a create call, or by an RDMA module. The key is its address.
 struct block {
-  __u64 creation;  // the serial number of that call
+  __u64 creation;  // the serial number of that call, or 0
+  __u64 module;    // the number of that module, or 0
   __u64 stack;
   __u64 bytes;
+  __u64 allocated_ns;
 };
+
+#define HASH_MULTIPLIER 0x9e3779b97f4a7c15  // 2^64 divided by the golden ratio
+#define SLOT_OF(address, bits) (((address)*HASH_MULTIPLIER) >> (64 - (bits)))
+
+// The polls of the CQs that the RDMA core polls. A few CQs may share a slot, which can only add a miss.
+enum { POLLS_BITS = 12 };
+struct polls {
+  __u64 counted_cq;  // set when the kretprobe has counted a poll, until the core's tracepoint has seen it too
+  __u64 last_miss_ns;  // when the tracepoint last saw a poll that was not counted
+};
+
+enum { READ_BYTES = 16384 };  // how much kernel memory the collector can copy at once
 
 // Only the probes use the next two structs, but the generated skeleton needs their sizes.
 

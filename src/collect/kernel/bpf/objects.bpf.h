@@ -3,7 +3,7 @@
 
 #include "kernel_types.h"
 #include "model/resource_table.h"
-#include "ring.bpf.h"
+#include "modules.bpf.h"
 
 #define RESOURCE_ENUMERATOR(id, ...) RESOURCE_##id,
 enum resource { RDMASAN_RESOURCES(RESOURCE_ENUMERATOR) };
@@ -26,6 +26,7 @@ static __always_inline enum resource kind_of_restrack(__u64 entry) {
   return kind_of_type(FIELD(rdma_restrack_entry, entry, type));
 }
 
+enum { DEVICE_REGISTERED = 1, DEVICE_BEING_REMOVED };
 MAP(devices_sent, LRU_HASH, __u64, __u8, 1024, 0);
 
 static __noinline int send_device(__u64 address) {
@@ -38,7 +39,10 @@ static __noinline int send_device(__u64 address) {
   record->completion_vectors = BPF_CORE_READ(device, num_comp_vectors);
   record->driver[0] = 0;
   struct module* driver = BPF_CORE_READ(device, ops.owner);
-  if (bpf_core_field_exists(driver->name) && driver) BPF_CORE_READ_STR_INTO(&record->driver, driver, name);
+  if (bpf_core_field_exists(driver->name) && driver) {
+    BPF_CORE_READ_STR_INTO(&record->driver, driver, name);
+    is_driver[number_of((__u64)driver)] = 1;
+  }
   static const char format[] = "%pS";
   __u64 ops[DRIVER_OPS] = {POINTER(ib_device, address, ops.post_send),
                            POINTER(ib_device, address, ops.post_recv),
@@ -47,8 +51,8 @@ static __noinline int send_device(__u64 address) {
   for (int i = 0; i < DRIVER_OPS; i++)
     bpf_snprintf(record->ops[i], FRAME_TEXT_SIZE, format, &ops[i], sizeof ops[i]);
   // Wake the collector at once, so that it can probe the driver before the first connection.
-  bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
-  const __u8 sent = 1;
+  send_record_now(record);
+  const __u8 sent = DEVICE_REGISTERED;
   bpf_map_update_elem(&devices_sent, &address, &sent, BPF_ANY);
   return 0;
 }
@@ -84,6 +88,20 @@ static __always_inline int send_about(enum record_type type, enum scope_kind sco
   fill_ref(&record->subject, kind, object);
   send_record(record);
   return 0;
+}
+
+// The QPs, MRs and AHs that were destroyed last. A use of one is worth an unwind, and the collector judges
+// it.
+MAP(dead_objects, LRU_HASH, __u64, __u8, 4096, 0);
+
+static __always_inline void mark_dead(__u64 object) {
+  const __u8 dead = 1;
+  bpf_map_update_elem(&dead_objects, &object, &dead, BPF_ANY);
+}
+
+// Returns whether the object was marked as dead.
+static __always_inline int unmark_dead(__u64 object) {
+  return bpf_map_lookup_elem(&dead_objects, &object) && bpf_map_delete_elem(&dead_objects, &object) == 0;
 }
 
 // Records the entry of a call whose first argument is an object of the given kind.
@@ -122,6 +140,7 @@ struct birth {
 static __always_inline int send_created(__u64 object, struct birth birth) {
   const struct layout layout = layout_of(birth.kind);
   const __u64 device = send_device_once(device_of(birth.kind, object));
+  unmark_dead(object);
   struct created_record* record = begin_record(RECORD_CREATED, sizeof *record);
   if (!record) return 0;
   __builtin_memset(record->parents, 0, sizeof *record - sizeof record->head);

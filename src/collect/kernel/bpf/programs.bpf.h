@@ -13,8 +13,9 @@
 // A program is loaded only if probe_table.cpp has a row with its name and its hook.
 #define FENTRY(name) WITH_SPARE("fentry", fentry_##name)
 #define FEXIT(name) WITH_SPARE("fexit", fexit_##name)
-// This is for a program that is too hot for a spare, or whose skip only hides something.
+// These are for a program that is too hot for a spare, or whose skip only hides something.
 #define LONE_FENTRY(name) SEC("fentry") int fentry_##name(void* ctx __attribute__((unused)))
+#define LONE_FEXIT(name) SEC("fexit") int fexit_##name(void* ctx __attribute__((unused)))
 #define KPROBE(name) SEC("kprobe") int kprobe_##name(struct pt_regs* ctx)
 #define KRETPROBE(name) SEC("kretprobe") int kretprobe_##name(struct pt_regs* ctx)
 #define TRACEPOINT(name) \
@@ -30,6 +31,9 @@
     return 0;                                                                   \
   }
 
+// The collector runs such a program itself, with arguments of its own, and gets its result.
+#define QUERY(name) SEC("raw_tp") int query_##name(struct bpf_raw_tracepoint_args* ctx)
+
 #define MAP(name, map_type, key_type, value_type, capacity, flags) \
   struct {                                                         \
     __uint(type, BPF_MAP_TYPE_##map_type);                         \
@@ -38,8 +42,6 @@
     __type(key, key_type);                                         \
     __type(value, value_type);                                     \
   } name SEC(".maps")
-
-#define HASH_MULTIPLIER 0x9e3779b97f4a7c15  // 2^64 divided by the golden ratio
 
 // False under --checks lifecycle. The loader sets it, and the verifier drops the code that it switches off.
 const volatile __u8 all_checks;

@@ -23,6 +23,9 @@ static __noinline int add_queue(__u64 qp, __u32 flags) {
   if (POINTER(ib_cq, queue.send_cq, wc) && FIELD(ib_cq, queue.send_cq, poll_ctx) == IB_POLL_DIRECT) {
     queue.flags |= QUEUE_SENDS_POLLED_DIRECTLY;
   }
+  if (!POINTER(ib_cq, queue.send_cq, wc)) queue.flags |= QUEUE_SENDS_SELF_POLLED;
+  struct ib_cq* receive_cq = (struct ib_cq*)queue.receive_cq;
+  if (BPF_CORE_READ_BITFIELD_PROBED(receive_cq, shared)) queue.flags |= QUEUE_RECEIVE_CQ_SHARED;
   if (bpf_map_update_elem(&queues, &qp, &queue, BPF_ANY)) __sync_fetch_and_add(&counters.full_maps, 1);
   return 0;
 }
@@ -107,18 +110,24 @@ static __always_inline __u64 count_receives(struct queue* queue, __u64 first, __
 // On a CQ that the core polls, wr_id points to a struct ib_cqe, which begins with the completion callback.
 static __always_inline __u64 callback_of(__u64 wr_id) { return read_word(wr_id); }
 
+static __always_inline int send_if_dead(struct pt_regs* ctx) {
+  const __u64 qp = PT_REGS_PARM1(ctx);
+  return unmark_dead(qp) ? send_about(RECORD_POSTED_TO_DEAD, 0, RESOURCE_qp, qp, current_stack(ctx), 0) : 0;
+}
+
 // A chain is counted on entry, because by the return the caller may have reused it.
 KPROBE(driver_post_send) {
   struct queue* queue = queue_of(PT_REGS_PARM1(ctx));
   keep_for_return(ctx, PT_REGS_PARM1(ctx), PT_REGS_PARM3(ctx), 1);
-  if (queue) count_sends(queue, PT_REGS_PARM2(ctx), 1);
+  if (!queue) return send_if_dead(ctx);
+  count_sends(queue, PT_REGS_PARM2(ctx), 1);
   return 0;
 }
 
 KPROBE(driver_post_recv) {
   struct queue* queue = queue_of(PT_REGS_PARM1(ctx));
   keep_for_return(ctx, PT_REGS_PARM1(ctx), PT_REGS_PARM3(ctx), 0);
-  if (!queue) return 0;
+  if (!queue) return send_if_dead(ctx);
   const __u64 last = count_receives(queue, PT_REGS_PARM2(ctx), 1);
   queue->last_receive_id = FIELD(ib_recv_wr, last, wr_id);
   if (!queue->receive_done) queue->receive_done = callback_of(queue->last_receive_id);
@@ -166,10 +175,25 @@ static long count_completion(__u64 index, const struct pending* call) {
   return 0;
 }
 
+struct polls polls[1 << POLLS_BITS];
+
 KRETPROBE(driver_poll_cq) {
   struct pending call;
   const int count = (int)PT_REGS_RC(ctx);
-  if (count > 0 && take_from_entry(ctx, &call)) bpf_loop(count, count_completion, &call, 0);
+  if (count <= 0 || !take_from_entry(ctx, &call)) return 0;
+  bpf_loop(count, count_completion, &call, 0);
+  polls[SLOT_OF(call.values[0], POLLS_BITS)].counted_cq = call.values[0];
+  return 0;
+}
+
+// The core fires this after each poll of its own. So it shows on which CQ a kprobe was missed, and the counts
+// of all other such CQs stay exact.
+TRACEPOINT(cq_poll) {
+  const __u64 cq = ctx->args[0];
+  if ((int)ctx->args[2] <= 0) return 0;
+  struct polls* own = &polls[SLOT_OF(cq, POLLS_BITS)];
+  if (own->counted_cq != cq) own->last_miss_ns = bpf_ktime_get_ns();
+  own->counted_cq = 0;
   return 0;
 }
 

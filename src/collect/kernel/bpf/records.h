@@ -18,6 +18,7 @@ enum record_type {
   RECORD_STACK,   // struct stack_record
   RECORD_DEVICE,  // struct device_record
   RECORD_DEVICE_FREED,
+  RECORD_MODULE_FOUND,   // struct module_record: the module is older than the watch
   RECORD_MODULE_LOADED,  // struct module_record
   RECORD_MODULE_FREED,   // struct module_record
   RECORD_CREATED,        // struct created_record; a cm_id sends another when it is bound to a device
@@ -29,10 +30,20 @@ enum record_type {
   RECORD_LISTENING,
   RECORD_ESTABLISHED,
   RECORD_DISCONNECTED,
-  RECORD_QUEUE,        // struct queue_record: the final counts of a QP that is being destroyed
-  RECORD_RW_REINIT,    // struct rw_record: a live context was initialised again
-  RECORD_RW_ORPHANED,  // struct rw_record: a context has outlived its QP
+  RECORD_QUEUE,           // struct queue_record: the final counts of a QP that is being destroyed
+  RECORD_RW_REINIT,       // struct rw_record: a live context was initialised again
+  RECORD_RW_ORPHANED,     // struct rw_record: a context has outlived its QP
+  RECORD_POSTED_TO_DEAD,  // subject: a QP whose destroy had begun
+  // For the next four, value is the number of the module that acts, or 0.
+  RECORD_REGISTERED,
+  RECORD_UNREGISTERED,
+  RECORD_REFERENCE_TAKEN,
+  RECORD_REFERENCE_PUT,
 };
+
+// Each module that imports from the RDMA core gets a new number at each load. The core's own modules share
+// one, and all other code has none.
+enum { NO_MODULE, CORE_MODULE, FIRST_RDMA_MODULE };
 
 // The calls whose entry and return are both recorded.
 enum scope_kind {
@@ -87,9 +98,15 @@ struct device_record {
   __u32 completion_vectors;
 };
 
+struct extent {
+  __u64 start;
+  __u64 size;
+};
+
 struct module_record {
-  struct record head;
+  struct record head;  // value: the module's number
   char name[NAME_SIZE];
+  struct extent code, constants, variables;
 };
 
 struct queue_record {

@@ -26,6 +26,7 @@ static __always_inline void* begin_record(enum record_type type, __u64 size) {
 
 // The collector polls the ring, which spares the traced code an interrupt for each record.
 static __always_inline void send_record(void* record) { bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP); }
+static __always_inline void send_record_now(void* record) { bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP); }
 
 struct unwound {
   __u64 addresses[MAX_FRAMES];

@@ -102,4 +102,5 @@ static __always_inline void close_queue(__u64 qp) {
   const struct queue* queue = queue_of(qp);
   if (queue && queue->rw_contexts > 0) bpf_for_each_map_elem(&rw_contexts, send_if_orphaned, &qp, 0);
   send_final_counts(qp);
+  mark_dead(qp);
 }

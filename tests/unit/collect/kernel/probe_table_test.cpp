@@ -17,7 +17,7 @@ TEST(ProbeTable, EachProgramHasExactlyOneRowAndEachRowItsPrograms) {
   bpf_object__for_each_program(program, skeleton->obj) compiled.emplace_back(bpf_program__name(program));
 
   const Plan everything = plan(probe_table(), {[](std::string_view) { return true; }, true, true}, true);
-  std::vector<std::string> in_table{"read_queues", "read_blocks"};
+  std::vector<std::string> in_table{"read_queues", "read_blocks", "query_memory", "query_references"};
   for (const PlannedProgram& planned : everything.programs) in_table.push_back(planned.name);
   EXPECT_THAT(in_table, testing::UnorderedElementsAreArray(compiled));
 }

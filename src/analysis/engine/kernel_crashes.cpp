@@ -1,0 +1,78 @@
+#include "analysis/engine/kernel_crashes.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/kernel_names.hpp"
+#include "model/rules.hpp"
+
+namespace rdmasan {
+namespace {
+
+// Returns whether the crash was at an old address of an unloaded module, which then becomes its owner.
+bool name_unloaded_module(Finding& crash, const std::vector<UnloadedModule>& unloaded) {
+  for (auto module = unloaded.rbegin(); module != unloaded.rend(); ++module) {
+    for (const AddressRange& range : module->ranges) {
+      const auto address = std::ranges::find_if(crash.addresses, [&](auto a) { return range.contains(a); });
+      if (address == crash.addresses.end()) continue;
+      const bool is_code = &range == module->ranges.data();
+      crash.owner = module->name;
+      crash.message = fmt::format("the kernel crashed: it {} {}, which had been unloaded",
+                                  is_code ? "jumped into" : "used the data of", module->name);
+      if (is_code) {
+        crash.explanation.push_back(
+            fmt::format("the address was at offset {:#x} of that module's code", *address - range.start));
+      }
+      crash.details.emplace_back("unloaded_module", module->name);
+      crash.addresses.clear();
+      return true;
+    }
+  }
+  return false;
+}
+
+bool has_frame(const Finding& finding, const auto& matches) {
+  return !finding.stacks.empty() && std::ranges::any_of(finding.stacks.front().stack, matches);
+}
+
+// Of the things that the module has left, the likeliest is of the kind that the core was calling.
+const Finding* leftover_behind(const Finding& crash, const std::vector<Finding>& findings) {
+  const auto likelihood = [&](const Finding& left) {
+    if (left.owner != crash.owner || left.severity != Severity::error) return 0;
+    if (left.rule != &left_registered_rule && left.rule != &leak_rule) return 0;
+    if (has_frame(crash, [&](const Frame& frame) { return called_back_by(frame.function) == left.resource; }))
+      return 3;
+    return is_registration(left.resource) || left.resource == Resource::cm_id ? 2 : 1;
+  };
+  const auto likeliest = std::ranges::max_element(findings, {}, likelihood);
+  return likelihood(*likeliest) > 0 ? &*likeliest : nullptr;
+}
+
+// What the kernel reports from inside the very call that used a destroyed object follows from that use.
+const Finding* misuse_behind(const Finding& report, const std::vector<Finding>& findings) {
+  const auto misuse = std::ranges::find_if(findings, [&](const Finding& finding) {
+    if (finding.rule != &use_after_destroy_rule) return false;
+    const Stack& use = finding.stacks.front().stack;
+    const auto call =
+        std::ranges::find_if(use, [&](const Frame& f) { return f.module == finding.owner && !f.inlined; });
+    return call != use.end() && has_frame(report, [&](const Frame& frame) {
+             return frame.module == call->module && frame.offset == call->offset;
+           });
+  });
+  return misuse == findings.end() ? nullptr : &*misuse;
+}
+
+}  // namespace
+
+void link_kernel_crashes(Report& report) {
+  for (Finding& crash : report.findings) {
+    if (crash.caused_by || (crash.rule != &log_crash_rule && crash.rule != &log_warning_rule)) continue;
+    const Finding* cause = name_unloaded_module(crash, report.unloaded)
+                               ? leftover_behind(crash, report.findings)
+                               : misuse_behind(crash, report.findings);
+    if (cause != nullptr) crash.caused_by = cause->id;
+  }
+}
+
+}  // namespace rdmasan

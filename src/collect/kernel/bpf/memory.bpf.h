@@ -1,0 +1,142 @@
+// Follows each block of memory that is allocated inside a create call, or by an RDMA module, until it is
+// freed. The collector looks for blocks whose object or module is gone.
+#pragma once
+
+#include "creations.bpf.h"
+#include "kprobes.bpf.h"
+
+enum { FILTER_BITS = 16, FREES_BITS = 15 };
+
+MAP(blocks, HASH, __u64, struct block, 1 << 18, BPF_F_NO_PREALLOC);
+MAP_READER(blocks)
+
+// Counts the blocks by a hash of their address, so that nearly every free can skip the look-up in the map.
+__u32 block_filter[1 << FILTER_BITS];
+
+static __always_inline int remove_block(__u64 address) {
+  __u32* count = &block_filter[SLOT_OF(address, FILTER_BITS)];
+  if (*count && bpf_map_delete_elem(&blocks, &address) == 0) __sync_fetch_and_add(count, -1);
+  return 0;
+}
+
+static __always_inline int is_followed(__u64 call_site) {
+  return module_at(call_site) >= FIRST_RDMA_MODULE || open_creation_of_thread();
+}
+
+static __always_inline __u64 creation_at(__u64 stack_pointer) {
+  const struct creation* creation = open_creation_of_thread();
+  // Leave out an interrupt that lands on the thread. It runs on another stack, far from the thread's own.
+  return creation && stack_pointer - creation->stack_pointer + CPU_KERNEL_STACK_BYTES <=
+                         2 * CPU_KERNEL_STACK_BYTES
+             ? creation->serial
+             : 0;
+}
+
+static __always_inline int add_block(void* ctx, __u64 address, __u64 bytes, __u64 call_site,
+                                     __u64 stack_pointer) {
+  struct block block = {.creation = creation_at(stack_pointer), .bytes = bytes};
+  if (module_at(call_site) >= FIRST_RDMA_MODULE) block.module = module_at(call_site);
+  if (address < CPU_PAGE_BYTES || !(block.creation || block.module)) return 0;
+  block.stack = cached_stack(ctx, call_site, stack_pointer);
+  block.allocated_ns = bpf_ktime_get_ns();
+  if (bpf_map_update_elem(&blocks, &address, &block, BPF_ANY)) {
+    __sync_fetch_and_add(&counters.untracked_blocks, 1);
+  } else {
+    __sync_fetch_and_add(&block_filter[SLOT_OF(address, FILTER_BITS)], 1);
+  }
+  return 0;
+}
+
+// If the address is that of a followed block, the block was freed although no probe saw it.
+TRACEPOINT(kmalloc) {
+  remove_block(ctx->args[1]);
+  return is_followed(ctx->args[0])
+             ? add_block(ctx, ctx->args[1], ctx->args[2], ctx->args[0], stack_pointer_of(ctx))
+             : 0;
+}
+
+// Inside a create call too, only the modules' own objects are followed. The rest are inodes, sockets and
+// such.
+TRACEPOINT(kmem_cache_alloc) {
+  if (module_at(ctx->args[0]) < FIRST_RDMA_MODULE) return 0;
+  remove_block(ctx->args[1]);
+  // Before Linux 6.0, the third argument is the size and not the cache.
+  const __u64 third = ctx->args[2];
+  const __u64 bytes = third == (__u32)third ? third : FIELD(kmem_cache, third, object_size);
+  return add_block(ctx, ctx->args[1], bytes, ctx->args[0], stack_pointer_of(ctx));
+}
+
+// Before Linux 6.15, kvmalloc gives the tracepoint its own address in place of its caller's.
+LONE_FEXIT(kvmalloc) {
+  const __u64 call_site = return_address(ctx);
+  if (module_at(call_site) < FIRST_RDMA_MODULE) return 0;
+  remove_block(result(ctx));
+  return add_block(ctx, result(ctx), argument(ctx, 0), call_site, stack_pointer_of(ctx));
+}
+
+KPROBE(vmalloc) {
+  const __u64 call_site = read_word(CPU_NINTH_ARGUMENT_AT(PT_REGS_SP(ctx)));
+  return is_followed(call_site) ? keep_for_return(ctx, PT_REGS_PARM1(ctx), call_site, 0) : 0;
+}
+
+KRETPROBE(vmalloc) {
+  struct pending call;
+  remove_block(PT_REGS_RC(ctx));
+  if (!take_if_kept(ctx, &call)) return 0;
+  const __u64 bytes = (call.values[0] + CPU_PAGE_BYTES - 1) / CPU_PAGE_BYTES * CPU_PAGE_BYTES;
+  return add_block(ctx, PT_REGS_RC(ctx), bytes, call.values[1], PT_REGS_SP(ctx));
+}
+
+// The kernel skips a tracepoint's program for as long as another call of it is interrupted or preempted on
+// the CPU, which can be for hundreds of frees. So each free is seen twice. The first program leaves a mark,
+// and the second counts the frees that only it has seen.
+__u64 marked_frees[1 << FREES_BITS];
+
+static __always_inline __u64* mark_of(void* ctx) {
+  return &marked_frees[SLOT_OF(stack_pointer_of(ctx), FREES_BITS)];
+}
+
+static __always_inline int see_free(struct bpf_raw_tracepoint_args* ctx) {
+  *mark_of(ctx) = ~ctx->args[1];
+  return remove_block(ctx->args[1]);
+}
+
+static __always_inline int see_free_again(struct bpf_raw_tracepoint_args* ctx) {
+  __u64* mark = mark_of(ctx);
+  if (*mark != ~ctx->args[1]) __sync_fetch_and_add(&counters.rescued_frees, 1);
+  *mark = 0;
+  return remove_block(ctx->args[1]);
+}
+
+TRACEPOINT(kfree) { return see_free(ctx); }
+TRACEPOINT(kfree_again) { return see_free_again(ctx); }
+TRACEPOINT(kmem_cache_free) { return see_free(ctx); }
+TRACEPOINT(kmem_cache_free_again) { return see_free_again(ctx); }
+
+static long remove_from_array(__u64 index, const __u64* array) {
+  return remove_block(read_word(*array + index * sizeof(void*)));
+}
+
+LONE_FENTRY(kmem_cache_free_bulk) {
+  __u64 array = argument(ctx, 2);
+  bpf_loop(argument(ctx, 1), remove_from_array, &array, 0);
+  return 0;
+}
+
+LONE_FENTRY(vfree) { return remove_block(argument(ctx, 0)); }
+LONE_FENTRY(vfree_atomic) { return remove_block(argument(ctx, 0)); }
+
+// kfree_rcu counts as the free, because the bulk free that follows it fires no tracepoint. Older kernels pass
+// the offset of the rcu_head in place of the block's address.
+LONE_FENTRY(kvfree_call_rcu) {
+  const __u64 second = argument(ctx, 1);
+  return remove_block(second < CPU_PAGE_BYTES ? argument(ctx, 0) - second : second);
+}
+
+// Copies kernel memory, so that the collector can look for pointers to the blocks. Returns whether it could.
+__u64 memory_read[READ_BYTES / sizeof(__u64)];
+
+QUERY(memory) {
+  const __u64 size = ctx->args[1];
+  return size <= READ_BYTES && bpf_probe_read_kernel(memory_read, size, (void*)ctx->args[0]) == 0;
+}

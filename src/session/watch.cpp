@@ -46,6 +46,8 @@ class Watch {
     // The command is killed only now, so that the report shows where it was stuck.
     if (command_) command_->kill_and_abandon();
     Report report = session_.finish(early.value_or(SessionEnd::finished));
+    // An emulator can fault when the allocator's code is patched while the next command is busy in it.
+    collector_.detach_tracepoints();
     if (options_.detach_in_background) leave_descriptors_to_a_child();
     return report;
   }

@@ -23,8 +23,8 @@ DIAGNOSES = {
     "rxe-invalidate": (23, ["error stuck-teardown mr nvme_rdma"]),
     "rxe-no-completion": (23, ["error stuck-teardown qp nvme_rdma", "error stuck-teardown qp nvmet_rdma"]),
     "srp-drain": (0, ["warning undrained-qp qp ib_srp"]),
-    # rdmasan misses the first of these, and the other two leave nothing behind on Soft-RoCE.
-    "iser-drain": (0, []),
+    "iser-drain": (0, ["warning undrained-qp qp ib_iser"]),
+    # These two leave nothing behind on Soft-RoCE.
     "isert-removal": (0, []),
     "nvmet-rsp-leak": (0, []),
 }

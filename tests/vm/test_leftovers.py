@@ -31,9 +31,10 @@ FINDINGS = {
     "client": ("error left-registered client", 1, None),
     "listener": ("error leak cm_id", 1, None),
 }
-TWINS = ["none", "pool"]
+TWINS = ["none", "pool", "all_flushes"]
 QUICK = ["none", "kmalloc", "receives", "agent", "device"]
-HARMLESS = ["cache", "vmalloc", "kvmalloc", "tree", "pool", "session", "flushes", "ib_cm_id", "ib_listener", "gid"]
+FURTHER = ["cache", "vmalloc", "kvmalloc", "tree", "pool", "session", "flushes", "all_flushes", "ib_cm_id",
+           "ib_listener"]
 # These mistakes corrupt the kernel, so each has a guest of its own. The command then runs into what was left.
 FATAL = {
     "listener": "rdma link delete rxe0",
@@ -45,7 +46,7 @@ FATAL = {
 
 
 def assert_only_finding(result, mistake):
-    (finding,) = [finding for finding in result.findings if finding["caused_by"] is None] or [result.text]
+    finding = result.only(caused_by=None, severity=FINDINGS[mistake][0].split()[0])
     assert ("{severity} {rule} {resource}".format(**finding), finding["count"], finding["bytes"]) == FINDINGS[mistake]
     assert finding["owner"] == "leftovers"
     source = (MODULE / "module/leftovers.c").read_text().splitlines()
@@ -89,7 +90,8 @@ def test_blocked_removal_names_the_reference(quick):
 
 
 @full
-@pytest.mark.parametrize("kernel, mistakes", [(KERNELS[0], HARMLESS), (KERNELS[1], HARMLESS[:-1] + QUICK[:-1] + ["gid", "device"])], ids=KERNELS)
+@pytest.mark.parametrize("kernel, mistakes", [(KERNELS[0], [*FURTHER, "gid"]),
+                                              (KERNELS[1], [*FURTHER, *QUICK[:-1], "gid", "device"])], ids=KERNELS)
 def test_further_mistakes_give_one_finding_each(tmp_path, kernel, mistakes):
     cases = run(tmp_path, kernel, mistakes)
     for mistake in mistakes:
@@ -102,8 +104,8 @@ def test_further_mistakes_give_one_finding_each(tmp_path, kernel, mistakes):
     for mistake in FATAL for kernel in KERNELS
 ])
 def test_diagnosis_survives_the_crash_that_it_predicts(mistake, kernel):
-    result = rdmasan("lab", "--kernel", kernel, "--bug", MODULE, "--", "rdmasan", "watch", "--detach-in-background", "--",
-                     "sh", "-c", f"modprobe leftovers mistake={mistake} && rmmod leftovers && {FATAL[mistake]}")
+    script = f"modprobe leftovers mistake={mistake} && rmmod leftovers && {FATAL[mistake]}"
+    result = rdmasan("lab", "--kernel", kernel, "--bug", MODULE, "--", "rdmasan", "watch", "--", "sh", "-c", script)
     assert result.status == 23, result.text
     cause = assert_only_finding(result, mistake)
     if cause["rule"] != "use-after-destroy":  # such a use may or may not crash

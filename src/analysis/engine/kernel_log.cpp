@@ -30,8 +30,12 @@ bool speaks_for(const std::string& module, const Finding& cause, const Ledger& l
 bool could_explain(const Finding& cause, const Finding& report, const Ledger& ledger) {
   if (!report.devices.empty() && !holds(cause.devices, report.devices.front())) return false;
   if (!speaks_for(report.owner, cause, ledger)) return false;
-  const auto holding_gids = {Resource::qp, Resource::ah, Resource::cm_id};
+  const auto holding_gids = {Resource::gid, Resource::qp, Resource::ah, Resource::cm_id};
   if (report.resource == Resource::gid && !holds(holding_gids, cause.resource)) return false;
+  // A reference keeps nothing else alive, and only one on a device blocks anything.
+  if (is_reference(cause.resource) &&
+      cause.resource != (report.symptom == Symptom::blocked ? Resource::device : report.resource))
+    return false;
   // The kernel only looks for leftovers when a device is removed or a module is unloaded.
   return report.symptom != Symptom::leftovers || cause.rule == &stuck_teardown_rule ||
          std::ranges::any_of(cause.objects, [&](ObjectId id) {

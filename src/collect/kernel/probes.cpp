@@ -192,7 +192,8 @@ void Probes::attach() {
   for (const PlannedProgram& planned : plan_.programs) {
     const bpf_program* program = program_of(planned);
     if (planned.phase == Phase::per_device || !bpf_program__autoload(program)) continue;
-    if (!links_.emplace_back(attach_program(program, planned.hook, planned.target), bpf_link__destroy))
+    std::vector<Link>& links = planned.hook == Hook::raw_tp ? tracepoint_links_ : links_;
+    if (!links.emplace_back(attach_program(program, planned.hook, planned.target), bpf_link__destroy))
       throw libbpf_failure(
           fmt::format("cannot attach to {}/{}", bpf_program__section_name(program), planned.target));
   }

@@ -38,6 +38,9 @@ class Probes {
   // A kprobe lets its module unload, and dies with it. So a driver that is loaded again needs new ones.
   void forget_driver(const std::string& module) { driver_links_.erase(module); }
 
+  // Detaches the probes that are quick to detach, which include the busiest.
+  void detach_tracepoints() { tracepoint_links_.clear(); }
+
   bool has_all_checks() const;
   std::vector<std::pair<std::uint64_t, queue>> queues() const;
   std::vector<std::pair<std::uint64_t, block>> blocks() const;
@@ -80,7 +83,7 @@ class Probes {
   Plan plan_;
   std::unique_ptr<watch_bpf, void (*)(watch_bpf*)> skeleton_;
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
-  std::vector<Link> links_;
+  std::vector<Link> links_, tracepoint_links_;
   std::map<std::string, std::map<std::string, std::vector<Link>>> driver_links_;  // by module and function
   Link queue_reader_{nullptr, nullptr}, block_reader_{nullptr, nullptr};
   UniqueFd wakeups_;

@@ -38,7 +38,7 @@ std::string first_crash(std::string_view log) {
 }
 
 std::string crash_excerpt(std::string_view crash) {
-  constexpr std::size_t max_heading = 12, max_frames = 24;
+  constexpr std::size_t max_heading = 12, max_frames = 32;
   std::string excerpt;
   std::size_t room = max_heading;
   bool in_trace = false;
@@ -49,7 +49,7 @@ std::string crash_excerpt(std::string_view crash) {
       room = max_frames;
     }
     if (in_trace && (message.starts_with("</TASK>") || message.starts_with("RIP: 0033:"))) break;
-    if (room == 0 || message.starts_with("? ")) continue;  // such a frame is a leftover on the stack
+    if (room == 0) continue;
     excerpt.append(line).push_back('\n');
     --room;
   }

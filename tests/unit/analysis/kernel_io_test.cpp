@@ -43,6 +43,19 @@ TEST(ReleaseBacklog, RisingQueueIsABacklog) {
 
 TEST(ReleaseBacklog, LatencyAloneIsNot) { EXPECT_THAT(summary(storm(50, 2)), IsEmpty()); }
 
+TEST(ReleaseBacklog, PartOfOneLargeClientIsNot) {
+  Story story;
+  std::deque<Story::Link> waiting;
+  for (std::size_t cycle = 1; cycle <= 10; ++cycle) {
+    for (int i = 0; i < 64; ++i)
+      story.out.emit(Bound{waiting.emplace_back(story.connect("target")).cm_id, story.device});
+    for (const auto& link : waiting) story.out.emit(CmStateChanged{link.cm_id, CmState::disconnected});
+    for (; waiting.size() > cycle; waiting.pop_front()) tear_down(story, waiting.front());
+  }
+  for (const auto& link : waiting) tear_down(story, link);
+  EXPECT_THAT(summary(story.finish()), IsEmpty());
+}
+
 TEST(ReleaseBacklog, OneMassDisconnectIsNot) {
   Story story;
   std::vector<Story::Link> links(40);
@@ -52,7 +65,7 @@ TEST(ReleaseBacklog, OneMassDisconnectIsNot) {
   EXPECT_THAT(summary(story.finish()), IsEmpty());
 }
 
-TEST(UndrainedQp, FlushesGetFiveSecondsAndOnePollIsEnough) {
+TEST(UndrainedQp, FlushesMustGoOnBeingPolled) {
   Story story;
   QueueCounted counts{.qp = story.connect("ulp").qp, .receives = {1024}, .in_error = true};
   story.out.emit(counts);
@@ -60,7 +73,18 @@ TEST(UndrainedQp, FlushesGetFiveSecondsAndOnePollIsEnough) {
   EXPECT_THAT(now_found(story, 4s), ElementsAre("warning undrained-qp 1 qp ulp"));
   counts.receives.flushed = 32;
   story.out.emit(counts);
-  EXPECT_THAT(now_found(story), IsEmpty());
+  EXPECT_THAT(now_found(story, 4s), IsEmpty());
+  EXPECT_THAT(now_found(story, 2s), ElementsAre("warning undrained-qp 1 qp ulp"));
+  counts.receives.flushed = 1024;
+  story.out.emit(counts);
+  EXPECT_THAT(now_found(story, 9s), IsEmpty());
+}
+
+TEST(UndrainedQp, WaitFollowsHangAfter) {
+  Story story(Space::kernel, {"workload"}, {.hang_after = 60s});
+  story.out.emit(QueueCounted{.qp = story.connect("ulp").qp, .receives = {8}, .in_error = true});
+  EXPECT_THAT(now_found(story, 29s), IsEmpty());
+  EXPECT_THAT(now_found(story, 2s), ElementsAre("warning undrained-qp 1 qp ulp"));
 }
 
 TEST(UndrainedQp, AtDestroyOnlyWorkThatIsCertainAndExpected) {
@@ -77,7 +101,12 @@ TEST(UndrainedQp, AtDestroyOnlyWorkThatIsCertainAndExpected) {
   EXPECT_EQ(destroyed_with({.sends = {5, 4}, .signaled = 5, .sends_drained = true}), 0U);
   EXPECT_EQ(destroyed_with({.sends = {5, 4}, .signaled = 5, .sends_exact = false}), 0U);
   EXPECT_EQ(destroyed_with({.receives = {512}, .self_polled = true, .in_error = true}), 1U);
+  EXPECT_EQ(destroyed_with({.receives = {512, 0, 1}, .self_polled = true, .in_error = true}), 1U);
   EXPECT_EQ(destroyed_with({.receives = {512}, .self_polled = true}), 0U);
+  QueueCounted half_drained{.receives = {512}, .sends_drained = true, .in_error = true};
+  EXPECT_EQ(destroyed_with(half_drained), 0U);
+  half_drained.shares_receive_cq = true;
+  EXPECT_EQ(destroyed_with(half_drained), 1U);
   EXPECT_EQ(destroyed_with({.receives = {512}, .self_polled = true, .in_error = true}, "ib_core"), 0U);
 }
 

@@ -37,6 +37,17 @@ TEST(FirstCrash, SparesWarningsSlownessAndUserSpaceFaults) {
             "");
 }
 
+TEST(CrashExcerpt, SkipsRegistersToReachTheCallTrace) {
+  std::string crash = "[ 1.0] Oops: 0010 [#1] SMP\n";
+  for (int i = 0; i < 30; ++i) crash += "[ 1.0] R10: 0000000000000000\n";
+  crash +=
+      "[ 1.0] Call Trace:\n[ 1.0]  ? cma_remove_one+0x5a/0xd0\n[ 1.0]  </TASK>\n[ 1.0] Modules linked in:\n";
+  EXPECT_THAT(crash_excerpt(crash),
+              testing::AllOf(testing::StartsWith("[ 1.0] Oops"), testing::EndsWith("0xd0\n")));
+  EXPECT_TRUE(has_oops(crash));
+  EXPECT_FALSE(has_oops("[ 1.0] BUG: KASAN: use-after-free\n"));
+}
+
 TEST(Console, CopiesWhatArrivesWithoutCarriageReturns) {
   const TemporaryFolder folder;
   Console console(folder.path() / "serial", folder.path() / "log");

@@ -69,8 +69,8 @@ TEST(WireNumbers, EnumeratorsNeverMove) {
   const auto numbers = [](auto... values) { return std::vector{static_cast<int>(values)...}; };
   EXPECT_THAT(
       numbers(Space::user, SessionEnd::interrupted, CmState::disconnected, Call::wait_for_acks,
-              ProcessEnd::execed, Misuse::inherited, EventKind::cm, Anomaly::first_error, Resource::gid),
-      ElementsAre(1, 2, 3, 5, 2, 3, 2, 17, 23));
+              ProcessEnd::execed, Misuse::inherited, EventKind::cm, Anomaly::first_error, Resource::memory),
+      ElementsAre(1, 2, 3, 5, 2, 3, 2, 17, 29));
 }
 
 // These structs have no length of their own in a record, so an older reader could not skip a new field.
@@ -78,8 +78,9 @@ TEST(WireNumbers, StructsInsideAnEventNeverGrow) {
   const auto sizes = [](auto... values) {
     return std::vector{std::tuple_size_v<decltype(values.fields(values))>...};
   };
-  EXPECT_THAT(sizes(Frame{}, FrameOrigin{}, TaskSample{}, KindSnapshot{}, WorkCounts{}, SurvivingMemory{}),
-              ElementsAre(6, 3, 3, 3, 3, 7));
+  EXPECT_THAT(sizes(Frame{}, FrameOrigin{}, TaskSample{}, KindSnapshot{}, WorkCounts{}, SurvivingMemory{},
+                    AddressRange{}, ModuleBlocks{}),
+              ElementsAre(6, 3, 3, 3, 3, 7, 2, 12));
 }
 
 TEST(WireNumbers, TheExampleInTheDocsIsRight) {

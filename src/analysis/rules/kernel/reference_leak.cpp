@@ -94,7 +94,7 @@ const RuleEntry reference_leak_rule{
         "still waiting for a client.",
     .in_kernel = make_rule<ReferenceLeak>,
     .blame = 11,
-    .explains = {{Symptom::leftovers, 2}, {Symptom::blocked, 3}},
+    .explains = {{Symptom::leftovers, 4}, {Symptom::blocked, 3}},
 };
 
 }  // namespace rdmasan

@@ -17,7 +17,7 @@ enum class Loss : std::uint8_t {
   flushes_unpolled,
   destroyed_with_flushes,
   destroyed_with_sends,
-  destroyed_on_pool_cq,  // its flushes were still on their way, to a CQ that the core goes on polling
+  destroyed_on_pool_cq,  // only its sends were drained, and the core goes on polling its receive CQ
 };
 
 bool has_unpolled_flushes(const QueueCounted& counts) {
@@ -48,8 +48,9 @@ class UndrainedQp : public Rule {
     if (counts->outstanding_sends() > 0 && counts->sends_exact) {
       add(destroyed_, Loss::destroyed_with_sends, *qp, *counts, released.stack);
     } else if (counts->flushes_exact && has_unpolled_flushes(*counts) &&
-               (counts->self_polled || counts->shares_receive_cq)) {
-      // On a CQ of its own that the core polls, the destroy has only won a harmless race with the poller.
+               (counts->self_polled || (counts->shares_receive_cq && counts->sends_drained))) {
+      // If the core polls the CQ, the destroy may only have won a race with the poller. That is harmless if
+      // the CQ goes too, and an owner that drains nothing may have its own way to wait.
       add(destroyed_, counts->self_polled ? Loss::destroyed_with_flushes : Loss::destroyed_on_pool_cq, *qp,
           *counts, released.stack);
     }
@@ -109,9 +110,9 @@ class UndrainedQp : public Rule {
               : "their callbacks never run; drain the send queue with ib_drain_sq or ib_drain_qp first, "
                 "but not from a completion handler";
     } else if (loss == Loss::destroyed_on_pool_cq) {
-      finding.message =
-          fmt::format("{} destroyed {} with {} not yet polled", owner_text(finding), objects_text(finding),
-                      counted(site.counts.outstanding_receives(), "flushed receive"));
+      finding.message = fmt::format("{} drained only the sends of {}, and destroyed it with {} outstanding",
+                                    owner_text(finding), objects_text(finding),
+                                    counted(site.counts.outstanding_receives(), "receive"));
       finding.hint =
           "the core goes on polling that shared CQ, and may run their callbacks later; call ib_drain_qp "
           "first";

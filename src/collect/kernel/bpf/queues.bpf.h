@@ -159,13 +159,19 @@ static long count_completion(__u64 index, const struct pending* call) {
   if (!queue) return 0;
   const enum ib_wc_status status = FIELD(ib_wc, completion, status);
   const __u64 id = FIELD(ib_wc, completion, wr_id);
-  if (id == queue->awaited_send) queue->awaited_send = 0;
+  const int was_awaited = id && id == queue->awaited_send;
+  if (was_awaited) queue->awaited_send = 0;
   int is_receive = cq == queue->receive_cq;
   if (queue->send_cq == queue->receive_cq && status == IB_WC_SUCCESS) {
     is_receive = FIELD(ib_wc, completion, opcode) & IB_WC_RECV;
+  } else if (queue->send_cq == queue->receive_cq && (queue->flags & QUEUE_SELF_POLLED)) {
+    // The opcode of a failed completion is undefined, and this owner's wr_id may mean anything. If it polls
+    // all its flushes, both counts come out right in the end.
+    const struct work_counts* receives = &queue->receives;
+    is_receive = !was_awaited && receives->completed + receives->flushed < receives->posted;
   } else if (queue->send_cq == queue->receive_cq) {
-    // The opcode of a failed completion is undefined, so a receive is recognised by its callback. A drain's
-    // marker has a callback of its own, but it is the last receive that was posted.
+    // Here a receive is recognised by its callback. A drain's marker has a callback of its own, but it is the
+    // last receive that was posted.
     is_receive = id && (id == queue->last_receive_id ||
                         (queue->receive_done && callback_of(id) == queue->receive_done));
   }

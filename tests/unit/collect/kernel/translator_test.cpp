@@ -106,6 +106,38 @@ TEST_F(Translation, OnlyCallsThatLastAreEmitted) {
   EXPECT_TRUE(ledger().open_calls().empty());
 }
 
+TEST_F(Translation, OnlyADeadObjectOfTheSameKindIsDestroyedTwice) {
+  const auto misuses = [&] {
+    return std::ranges::count_if(story.events,
+                                 [](auto& e) { return std::holds_alternative<HandleMisused>(e.what); });
+  };
+  const auto destroy = [&](Resource resource) {
+    send(RECORD_ENTERED, {cq.address, 0, kind(resource), 0});
+    send(RECORD_RETURNED, {});
+  };
+  for (int i = 0; i < 2; ++i) {
+    create(cq);
+    destroy(Resource::cq);
+  }
+  destroy(Resource::mr);
+  EXPECT_EQ(misuses(), 0);
+  destroy(Resource::cq);
+  EXPECT_EQ(misuses(), 1);
+}
+
+TEST_F(Translation, PutDropsItsModulesReferenceAndTheKernelsCountDropsTheRest) {
+  for (const __s64 number : {2, 3}) {
+    const module_record module{.head = {.value = number, .type = RECORD_MODULE_LOADED}, .name = "ulp"};
+    translator.translate(module.head);
+  }
+  const object_ref gid{0x500, 0, kind(Resource::gid), 0};
+  for (const __s64 number : {2, 3, 3}) send(RECORD_REFERENCE_TAKEN, gid, number);
+  send(RECORD_REFERENCE_PUT, gid, 2);
+  EXPECT_THAT(alive(), ElementsAre(ObjectId{1}, ObjectId{3}, ObjectId{4}));
+  translator.references().correct([](std::uint64_t, std::uint64_t) { return 1; });
+  EXPECT_THAT(alive(), ElementsAre(ObjectId{1}, ObjectId{3}));
+}
+
 TEST(PoolShares, PutMeansTheShareWhoseQpJustWent) {
   PoolShares shares;
   const PoolShares::Claim claim{ObjectId{1}, 64, 5, NameId{1}};

@@ -90,15 +90,15 @@ static noinline void put_references(void) {
 
 // Memory
 
-struct node {
+struct item {
   struct rcu_head rcu;
-  struct node* next;
+  struct item* next;
   void* payload;
 };
 
 static struct kmem_cache* cache;
 static void *small, *cached, *large, *either;
-static struct node *parent, *deferred, *pool;
+static struct item *parent, *deferred, *pool;
 
 static noinline int allocate_all(void) {
   cache = kmem_cache_create("leftovers", 192, 0, 0, NULL);
@@ -130,7 +130,7 @@ static noinline void free_all(void) {
   }
   kfree_rcu(deferred, rcu);
   while (pool) {
-    struct node* next = pool->next;
+    struct item* next = pool->next;
 
     kfree(pool);
     pool = next;
@@ -163,7 +163,7 @@ static noinline int connect(void) {
   struct ib_qp_init_attr attributes = {.qp_type = IB_QPT_RC,
                                        .cap = {.max_send_wr = 1, .max_recv_wr = RECEIVES}};
   struct ib_qp_attr ready = {.qp_state = IB_QPS_INIT, .port_num = 1};
-  struct node* spare = kzalloc(sizeof(*spare), GFP_KERNEL);
+  struct item* spare = kzalloc(sizeof(*spare), GFP_KERNEL);
   void* session = kzalloc(72, GFP_KERNEL);  // <- session
   int i;
 
@@ -172,7 +172,8 @@ static noinline int connect(void) {
   pool = spare;
   if (!makes("session")) kfree(session);
   attributes.send_cq = attributes.recv_cq = cq = ib_create_cq(device, NULL, NULL, NULL, &cq_attributes);
-  if (IS_ERR(cq)) return -EIO;
+  pd = ib_alloc_pd(device, 0);
+  if (IS_ERR(cq) || IS_ERR(pd)) return -EIO;
   qp = ib_create_qp(pd, &attributes);  // <- receives, flushes
   if (IS_ERR(qp) ||
       ib_modify_qp(qp, &ready, IB_QP_STATE | IB_QP_PORT | IB_QP_PKEY_INDEX | IB_QP_ACCESS_FLAGS))
@@ -184,21 +185,25 @@ static noinline int connect(void) {
   return 0;
 }
 
-static noinline void poll_one_flush(void) {
+static noinline void poll_flushes(int count) {
   struct ib_qp_attr failed = {.qp_state = IB_QPS_ERR};
   struct ib_wc completion;
+  const unsigned long limit = jiffies + HZ;
 
   if (ib_modify_qp(qp, &failed, IB_QP_STATE)) return;
-  while (ib_poll_cq(cq, 1, &completion) == 0) cond_resched();
+  for (; count > 0 && time_before(jiffies, limit); cond_resched()) count -= ib_poll_cq(cq, 1, &completion);
 }
 
 static noinline void disconnect(void) {
   int i;
 
-  if (makes("flushes")) poll_one_flush();
+  if (makes("flushes")) poll_flushes(1);
+  if (makes("all_flushes")) poll_flushes(RECEIVES);
   ib_destroy_qp(qp);
   if (makes("post")) post_receive(NULL);
   ib_destroy_cq(cq);
+  ib_dealloc_pd(pd);
+  if (makes("twice")) ib_dealloc_pd(pd);  // <- twice
   for (i = 0; i < RECEIVES; ++i) {
     if (!makes("receives")) kfree(receives[i]);
   }
@@ -208,8 +213,6 @@ static int __init leftovers_init(void) {
   int round;
 
   if (register_all() || take_references() || allocate_all()) return -EIO;
-  pd = ib_alloc_pd(device, 0);
-  if (IS_ERR(pd)) return -EIO;
   for (round = 0; round < rounds; ++round) {
     if (connect()) return -EIO;
     disconnect();
@@ -218,8 +221,6 @@ static int __init leftovers_init(void) {
 }
 
 static void __exit leftovers_exit(void) {
-  ib_dealloc_pd(pd);
-  if (makes("twice")) ib_dealloc_pd(pd);  // <- twice
   free_all();
   put_references();
   unregister_all();

@@ -22,6 +22,9 @@ PROMETHEUS = RDMASAN.parent / "unpacked/prometheus/usr/bin"
 SCHEMA = jsonschema.Draft202012Validator(json.loads((SOURCE / "docs/report.schema.json").read_text()))
 TIMEOUT = 1800  # in seconds; the first boot downloads a kernel
 KERNELS = ["debian-6.1", "debian-6.12", "debian-7.3"]
+# These scenarios leave the guest as they found it, so that one boot can run them again and again.
+REPEATABLE = ["nvme", "iser", "nfs", "rds", "srp", "nvme-removal", "iser-removal", "rds-removal", "nfs-refused",
+              "nvme-storm", "nvme-storm-removal", "nvme-port-removal", "nvme-resets", "nvme-srq", "nvme-reload"]
 SHARED_FIXTURES = set()
 
 
@@ -66,12 +69,12 @@ def read_report(path):
     return report
 
 
-def rdmasan(command, *arguments, **options):
+def rdmasan(command, *arguments, timeout=TIMEOUT, **options):
     report = Path("report.json")
     report.unlink(missing_ok=True)
     process = subprocess.run(
         [RDMASAN, command, "--report", report, *arguments],
-        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=TIMEOUT, **options,
+        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=timeout, **options,
     )
     return Result(process.returncode, process.stdout.decode(errors="replace"), read_report(report))
 
@@ -79,12 +82,11 @@ def rdmasan(command, *arguments, **options):
 class Cases:
     """Runs a script of tests/vm/scripts in one guest. `cases[NAME]` is the result of its `record NAME COMMAND`."""
 
-    def __init__(self, folder, script, *lab_arguments, arguments=(), repeats=1):
+    def __init__(self, folder, script, *lab_arguments, arguments=()):
         self.folder = folder
         process = subprocess.run(
-            [RDMASAN, "lab", "--timeout", str(1500 * repeats), *lab_arguments, "--", "bash", SCRIPTS / script,
-             *arguments],
-            cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT * repeats,
+            [RDMASAN, "lab", "--timeout", "1500", *lab_arguments, "--", "bash", SCRIPTS / script, *arguments],
+            cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT,
         )
         assert process.returncode == 0, process.stderr.decode(errors="replace")
 

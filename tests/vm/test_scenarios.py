@@ -3,15 +3,10 @@
 import os
 
 import pytest
-from guest import KERNELS, Cases, functions, rdmasan
+from guest import KERNELS, REPEATABLE, SCRIPTS, TIMEOUT, functions, rdmasan
 
 PROTOCOLS = ["nvme", "iser", "nfs", "rds"]
 QUICK = PROTOCOLS + [f"{name}-removal" for name in PROTOCOLS]
-SLOW = ["nfs-umount", "nvme-resets", "nvme-reload"]
-# These scenarios leave the guest as they found it, so that one boot can run them again and again.
-REPEATABLE = [name for name in QUICK if name != "nfs-removal"] + [
-    "nfs-refused", "srp", "nvme-storm", "nvme-storm-removal", "nvme-port-removal", "nvme-srq",
-]
 RUNS = int(os.environ.get("RDMASAN_RUNS", 1))
 RDS_BUG = ("rds", "debian-7.3")  # docs/kernel-bugs.md describes this true bug
 PD_LEAK = [("leak", "pd", "rpcrdma", 1)]
@@ -22,8 +17,8 @@ def stock_case(name, kernel):
     return pytest.param(name, kernel, marks=[] if is_quick else pytest.mark.full)
 
 
-@pytest.mark.parametrize("name, kernel", [stock_case(name, kernel) for name in QUICK + SLOW for kernel in KERNELS
-                                          if (name, kernel) != RDS_BUG])
+@pytest.mark.parametrize("name, kernel", [stock_case(name, kernel) for name in [*QUICK, "nfs-umount"]
+                                          for kernel in KERNELS if (name, kernel) != RDS_BUG])
 def test_stock_kernel_is_clean(name, kernel):
     for _ in range(1 if name in REPEATABLE else RUNS):  # the next test repeats the others
         rdmasan("lab", "--kernel", kernel, "--scenario", name).assert_clean()
@@ -31,11 +26,11 @@ def test_stock_kernel_is_clean(name, kernel):
 
 @pytest.mark.full
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_stock_kernel_stays_clean_in_one_boot(kernel, tmp_path):
+def test_stock_kernel_stays_clean_in_one_boot(kernel):
     names = [name for name in REPEATABLE if (name, kernel) != RDS_BUG]
-    cases = Cases(tmp_path, "repeats.sh", "--kernel", kernel, arguments=[str(RUNS), *names], repeats=RUNS)
-    for name in names:
-        cases[name].assert_clean()
+    watch = ["rdmasan", "watch", "--", "bash", SCRIPTS / "repeats.sh", str(RUNS), *names]
+    result = rdmasan("lab", "--kernel", kernel, "--timeout", str(1500 * RUNS), "--", *watch, timeout=TIMEOUT * RUNS)
+    result.assert_clean()
 
 
 @pytest.mark.full

@@ -69,6 +69,23 @@ TEST_F(Program, OpenContextWithOnePdIsOnlyANote) {
   EXPECT_THAT(summary(story.analysis.report()), ElementsAre("note leak 1 pd app", "note leak 1 context app"));
 }
 
+TEST_F(Program, EachLibraryMayKeepOnePdButNoSiteTwo) {
+  make(Resource::pd, {}, "libnccl.so.2");
+  make(Resource::pd, {}, "libucp.so.0");
+  make(Resource::pd, {}, "libucp.so.0");
+  EXPECT_THAT(end(ProcessEnd::exited), ElementsAre("warning leak 2 pd libucp.so.0"));
+}
+
+TEST_F(Program, EinvalIsExhaustionOnlyNearTheDevicesLimit) {
+  const auto fail_with_limit = [&](std::uint64_t limit) {
+    story.out.emit(CreateFailed{process, Resource::cq, EINVAL, call("grow"), limit});
+    return summary(story.analysis.report());
+  };
+  for (int i = 0; i < 8; ++i) make(Resource::cq);
+  EXPECT_THAT(fail_with_limit(17), IsEmpty());
+  EXPECT_THAT(fail_with_limit(16), ElementsAre(testing::StartsWith("note exhaustion")));
+}
+
 TEST_F(Program, ClosingTheDeviceOrphansEvenItsOnePd) {
   story.release({context});
   EXPECT_THAT(found(), ElementsAre("error leak 1 pd app"));

@@ -1,15 +1,17 @@
 #!/usr/bin/env bash
-# repeats.sh RUNS SCENARIO...: runs each scenario RUNS times, with one watch for each scenario.
-# shellcheck source=tests/vm/scripts/cases.sh
-source "${0%/*}/cases.sh"
+# repeats.sh RUNS SCENARIO...: runs the scenarios one after the other in this guest, RUNS times over.
 # shellcheck source=share/lab/lib/common.sh
 source "$RDMASAN_LAB/lib/common.sh"
 
-if [[ $1 == --inside ]]; then
-  for ((run = 0; run < $2; run++)); do
-    exists /sys/class/infiniband/rxe0 || rxe_add
-    unshare --mount "$RDMASAN_LAB/scenarios/$3.sh"
+for ((run = 1; run <= $1; run++)); do
+  for name in "${@:2}"; do
+    step "$name, run $run of $1"
+    scenario=$RDMASAN_LAB/scenarios/$name.sh
+    if grep -q '^# soft-roce: no' "$scenario"; then
+      absent /sys/class/infiniband/rxe0 || rxe_remove
+    else
+      exists /sys/class/infiniband/rxe0 || rxe_add
+    fi
+    unshare --mount "$scenario"
   done
-else
-  for name in "${@:2}"; do record "$name" judged watch --detach-in-background -- bash "$0" --inside "$1" "$name"; done
-fi
+done

@@ -40,6 +40,15 @@ TEST(ProbePlan, ApiThatTheKernelDoesNotHaveIsNotMissed) {
   EXPECT_THAT(planned.missing, IsEmpty());
 }
 
+TEST(ProbePlan, AGroupIsLeftOutWholeIfItLacksAProbeThatItNeeds) {
+  const std::vector table{row("put", {Hook::fexit}, Need::for_group, Phase::early, Group::references),
+                          row("get", {Hook::fexit}, Need::optional, Phase::early, Group::references),
+                          row("other", {Hook::fexit})};
+  const Plan planned = plan(table, kernel_without({"put"}), true);
+  EXPECT_THAT(names_in(planned), ElementsAre("fexit_other"));
+  EXPECT_THAT(planned.missing, ElementsAre("put"));
+}
+
 TEST(ProbePlan, OnAPreemptibleKernelASpareIsAttachedBeforeItsProgram) {
   const std::vector table{row("a", {Hook::fentry, Hook::fexit}), row("b", {Hook::raw_tp})};
   KernelFeatures kernel = kernel_without({});

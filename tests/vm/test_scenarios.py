@@ -5,22 +5,22 @@ import os
 import pytest
 from guest import KERNELS, REPEATABLE, SCRIPTS, TIMEOUT, functions, rdmasan
 
-PROTOCOLS = ["nvme", "iser", "nfs", "rds"]
-QUICK = PROTOCOLS + [f"{name}-removal" for name in PROTOCOLS]
+QUICK = ["nvme", "iser", "nfs", "rds", "nvme-removal", "iser-removal", "nfs-removal", "rds-removal"]
+ONCE_PER_BOOT = ["nfs-removal", "nfs-umount"]
 RUNS = int(os.environ.get("RDMASAN_RUNS", 1))
 RDS_BUG = ("rds", "debian-7.3")  # docs/kernel-bugs.md describes this true bug
 PD_LEAK = [("leak", "pd", "rpcrdma", 1)]
 
 
-def stock_case(name, kernel):
-    is_quick = name == "nvme" if kernel == "debian-7.3" else name in QUICK
-    return pytest.param(name, kernel, marks=[] if is_quick else pytest.mark.full)
+def stock_cases():
+    quick = [(name, KERNELS[0]) for name in QUICK] + [("nvme", kernel) for kernel in KERNELS[1:]]
+    further = [(name, kernel) for name in ONCE_PER_BOOT for kernel in KERNELS if (name, kernel) not in quick]
+    return quick + [pytest.param(*case, marks=pytest.mark.full) for case in further]
 
 
-@pytest.mark.parametrize("name, kernel", [stock_case(name, kernel) for name in [*QUICK, "nfs-umount"]
-                                          for kernel in KERNELS if (name, kernel) != RDS_BUG])
+@pytest.mark.parametrize("name, kernel", stock_cases())
 def test_stock_kernel_is_clean(name, kernel):
-    for _ in range(1 if name in REPEATABLE else RUNS):  # the next test repeats the others
+    for _ in range(RUNS if name in ONCE_PER_BOOT else 1):  # the next test repeats the others
         rdmasan("lab", "--kernel", kernel, "--scenario", name).assert_clean()
 
 

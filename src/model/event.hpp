@@ -279,8 +279,10 @@ struct HandleMisused {
   StackId stack{};
   StackId created{};
   StackId destroyed{};
+  bool is_kernel_post = false;  // the stack then begins in the driver
   static auto fields(auto& e) {
-    return std::tie(e.process, e.misuse, e.object, e.resource, e.stack, e.created, e.destroyed);
+    return std::tie(e.process, e.misuse, e.object, e.resource, e.stack, e.created, e.destroyed,
+                    e.is_kernel_post);
   }
 };
 

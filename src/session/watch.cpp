@@ -36,6 +36,7 @@ class Watch {
 
   Report run() {
     collector_.poll();
+    session_.checkpoint();
     session_.restart_timeout();  // the time that attaching took does not count
     std::optional<SessionEnd> early = session_.command().empty() ? wait_for_signal() : run_command();
     if (!early) early = settle();

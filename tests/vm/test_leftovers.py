@@ -104,8 +104,11 @@ def test_further_mistakes_give_one_finding_each(tmp_path, kernel, mistakes):
     for mistake in FATAL for kernel in KERNELS
 ])
 def test_diagnosis_survives_the_crash_that_it_predicts(mistake, kernel):
-    script = f"modprobe leftovers mistake={mistake} && rmmod leftovers && {FATAL[mistake]}"
-    result = rdmasan("lab", "--kernel", kernel, "--bug", MODULE, "--", "rdmasan", "watch", "--", "sh", "-c", script)
+    # On the newer kernel, a jump into an unloaded module is a panic at once.
+    warned = "until grep -qs ^error live.txt; do sleep 0.2; done" if kernel == KERNELS[1] else "true"
+    script = f"modprobe leftovers mistake={mistake} && rmmod leftovers && {warned} && {FATAL[mistake]}"
+    watch = ["rdmasan", "watch", "--report", "live.txt", "--timeout", "60", "--detach-in-background"]
+    result = rdmasan("lab", "--kernel", kernel, "--bug", MODULE, "--", *watch, "--", "sh", "-c", script)
     assert result.status == 23, result.text
     cause = assert_only_finding(result, mistake)
     if cause["rule"] != "use-after-destroy":  # such a use may or may not crash

@@ -32,6 +32,8 @@ Collector::Collector(const CollectorOptions& options, std::chrono::steady_clock:
   if (fs::exists("/proc/modules") && !fs::exists("/sys/module/ib_core/initstate"))
     out_.emit(Unchecked{"the memory, registrations and references of modules, because ib_core is built in"});
   lost_frees_.sample(0, probes_.unrescued_frees());
+  // The first search for debug information is slow, and a crash may later leave no time for it.
+  for (const char* module : {"ib_core", "rdma_cm"}) symbols_.resolve({{.module = module}});
   // Netlink is asked after the probes are attached, so that no object is missed by both. An object that both
   // see is matched by its number.
   for (const ListedDevice& device : netlink_.devices()) registry_.adopt(device, list_objects(device, true));

@@ -25,6 +25,21 @@ std::optional<std::string_view> target_of(const Probe& probe, const KernelFeatur
              : std::optional(probe.targets.back());
 }
 
+// Of a function's programs the newest runs first, so a spare is attached before its program.
+void add_with_spares(PlannedProgram program, const KernelFeatures& kernel, Plan& plan) {
+  const bool is_busy = program.skip == Skip::loses_busy_event;
+  if (is_busy) program.skip = Skip::loses_event;
+  const auto add_spare = [&](const char* prefix) {
+    plan.programs.push_back(
+        {prefix + program.name, program.hook, program.target, program.phase, Skip::harmless, true});
+  };
+  if (kernel.is_preemptible && is_trampoline(program.hook) && program.skip == Skip::loses_event) {
+    add_spare("spare_");
+    if (is_busy) add_spare("middle_");
+  }
+  plan.programs.push_back(std::move(program));
+}
+
 }  // namespace
 
 Plan plan(std::span<const Probe> table, const KernelFeatures& kernel, bool all_checks) {
@@ -39,11 +54,7 @@ Plan plan(std::span<const Probe> table, const KernelFeatures& kernel, bool all_c
       planned.insert(probe.name);
       for (const Hook hook : probe.hooks) {
         const std::string name = fmt::format("{}_{}", hook_names.at(static_cast<int>(hook)), probe.name);
-        // Of a function's programs the newest runs first, so a spare is attached before its program.
-        if (kernel.is_preemptible && is_trampoline(hook) && probe.skip == Skip::loses_event)
-          result.programs.push_back(
-              {"spare_" + name, hook, std::string(*target), probe.phase, Skip::harmless, true});
-        result.programs.push_back({name, hook, std::string(*target), probe.phase, probe.skip});
+        add_with_spares({name, hook, std::string(*target), probe.phase, probe.skip}, kernel, result);
       }
     } else if (probe.need == Need::optional) {
       dropped.push_back(&probe);

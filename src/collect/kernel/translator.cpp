@@ -114,7 +114,8 @@ void Translator::emit_if_dead(const record& head) {
                           .resource = tenant->resource,
                           .stack = stack_of(head).id,
                           .created = tenant->created,
-                          .destroyed = tenant->destroyed});
+                          .destroyed = tenant->destroyed,
+                          .is_kernel_post = head.type == RECORD_POSTED_TO_DEAD});
 }
 
 // Returns true if the object is tracked already. It is then a cm_id that is being bound to its device, or an

@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "base/ascii.hpp"
 #include "base/failure.hpp"
 #include "lab/step.hpp"
 #include "lab/vm/silence.hpp"
@@ -30,6 +31,10 @@ bool reached_init(Console& console) { return console.text().find(init_greeting) 
 bool is_locked_up(Console& console) {
   return !reached_init(console) && console.text().find("BUG: soft lockup") != std::string::npos;
 }
+
+// An emulated CPU can run stale code that another one has patched, and the kernel patches most while it
+// boots.
+bool hit_stale_breakpoint(Console& console) { return has(console.text(), "int3: "); }
 
 Attempt attempt(const Hardware& hardware, Console& console, SignalQueue& signals, bool is_first) {
   auto machine = std::make_unique<Machine>(hardware);
@@ -61,8 +66,8 @@ bool should_try_kvm(const Cache& cache) {
 Booted boot(Hardware hardware, Console& console, SignalQueue& signals, const Cache& cache) {
   hardware.kvm = should_try_kvm(cache);
   Attempt result = attempt(hardware, console, signals, true);
-  // Under emulation on a busy host, a kernel now and then locks up before it reaches init.
-  if (!result.problem.empty() && is_locked_up(console)) {
+  // Under emulation on a busy host, a kernel now and then locks up or crashes while it boots.
+  if (!result.problem.empty() && (is_locked_up(console) || hit_stale_breakpoint(console))) {
     say(result.problem + ", so it is started again");
     result = attempt(hardware, console, signals, false);
   }

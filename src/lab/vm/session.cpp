@@ -18,7 +18,7 @@ using Clock = std::chrono::steady_clock;
 // After SIGTERM, for a `watch` in the guest to finish its trace.
 constexpr std::chrono::seconds grace(8);
 // After an oops, for such a `watch` to save what led up to it. A kernel that limps on longer usually hangs.
-constexpr std::chrono::seconds time_after_oops(5);
+constexpr std::chrono::seconds time_after_oops(10);
 // With this much waiting for a slow reader, the guest waits too.
 constexpr std::size_t max_pending_chunks = 256;
 
@@ -166,7 +166,7 @@ JobEnd run_job(const Job& job, Machine& machine, Console& console, SignalQueue& 
   std::optional<RawTerminal> raw;
   if (job.terminal) raw.emplace();
   Session session(job, machine, signals);
-  for (std::size_t read = 0; !session.over();) {
+  for (std::size_t read = console.text().size(); !session.over();) {
     session.step();
     const std::string_view text = console.text();  // which also keeps the user's copy of the log current
     if (has_oops(text.substr(read))) session.note_oops();

@@ -130,6 +130,14 @@ TEST_F(Leftovers, SecondDestroyCountsForAProtocolAndNotForADriver) {
   EXPECT_THAT(found(), ElementsAre("error use-after-destroy 1 cq ulp"));
 }
 
+// Linux 7.3 leaves a function that has an exit probe out of the stack.
+TEST_F(Leftovers, SecondDestroyNeedsNoFrameOfTheCore) {
+  story.out.emit(HandleMisused{.misuse = Misuse::destroyed,
+                               .resource = Resource::qp,
+                               .stack = story.out.stack({{"close", "ulp"}, {"do_one_initcall", "vmlinux"}})});
+  EXPECT_EQ(story.analysis.report().findings.at(0).message, "ulp destroyed a queue pair a second time");
+}
+
 TEST_F(Leftovers, MemoryThatOnlyLostMemoryPointsToIsListedWithIt) {
   const ModuleBlocks parent = orphans("make_parent");
   ModuleBlocks child = orphans("make_child");

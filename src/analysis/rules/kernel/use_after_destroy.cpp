@@ -16,8 +16,7 @@ class KernelUseAfterDestroy : public Misuses {
     const Stack& use = ledger.stack(event.stack);
     // A lost event may have been the creation of another object at that address.
     if (use.empty() || ledger.lost_events_between({}, finding.moment.value_or(ledger.now()))) return false;
-    // A post is seen in the driver's function, and a destroy in the core's.
-    const bool is_post = !is_core_frame(use.front());
+    const bool is_post = event.is_kernel_post;
     const auto caller = std::ranges::find_if(use, [&](const Frame& frame) {
       return !is_core_frame(frame) && !(is_post && frame.module == use.front().module);
     });

@@ -50,10 +50,11 @@ struct counters counters;
 
 // The kernel skips an fentry or fexit program that is already running on the CPU, and on a preemptible kernel
 // that includes one whose task was preempted. So there each program gets a spare, which runs just after it
-// and does its work if it was skipped. The program leaves a mark for its spare, under the address of the
-// call's context.
+// and does its work if it was skipped. A spare at work can be preempted too, so a busy function has a middle
+// spare as well. Whichever does the work leaves a mark under the address of the call's context, and the last
+// spare removes it.
 const volatile __u8 has_spares;
-MAP(handled_calls, LRU_HASH, __u64, __u32, 4096, 0);
+MAP(handled_calls, LRU_HASH, __u64, __u64, 4096, 0);
 
 // A program's context lies on the traced code's stack, so its address stands in for the stack pointer. The
 // verifier allows arithmetic on that address only after it has been read back from memory.
@@ -62,32 +63,6 @@ static __always_inline __u64 stack_pointer_of(void* ctx) {
   bpf_probe_read_kernel(&address, sizeof address, &ctx);
   return address;
 }
-
-static __noinline int mark_handled(void* ctx, __u32 program) {
-  const __u64 call = stack_pointer_of(ctx);
-  return (int)bpf_map_update_elem(&handled_calls, &call, &program, BPF_ANY);
-}
-
-static __noinline int needs_spare(void* ctx, __u32 program) {
-  const __u64 call = stack_pointer_of(ctx);
-  const __u32* mark = bpf_map_lookup_elem(&handled_calls, &call);
-  if (mark && *mark == program) {
-    bpf_map_delete_elem(&handled_calls, &call);
-    return 0;
-  }
-  __sync_fetch_and_add(&counters.rescued_calls, 1);
-  return 1;
-}
-
-#define WITH_SPARE(hook, program) NUMBERED(hook, program, __COUNTER__)
-#define NUMBERED(hook, program, number)                                                                     \
-  static __always_inline int handle_##program(void* ctx);                                                   \
-  SEC(hook) int program(void* ctx) {                                                                        \
-    if (has_spares && mark_handled(ctx, number)) return 0;                                                  \
-    return handle_##program(ctx);                                                                           \
-  }                                                                                                         \
-  SEC(hook) int spare_##program(void* ctx) { return needs_spare(ctx, number) ? handle_##program(ctx) : 0; } \
-  static __always_inline int handle_##program(void* ctx __attribute__((unused)))
 
 // Arguments are read by position, so that an fentry or fexit program need not match the function's prototype.
 static __always_inline __u64 argument(void* ctx, __u32 position) {
@@ -101,6 +76,42 @@ static __always_inline __u64 result(void* ctx) {
   bpf_get_func_ret(ctx, &value);
   return value;
 }
+
+// A mark stays if the last spare is skipped, and must not pass for that of the task's next call.
+static __always_inline __u64 mark_of_call(void* ctx, __u32 program) {
+  return (argument(ctx, 0) ^ result(ctx)) * HASH_MULTIPLIER + program;
+}
+
+// Returns whether it could.
+static __noinline int mark_handled(void* ctx, __u32 program) {
+  const __u64 call = stack_pointer_of(ctx), mark = mark_of_call(ctx, program);
+  return bpf_map_update_elem(&handled_calls, &call, &mark, BPF_ANY) == 0;
+}
+
+static __noinline int needs_spare(void* ctx, __u32 program, int is_last) {
+  const __u64 call = stack_pointer_of(ctx), wanted = mark_of_call(ctx, program);
+  const __u64* mark = bpf_map_lookup_elem(&handled_calls, &call);
+  if (mark && *mark == wanted) {
+    if (is_last) bpf_map_delete_elem(&handled_calls, &call);
+    return 0;
+  }
+  if (!is_last && !mark_handled(ctx, program)) return 0;
+  __sync_fetch_and_add(&counters.rescued_calls, 1);
+  return 1;
+}
+
+#define SPARE(hook, name, program, number, is_last) \
+  SEC(hook) int name(void* ctx) { return needs_spare(ctx, number, is_last) ? handle_##program(ctx) : 0; }
+#define WITH_SPARE(hook, program) NUMBERED(hook, program, __COUNTER__)
+#define NUMBERED(hook, program, number)                     \
+  static __always_inline int handle_##program(void* ctx);   \
+  SEC(hook) int program(void* ctx) {                        \
+    if (has_spares && !mark_handled(ctx, number)) return 0; \
+    return handle_##program(ctx);                           \
+  }                                                         \
+  SPARE(hook, middle_##program, program, number, 0)         \
+  SPARE(hook, spare_##program, program, number, 1)          \
+  static __always_inline int handle_##program(void* ctx __attribute__((unused)))
 
 static __always_inline int is_error(__u64 pointer) { return pointer == 0 || pointer >= (__u64)-4095; }
 

@@ -57,6 +57,17 @@ TEST(ProbePlan, OnAPreemptibleKernelASpareIsAttachedBeforeItsProgram) {
               ElementsAre("spare_fexit_a", "fexit_a", "spare_fentry_a", "fentry_a", "raw_tp_b"));
 }
 
+TEST(ProbePlan, ABusyFunctionHasTwoSparesAndItsSkipsStillCountAsLostEvents) {
+  std::vector table{row("a", {Hook::fentry})};
+  table[0].skip = Skip::loses_busy_event;
+  KernelFeatures kernel = kernel_without({});
+  EXPECT_THAT(names_in(plan(table, kernel, true)), ElementsAre("fentry_a"));
+  kernel.is_preemptible = true;
+  const Plan planned = plan(table, kernel, true);
+  EXPECT_THAT(names_in(planned), ElementsAre("spare_fentry_a", "middle_fentry_a", "fentry_a"));
+  EXPECT_EQ(planned.programs.back().skip, Skip::loses_event);
+}
+
 TEST(ProbePlan, AbsentRequiredProbeIsAFailure) {
   const std::vector table{row("ib_gone", {Hook::fentry})};
   EXPECT_THAT([&] { plan(table, kernel_without({"ib_gone"}), true); },

@@ -16,7 +16,11 @@ TEST(ProbeTable, EachProgramHasExactlyOneRowAndEachRowItsPrograms) {
   bpf_program* program = nullptr;
   bpf_object__for_each_program(program, skeleton->obj) compiled.emplace_back(bpf_program__name(program));
 
-  const Plan everything = plan(probe_table(), {[](std::string_view) { return true; }, true, true}, true);
+  // Any program that has a spare can have a middle one too.
+  std::vector<Probe> table(probe_table().begin(), probe_table().end());
+  for (Probe& probe : table)
+    if (probe.skip == Skip::loses_event) probe.skip = Skip::loses_busy_event;
+  const Plan everything = plan(table, {[](std::string_view) { return true; }, true, true}, true);
   std::vector<std::string> in_table{"read_queues", "read_blocks", "query_memory", "query_references"};
   for (const PlannedProgram& planned : everything.programs) in_table.push_back(planned.name);
   EXPECT_THAT(in_table, testing::UnorderedElementsAreArray(compiled));

@@ -53,12 +53,15 @@ const Finding* leftover_behind(const Finding& crash, const std::vector<Finding>&
 const Finding* misuse_behind(const Finding& report, const std::vector<Finding>& findings) {
   const auto misuse = std::ranges::find_if(findings, [&](const Finding& finding) {
     if (finding.rule != &use_after_destroy_rule) return false;
-    const Stack& use = finding.stacks.front().stack;
-    const auto call =
-        std::ranges::find_if(use, [&](const Frame& f) { return f.module == finding.owner && !f.inlined; });
-    return call != use.end() && has_frame(report, [&](const Frame& frame) {
-             return frame.module == call->module && frame.offset == call->offset;
-           });
+    // While a return probe is pending, it hides the direct caller in the kernel's own stacks.
+    int callers = 2;
+    for (const Frame& call : finding.stacks.front().stack) {
+      if (call.module != finding.owner || call.inlined || callers-- <= 0) continue;
+      if (has_frame(report,
+                    [&](const Frame& f) { return f.module == call.module && f.offset == call.offset; }))
+        return true;
+    }
+    return false;
   });
   return misuse == findings.end() ? nullptr : &*misuse;
 }

@@ -25,19 +25,26 @@ std::optional<std::string_view> target_of(const Probe& probe, const KernelFeatur
              : std::optional(probe.targets.back());
 }
 
-// Of a function's programs the newest runs first, so a spare is attached before its program.
-void add_with_spares(PlannedProgram program, const KernelFeatures& kernel, Plan& plan) {
-  const bool is_busy = program.skip == Skip::loses_busy_event;
-  if (is_busy) program.skip = Skip::loses_event;
+// An interrupt can make any kernel skip the probe of a free, and frees are frequent.
+int spares_of(const PlannedProgram& program, bool is_preemptible) {
+  if (program.hook == Hook::raw_tp && program.skip == Skip::loses_free) return is_preemptible ? 2 : 1;
+  if (!is_preemptible || !is_trampoline(program.hook)) return 0;
+  if (program.skip == Skip::loses_busy_event) return 2;
+  return program.skip == Skip::loses_event || program.skip == Skip::loses_free ? 1 : 0;
+}
+
+void add_with_spares(const PlannedProgram& program, const KernelFeatures& kernel, Plan& plan) {
+  std::vector in_turn{program};
+  if (program.skip == Skip::loses_busy_event) in_turn[0].skip = Skip::loses_event;
   const auto add_spare = [&](const char* prefix) {
-    plan.programs.push_back(
-        {prefix + program.name, program.hook, program.target, program.phase, Skip::harmless, true});
+    in_turn.push_back({prefix + program.name, program.hook, program.target, program.phase, Skip::harmless});
   };
-  if (kernel.is_preemptible && is_trampoline(program.hook) && program.skip == Skip::loses_event) {
-    add_spare("spare_");
-    if (is_busy) add_spare("middle_");
-  }
-  plan.programs.push_back(std::move(program));
+  const int spares = spares_of(program, kernel.is_preemptible);
+  if (spares == 2) add_spare("middle_");
+  if (spares > 0) add_spare("spare_");
+  // A tracepoint runs its oldest program first, and a function its newest.
+  if (is_trampoline(program.hook)) std::ranges::reverse(in_turn);
+  plan.programs.insert(plan.programs.end(), in_turn.begin(), in_turn.end());
 }
 
 }  // namespace

@@ -85,7 +85,6 @@ struct PlannedProgram {
   std::string target;
   Phase phase;
   Skip skip;
-  bool is_spare = false;  // programs.bpf.h explains spares
 };
 
 struct Plan {
@@ -93,7 +92,8 @@ struct Plan {
   std::set<std::string> missing;         // the absent functions of optional probes that have no stand-in
 };
 
-// Decides which programs a kernel gets. Throws if the kernel lacks the function of a required probe.
+// Decides which programs a kernel gets, with the spares that programs.bpf.h explains. Throws if the kernel
+// lacks the function of a required probe.
 Plan plan(std::span<const Probe> table, const KernelFeatures& kernel, bool all_checks);
 
 // Returns the function to probe for a device's post op. An op that ends in _nodrain is an inline stub, which

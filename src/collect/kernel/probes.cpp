@@ -135,7 +135,8 @@ Probes::Probes(std::size_t ring_bytes, bool all_checks, Reader reader)
   if (all_checks && try_read_file("/sys/kernel/debug/kprobes/enabled") == "0\n")
     missing_.emplace_back("kprobes at present; write 1 to /sys/kernel/debug/kprobes/enabled");
   const auto has_function = [&](std::string_view name) { return functions.find(name).has_value(); };
-  plan_ = plan(probe_table(), {has_function, fs::exists("/proc/modules"), is_preemptible()}, all_checks);
+  const bool preemptible = is_preemptible();
+  plan_ = plan(probe_table(), {has_function, fs::exists("/proc/modules"), preemptible}, all_checks);
   unknown_api_ = kernel::unknown_api(probe_table(), functions.rdma_names());
   for (const std::string& function : plan_.missing)
     missing_.push_back(function + " to probe; it may have been inlined");
@@ -146,7 +147,7 @@ Probes::Probes(std::size_t ring_bytes, bool all_checks, Reader reader)
     if (!skeleton_) throw libbpf_failure("cannot open the BPF programs");
     bpf_map__set_max_entries(skeleton_->maps.ring, ring_bytes);
     skeleton_->rodata->all_checks = all_checks;
-    skeleton_->rodata->has_spares = std::ranges::any_of(plan_.programs, &PlannedProgram::is_spare);
+    skeleton_->rodata->has_spares = preemptible;
     bpf_program* program = nullptr;
     bpf_object__for_each_program(program, skeleton_->obj) bpf_program__set_autoload(program, false);
     for (const PlannedProgram& planned : plan_.programs) bpf_program__set_autoload(program_of(planned), true);

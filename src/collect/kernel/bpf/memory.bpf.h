@@ -87,51 +87,56 @@ KRETPROBE(vmalloc) {
   return add_block(ctx, PT_REGS_RC(ctx), bytes, call.values[1], PT_REGS_SP(ctx));
 }
 
-// The kernel skips a tracepoint's program for as long as another call of it is interrupted or preempted on
-// the CPU, which can be for hundreds of frees. So each free is seen twice. The first program leaves a mark,
-// and the second counts the frees that only it has seen.
+// The kernel skips a program for as long as another call of it is interrupted or preempted on the CPU, which
+// can be for hundreds of frees. So these programs have spares too, of a cheaper sort than those of
+// programs.bpf.h. Each of them removes the block, and the marks only serve to count the frees that the first
+// program missed.
 __u64 marked_frees[1 << FREES_BITS];
 
-static __always_inline __u64* mark_of(void* ctx) {
-  return &marked_frees[SLOT_OF(stack_pointer_of(ctx), FREES_BITS)];
+enum turn { FIRST, MIDDLE, LAST };
+
+static __always_inline int see_free(void* ctx, __u64 address, enum turn turn) {
+  __u64* mark = &marked_frees[SLOT_OF(stack_pointer_of(ctx), FREES_BITS)];
+  if (turn != FIRST && *mark != ~address) __sync_fetch_and_add(&counters.rescued_frees, 1);
+  *mark = turn == LAST ? 0 : ~address;
+  return remove_block(address);
 }
 
-static __always_inline int see_free(struct bpf_raw_tracepoint_args* ctx) {
-  *mark_of(ctx) = ~ctx->args[1];
-  return remove_block(ctx->args[1]);
-}
+#define FREE_IN_TURN(hook, program, address, turn) \
+  SEC(hook) int program(struct bpf_raw_tracepoint_args* ctx) { return see_free(ctx, address, turn); }
+#define FREE(hook, program, address)          \
+  FREE_IN_TURN(hook, program, address, FIRST) \
+  FREE_IN_TURN(hook, spare_##program, address, LAST)
+#define FREE_TRACEPOINT(name)                 \
+  FREE("raw_tp", raw_tp_##name, ctx->args[1]) \
+  FREE_IN_TURN("raw_tp", middle_raw_tp_##name, ctx->args[1], MIDDLE)
+#define FREE_FENTRY(name, address) FREE("fentry", fentry_##name, address)
 
-static __always_inline int see_free_again(struct bpf_raw_tracepoint_args* ctx) {
-  __u64* mark = mark_of(ctx);
-  if (*mark != ~ctx->args[1]) __sync_fetch_and_add(&counters.rescued_frees, 1);
-  *mark = 0;
-  return remove_block(ctx->args[1]);
-}
-
-TRACEPOINT(kfree) { return see_free(ctx); }
-TRACEPOINT(kfree_again) { return see_free_again(ctx); }
-TRACEPOINT(kmem_cache_free) { return see_free(ctx); }
-TRACEPOINT(kmem_cache_free_again) { return see_free_again(ctx); }
+FREE_TRACEPOINT(kfree)
+FREE_TRACEPOINT(kmem_cache_free)
 
 static long remove_from_array(__u64 index, const __u64* array) {
   return remove_block(read_word(*array + index * sizeof(void*)));
 }
 
-LONE_FENTRY(kmem_cache_free_bulk) {
+// Returns an address that is no block's.
+static __always_inline __u64 remove_all(void* ctx) {
   __u64 array = argument(ctx, 2);
   bpf_loop(argument(ctx, 1), remove_from_array, &array, 0);
   return 0;
 }
 
-LONE_FENTRY(vfree) { return remove_block(argument(ctx, 0)); }
-LONE_FENTRY(vfree_atomic) { return remove_block(argument(ctx, 0)); }
-
 // kfree_rcu counts as the free, because the bulk free that follows it fires no tracepoint. Older kernels pass
 // the offset of the rcu_head in place of the block's address.
-LONE_FENTRY(kvfree_call_rcu) {
+static __always_inline __u64 block_of_rcu_call(void* ctx) {
   const __u64 second = argument(ctx, 1);
-  return remove_block(second < CPU_PAGE_BYTES ? argument(ctx, 0) - second : second);
+  return second < CPU_PAGE_BYTES ? argument(ctx, 0) - second : second;
 }
+
+FREE_FENTRY(kmem_cache_free_bulk, remove_all(ctx))
+FREE_FENTRY(vfree, argument(ctx, 0))
+FREE_FENTRY(vfree_atomic, argument(ctx, 0))
+FREE_FENTRY(kvfree_call_rcu, block_of_rcu_call(ctx))
 
 // Copies kernel memory, so that the collector can look for pointers to the blocks. Returns whether it could.
 __u64 memory_read[READ_BYTES / sizeof(__u64)];

@@ -68,6 +68,16 @@ TEST(ProbePlan, ABusyFunctionHasTwoSparesAndItsSkipsStillCountAsLostEvents) {
   EXPECT_EQ(planned.programs.back().skip, Skip::loses_event);
 }
 
+TEST(ProbePlan, TheTracepointOfAFreeHasASpareOnAnyKernelAndIsAttachedBeforeIt) {
+  std::vector table{row("a", {Hook::raw_tp})};
+  table[0].skip = Skip::loses_free;
+  KernelFeatures kernel = kernel_without({});
+  EXPECT_THAT(names_in(plan(table, kernel, true)), ElementsAre("raw_tp_a", "spare_raw_tp_a"));
+  kernel.is_preemptible = true;
+  EXPECT_THAT(names_in(plan(table, kernel, true)),
+              ElementsAre("raw_tp_a", "middle_raw_tp_a", "spare_raw_tp_a"));
+}
+
 TEST(ProbePlan, AbsentRequiredProbeIsAFailure) {
   const std::vector table{row("ib_gone", {Hook::fentry})};
   EXPECT_THAT([&] { plan(table, kernel_without({"ib_gone"}), true); },

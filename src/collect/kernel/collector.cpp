@@ -126,8 +126,12 @@ void Collector::snapshot_memory(Stage stage) {
   DriverMemory& of_drivers = translator_.driver_memory();
   ModuleMemory& of_modules = translator_.module_memory();
   if (stage == Stage::running && !of_drivers.has_dead_objects() && !of_modules.has_suspects()) return;
-  const BlockReading reading{probes_.blocks(), out_.now(), origin,
-                             [&](std::uint64_t key) { return translator_.stack(key); }, lost_frees_};
+  BlockReading reading{probes_.blocks(), out_.now(), origin,
+                       [&](std::uint64_t key) { return translator_.stack(key); }, lost_frees_};
+  // What the rest of the kernel allocates inside a create call, such as a slab's own arrays, is no object's.
+  std::erase_if(reading.blocks, [&](const auto& entry) {
+    return entry.second.creation != 0 && !translator_.is_drivers_allocation(entry.second.stack);
+  });
   const auto emit_unless_still_empty = [&](auto snapshot, bool& had_sites) {
     if (std::exchange(had_sites, !snapshot.sites.empty()) || had_sites) out_.emit(std::move(snapshot));
   };

@@ -4,6 +4,8 @@
 #include <cerrno>
 #include <utility>
 
+#include "model/kernel_names.hpp"
+
 namespace rdmasan::kernel {
 namespace {
 
@@ -67,8 +69,10 @@ void Translator::on_stack(const stack_record& defined) {
   const std::vector<std::string_view> printed(defined.frames, defined.frames + defined.head.value);
   const std::vector<KernelFrame> frames = without_tracing(printed);
   const auto caller = std::ranges::find_if(frames, [](auto& f) { return f.module != "ib_core"; });
-  stacks_[defined.head.stack] = {out_.stack(symbols_.resolve(frames)),
-                                 caller == frames.end() ? NameId::none : out_.name(caller->module)};
+  const Stack resolved = symbols_.resolve(frames);
+  stacks_[defined.head.stack] = {out_.stack(resolved),
+                                 caller == frames.end() ? NameId::none : out_.name(caller->module),
+                                 allocating_driver(resolved) != nullptr};
 }
 
 void Translator::on_module(const module_record& module) {

@@ -42,6 +42,7 @@ class Translator {
   // The threads that have been in a teardown call since `before`.
   std::vector<ThreadId> threads_blocked_since(Time before) const;
   StackId stack(std::uint64_t key) const { return value_at(stacks_, key).id; }
+  bool is_drivers_allocation(std::uint64_t key) const { return value_at(stacks_, key).is_drivers_allocation; }
   DriverMemory& driver_memory() { return driver_memory_; }
   ModuleMemory& module_memory() { return module_memory_; }
   References& references() { return references_; }
@@ -54,6 +55,7 @@ class Translator {
   struct KnownStack {
     StackId id{};
     NameId caller{};  // the module of the innermost frame outside ib_core
+    bool is_drivers_allocation = false;
   };
 
   // A call that a thread has entered and not yet returned from.

@@ -252,6 +252,23 @@ TEST_F(Pile, FreedOnlyAtExitIsStillGrowth) {
 TEST_F(Pile, ThatHadLevelledOffIsNot) { EXPECT_THAT(outcome(5, 1), IsEmpty()); }
 TEST_F(Pile, ThatDrainsLongBeforeExitIsNot) { EXPECT_THAT(outcome(0, 30), IsEmpty()); }
 
+TEST_F(Pile, ThatLevelledOffJustAfterAReleaseIsNot) {
+  run_for(8, [](int) { return 10; });
+  story.release({make(Resource::cq)});
+  run_for(30, [](int) { return 0; });
+  for (auto id = static_cast<std::uint64_t>(pd) + 80; id > 0; --id) story.release({ObjectId{id}});
+  EXPECT_THAT(end(ProcessEnd::exited), IsEmpty());
+}
+
+TEST_F(Program, SlowCleanUpDoesNotHideGrowth) {
+  const ObjectId first = make(Resource::cq), last = make(Resource::cq);
+  run_for(8, [](int) { return 10; });
+  story.release({first});
+  run_for(3, [](int) { return 0; });
+  story.release({last});
+  EXPECT_THAT(end(ProcessEnd::exited), testing::Contains("warning growth 80 mr app"));
+}
+
 TEST_F(Program, LossLongBeforeTheRiseDoesNotHideIt) {
   story.out.emit(Lost{1, {}, "full"});
   story.pass(1s);

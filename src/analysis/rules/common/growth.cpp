@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <unordered_map>
+#include <utility>
 
 #include "analysis/engine/rule.hpp"
 #include "analysis/support/evidence.hpp"
@@ -12,8 +13,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Releases that ended longer than this before the exit were not the process's final clean-up.
-constexpr Time max_wait_for_exit = 10s;
+// Releases that ended longer than this before the next one, or the exit, were not the final clean-up.
+constexpr Time max_clean_up_pause = 10s;
 // Rises are only measured at ticks, so the last measurement may be this much older than the clean-up.
 constexpr Time max_tick_gap = 1500ms;
 
@@ -30,9 +31,10 @@ struct Site {
   Trend trend;
   std::uint64_t bytes = 0;
   std::optional<Peak> peak;
+  bool rose_until_clean_up = false;  // known once its process has ended
 };
 
-// The times of the first and last release since a process last created anything.
+// The times of the first and last release since a process last created anything, or paused.
 struct FinalReleases {
   Time began{};
   Time last{};
@@ -98,7 +100,8 @@ class Growth : public Rule {
 
   // Lost release events would look like a rise too, so a rise counts only if no events were lost during it.
   static std::optional<Trend::Rise> sure_rise(std::uint64_t key, const Site& site, const Ledger& ledger) {
-    const auto rise = site.trend.rise();
+    // A slow clean-up must not make the site seem to have levelled off.
+    const auto rise = site.rose_until_clean_up ? site.peak.value().rise : site.trend.rise();
     if (!rise) return std::nullopt;
     const Time end = ledger.ran_until(process_of(key));
     return ledger.lost_events_between(rise->began, end, process_of(key)) ? std::nullopt : rise;
@@ -120,7 +123,8 @@ class Growth : public Rule {
     if (entry == sites_.end()) return;
     Site& site = entry->second;
     if (object.domain() == Domain::user) {
-      final_releases_.try_emplace(object.process, FinalReleases{now}).first->second.last = now;
+      FinalReleases& releases = final_releases_.try_emplace(object.process, FinalReleases{now}).first->second;
+      if (now - std::exchange(releases.last, now) > max_clean_up_pause) releases.began = now;
       note_peak(entry->first, site, now, ledger);
       if (site.peak && !site.peak->sample) site.peak->sample = object;
     }
@@ -138,10 +142,11 @@ class Growth : public Rule {
   // Destructors, and an interpreter's exit, free a pile that would have gone on growing.
   void on_end(ProcessId process, Time now, const Ledger& ledger) {
     const auto releases = final_releases_.extract(process);
-    if (!releases || now - releases.mapped().last > max_wait_for_exit) return;
+    if (!releases || now - releases.mapped().last > max_clean_up_pause) return;
     for (auto& [key, site] : sites_) {
-      if (process_of(key) != process || !site.peak || !site.peak->sample) continue;
-      if (releases.mapped().began - site.peak->time > max_tick_gap) continue;
+      if (process_of(key) != process || !site.peak) continue;
+      site.rose_until_clean_up = releases.mapped().began - site.peak->time <= max_tick_gap;
+      if (!site.rose_until_clean_up || !site.peak->sample) continue;
       freed_at_exit_.try_emplace(ledger.names().site(site.peak->sample->stack),
                                  describe_past(*site.peak, ledger));
     }
@@ -208,7 +213,7 @@ const RuleEntry growth_rule{
     .fires =
         "The floor of a creation site, which is the lowest number of its live objects in a window of time, "
         "has risen in five windows in a row and by eight or more in all. It must still be rising, or have "
-        "been rising until its program released everything and ended. Windows run from a second to about an "
+        "been rising until its program began to clean up and ended. Windows run from a second to about an "
         "hour. For IPoIB and SMC, which gain objects as the host meets more peers, it is a note.",
     .spares = "A warm-up that levels off or tails off, a count that only swings, and a backlog that drains.",
     .in_kernel = make_rule<Growth>,

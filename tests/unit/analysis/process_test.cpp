@@ -237,10 +237,14 @@ TEST_F(Program, GrowthFiresWhileItRisesAndNotOnceItLevelsOff) {
 
 // Piles up MRs for eight seconds, rests, frees them all, and lives on for a while.
 struct Pile : Program {
+  void release_all() {
+    for (auto id = static_cast<std::uint64_t>(pd) + 80; id > 0; --id) story.release({ObjectId{id}});
+  }
+
   std::vector<std::string> outcome(int rest, int afterwards) {
     run_for(8, [](int) { return 10; });
     run_for(rest, [](int) { return 0; });
-    for (auto id = static_cast<std::uint64_t>(pd) + 80; id > 0; --id) story.release({ObjectId{id}});
+    release_all();
     run_for(afterwards, [](int) { return 0; });
     return end(ProcessEnd::exited);
   }
@@ -256,7 +260,7 @@ TEST_F(Pile, ThatLevelledOffJustAfterAReleaseIsNot) {
   run_for(8, [](int) { return 10; });
   story.release({make(Resource::cq)});
   run_for(30, [](int) { return 0; });
-  for (auto id = static_cast<std::uint64_t>(pd) + 80; id > 0; --id) story.release({ObjectId{id}});
+  release_all();
   EXPECT_THAT(end(ProcessEnd::exited), IsEmpty());
 }
 

@@ -23,7 +23,7 @@ ALLOWED = {
     "shim": "model/anomalies.hpp model/misuse.hpp model/resource.hpp symbols/file_identity.hpp",
     "shim/abi": "model/anomalies.hpp model/misuse.hpp model/resource.hpp symbols/file_identity.hpp",
     "lab": "base model",
-    "sweep": "base model rdma trace analysis shim/abi",
+    "sweep": "base model rdma trace analysis lab session/judge_guest.hpp shim/abi",
     "session": "base model trace symbols explain analysis output collect lab",
     "cli": "base model trace explain analysis output collect lab session sweep",
 }

@@ -22,6 +22,7 @@ struct Parsed {
   SweepOptions sweep;
   lab::Request lab;
   bool list = false;
+  bool sweeps_lab = false;
   std::string bisect;
   std::vector<fs::path> files;
   std::string rule;
@@ -120,6 +121,16 @@ std::vector<CLI::Option*> add_watch_options(CLI::App& app, Parsed& parsed) {
               ->check(CLI::ExistingDirectory.description(""))};
 }
 
+// Returns the options that mean nothing outside a sweep.
+std::vector<CLI::Option*> add_sweep_options(CLI::App& app, sweep::Options& options) {
+  add_seconds(app, "--run-timeout", options.run_timeout,
+              "How long one run of a sweep may take (default three plain runs and 5 s)");
+  return {add_repeatable(app, "--only", "GLOB", options.only,
+                         "Sweep only the sites whose call, calling function or module matches"),
+          add_value(app, "--resume", "FILE", options.journal,
+                    "Note each trial that finds nothing in this file, and skip those that it has")};
+}
+
 void add_lab_options(CLI::App& app, Parsed& parsed) {
   lab::Request& request = parsed.lab;
   add_value(app, "--kernel", "KERNEL", request.kernel,
@@ -142,9 +153,18 @@ void add_lab_options(CLI::App& app, Parsed& parsed) {
   CLI::Option* bug = add_value(app, "--bug", "NAME", request.bug, "Put a known bug back into its module");
   app.add_flag("--control", request.control, "Build the bug's module with the fix, for comparison")
       ->needs(bug);
-  app.add_flag(
+  CLI::Option* bisect = app.add_flag(
       "--bisect{*:*}", parsed.bisect,
       "Exit with 0, 1 or 125, for `git bisect run`. With --bisect=RULE:PATTERN only that finding counts");
+  CLI::Option* fail = add_value(app, "--fail", "CALL@CALLER[:N]", request.fault,
+                                "Make the Nth such call of a module fail, as one trial of a sweep does");
+  CLI::Option* sweep =
+      app.add_flag(
+             "--sweep", parsed.sweeps_lab,
+             "Run the workload once for each call site of the kernel's RDMA users, with that call failing")
+          ->excludes(fail, bisect, "--console-log");
+  for (CLI::Option* option : add_sweep_options(app, parsed.sweep.engine)) option->needs(sweep);
+  app.add_option("--trials-folder", request.trials_folder)->group("");  // hidden; a sweep uses it
   app.add_flag("--list", parsed.list, "Show the scenarios and bugs");
 }
 
@@ -174,6 +194,15 @@ std::function<int()> lab_action(const std::shared_ptr<Parsed>& parsed,
   if (const auto timeout = parsed->session.timeout)
     request.timeout = std::chrono::duration_cast<std::chrono::milliseconds>(*timeout);
   request.watch_arguments = as_arguments(for_watch);
+  if (parsed->sweeps_lab) {
+    if (!parsed->session.trace.empty())
+      throw bad_usage("a sweep saves no trace; give --trace with --fail", "lab");
+    return [parsed] { return sweep_lab(parsed->lab, parsed->sweep.engine, parsed->report); };
+  }
+  if (const auto timeout = parsed->sweep.engine.run_timeout) {
+    if (request.fault.empty()) throw bad_usage("--run-timeout requires --sweep or --fail", "lab");
+    request.watch_arguments.push_back(fmt::format("--run-timeout={}", seconds(*timeout)));
+  }
   if (!parsed->bisect.empty())
     return
         [parsed] { return bisect_lab(parsed->lab, parsed->bisect, parsed->session.trace, parsed->report); };
@@ -194,7 +223,10 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   CLI::App& watcher =
       *app.add_subcommand("watch", "Trace the kernel's RDMA users until COMMAND ends, or until Ctrl-C");
   add_watch_options(watcher, *parsed);
-  // This hidden flag is for a lab scenario, whose guest is thrown away as soon as `watch` ends.
+  // These hidden options are for the lab, whose guest is thrown away as soon as `watch` ends.
+  watcher.add_option("--fail", parsed->watch.fault)->group("");
+  add_seconds(watcher, "--run-timeout", parsed->watch.run_timeout, "")->group("");
+  watcher.add_flag("--serve-trials", parsed->watch.serves_trials)->group("");
   watcher.add_flag("--detach-in-background", parsed->watch.detach_in_background)->group("");
   add_session_options(watcher, parsed->session);
 
@@ -205,14 +237,14 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   runner.add_flag("--abort-on-error", parsed->run.collector.aborts_on_error,
                   "Stop the program with SIGABRT in the call that is an error, for gdb or a core dump");
   runner.add_flag("--list-sites", parsed->run.collector.lists_sites)->group("");  // hidden; sweep uses it
+  runner.add_option("--sweep-with-peer", parsed->run.collector.sweep_with_peer)->group("");
   add_session_options(runner, parsed->session);
 
   CLI::App& sweeper =
       *app.add_subcommand("sweep", "Run a program once for each RDMA call site, with that call failing");
   add_value(sweeper, "--peer", "COMMAND", parsed->sweep.peer,
             "A shell command for the other end, started for each run");
-  add_seconds(sweeper, "--run-timeout", parsed->sweep.run_timeout,
-              "When one run counts as hung (default three plain runs and 5 s)");
+  add_sweep_options(sweeper, parsed->sweep.engine);
   const std::vector<CLI::Option*> for_run = add_run_options(sweeper, *parsed);
   add_session_options(sweeper, parsed->session);
 
@@ -265,6 +297,12 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   if (runs_command) command.insert(command.end(), literal.begin(), literal.end());
 
   if (const char* folder = std::getenv(lab::traces_variable)) parsed->session.lab_traces = folder;
+  parsed->sweep.engine.timeout = parsed->session.timeout;
+  if (parsed->watch.serves_trials || !parsed->watch.fault.empty()) {
+    // A failed call often leaves the peer to wait for a protocol's timeout, which is no hang.
+    if (!parsed->session.hang_after) parsed->session.hang_after = std::chrono::seconds(30);
+    if (watcher.count("--settle") == 0) parsed->watch.settle = std::chrono::seconds(10);
+  }
   parsed->sweep.run_arguments = as_arguments(for_run);
   parsed->watch.collector.all_checks = parsed->run.collector.all_checks = parsed->session.all_checks;
   if (watcher) return [parsed] { return watch(parsed->watch, parsed->session, parsed->report); };

@@ -4,8 +4,10 @@
 
 #include "base/failure.hpp"
 #include "base/launcher.hpp"
+#include "model/kernel_fault.hpp"
 #include "session/judge_logs.hpp"
 #include "session/judge_traces.hpp"
+#include "sweep/lab_target.hpp"
 #include "sweep/process_target.hpp"
 
 namespace rdmasan::cli {
@@ -25,6 +27,18 @@ int finish_offline(Report report, Outputs& outputs, const ReportOptions& options
   return exit_code_for(report, options, false);
 }
 
+int sweep_target(auto& target, const sweep::Options& sweep, NamedFiles files, const ReportOptions& options) {
+  if (!sweep.journal.empty()) files.outputs.push_back({sweep.journal, "the record of --resume"});
+  Outputs outputs(options, stderr, std::move(files));
+  std::optional<Report> report =
+      sweep::run(target, sweep, [&](Report so_far) { outputs.update(std::move(so_far)); });
+  const auto interrupted = [&] { return exit_code::signal_base + target.signal(); };
+  if (!report) return interrupted();
+  outputs.finish(*report);
+  const int code = exit_code_for(*report, options, true);
+  return target.signal() != 0 && code != exit_code::findings ? interrupted() : code;
+}
+
 }  // namespace
 
 int run(const RunOptions& run, const SessionOptions& session, const ReportOptions& report) {
@@ -38,15 +52,18 @@ int watch(const WatchOptions& watch, const SessionOptions& session, const Report
 }
 
 int run_sweep(const SweepOptions& sweep, const SessionOptions& session, const ReportOptions& options) {
-  Outputs outputs(options, stderr, files_of(session));
   sweep::ProcessTarget target(session.command, sweep.run_arguments, sweep.peer);
-  std::optional<Report> report = sweep::run(target, {sweep.run_timeout, session.timeout},
-                                            [&](Report so_far) { outputs.update(std::move(so_far)); });
-  const auto interrupted = [&] { return exit_code::signal_base + target.signal(); };
-  if (!report) return interrupted();
-  outputs.finish(*report);
-  const int code = exit_code_for(*report, options, true);
-  return target.signal() != 0 && code != exit_code::findings ? interrupted() : code;
+  return sweep_target(target, sweep.engine, files_of(session), options);
+}
+
+int sweep_lab(const lab::Request& request, const sweep::Options& sweep, const ReportOptions& options) {
+  NamedFiles files = files_of({.command = request.command});
+  for (const fs::path& module : request.modules) files.inputs.push_back({module, "the module"});
+  lab::Request trial = request;
+  trial.fault = no_fault;
+  lab::prepare(trial);  // the guests are silent, and downloads should not be
+  sweep::LabTarget target(request);
+  return sweep_target(target, sweep, std::move(files), options);
 }
 
 int report(const std::vector<fs::path>& traces, const std::optional<std::string>& since,

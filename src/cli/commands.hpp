@@ -4,18 +4,20 @@
 #include "lab/lab.hpp"
 #include "session/run.hpp"
 #include "session/watch.hpp"
+#include "sweep/sweep.hpp"
 
 // There is one function for each command, and it returns the exit code.
 namespace rdmasan::cli {
 
 struct SweepOptions {
   std::string peer;
-  std::optional<Time> run_timeout;
+  sweep::Options engine;
   std::vector<std::string> run_arguments;
 };
 
 int run(const RunOptions& run, const SessionOptions& session, const ReportOptions& report);
 int run_sweep(const SweepOptions& sweep, const SessionOptions& session, const ReportOptions& report);
+int sweep_lab(const lab::Request& request, const sweep::Options& sweep, const ReportOptions& options);
 int watch(const WatchOptions& watch, const SessionOptions& session, const ReportOptions& report);
 int report(const std::vector<fs::path>& traces, const std::optional<std::string>& since,
            const ReportOptions& options);

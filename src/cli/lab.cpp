@@ -13,7 +13,7 @@ namespace {
 // `wanted` is null unless the exit code is for `git bisect run`.
 int run_and_judge(const lab::Request& request, const std::string& trace, const ReportOptions& options,
                   const Suppression* wanted) {
-  const bool is_scenario = request.command.empty() && !(request.scenario.empty() && request.bug.empty());
+  const bool is_scenario = request.is_watched();
   if (!is_scenario && (!trace.empty() || !request.watch_arguments.empty())) {
     throw Failure("--trace and the options of `watch` apply only to a scenario",
                   "give them to the rdmasan inside: rdmasan lab -- rdmasan watch OPTIONS -- COMMAND",
@@ -28,6 +28,7 @@ int run_and_judge(const lab::Request& request, const std::string& trace, const R
   if (!trace.empty()) claim.emplace(trace_path);
 
   const lab::Outcome outcome = lab::run(request);
+  if (!request.trials_folder.empty()) return outcome.exit_code;  // the sweep judges the trace itself
   const bool ended_well = outcome.ending == lab::Ending::exited && outcome.crash.empty();
   // A command's own rdmasan has reported already. So has a scenario's `watch`, if it could not start.
   const bool watch_failed =

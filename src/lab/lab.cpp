@@ -34,10 +34,12 @@ void require_programs(const Plan& plan) {
 }
 
 void require_options(const Kernel& kernel, const Plan& plan, const Request& request) {
-  std::vector<Purpose> purposes = lab_purposes(plan.soft_roce, plan.scenario.has_value());
+  std::vector<Purpose> purposes = lab_purposes(plan.soft_roce, request.is_watched());
   if (plan.scenario)
     purposes.push_back({"the scenario " + plan.scenario->name, plan.scenario->options, true});
   if (!request.modules.empty()) purposes.push_back({"--module", {"MODULES"}, true});
+  if (request.is_trial())
+    purposes.push_back({"a sweep", {"MODULE_UNLOAD", "DYNAMIC_FTRACE_WITH_REGS", "STACKTRACE"}, true});
   if (plan.disk_mib > 0) purposes.push_back({"--disk", {"VIRTIO_BLK", "EXT4_FS"}, true});
   if (kernel.config.empty()) return say("the kernel's config was not found, so its options are not checked");
   check_config(KernelConfig(read_file(kernel.config)), purposes);
@@ -70,12 +72,18 @@ fs::path shareable(const fs::path& folder) {
   return {};
 }
 
-Guest prepare(const Request& request, const Plan& plan, const Cache& cache) {
+Guest prepare_guest(const Request& request, const Plan& plan, const Cache& cache) {
+  require_programs(plan);
   Archive archive(cache);
   const Kernel kernel = find_kernel(plan.kernel, request.kernel_modules, cache, archive);
   require_options(kernel, plan, request);
   std::vector<fs::path> modules;
   if (plan.bug) modules = rebuild_modules(*plan.bug, request.control, kernel, cache, archive);
+  if (request.is_trial()) {
+    const Bug injector{
+        .name = "injector", .folder = data_folder() / "injector", .modules = {"module/rdmasan_fault.ko"}};
+    modules.push_back(rebuild_modules(injector, false, kernel, cache, archive).front());
+  }
   modules.insert(modules.end(), request.modules.begin(), request.modules.end());
   return {.kernel = kernel,
           .busybox = static_busybox(cache, archive),
@@ -132,10 +140,12 @@ void print_ending(const Outcome& outcome, const Job& job, std::string_view since
 
 Outcome run_guest(const Request& request, const Plan& plan, const Guest& guest, const Cache& cache) {
   SignalQueue signals({SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGWINCH});
-  Outcome outcome;
+  Outcome outcome{.folder = TemporaryFolder(request.trials_folder.empty() ? fs::temp_directory_path()
+                                                                          : request.trials_folder)};
   outcome.kernel = guest.kernel.release;
   outcome.console_log = request.console_log;
-  const fs::path folder = fs::absolute(outcome.folder.path());
+  const fs::path folder =
+      fs::absolute(request.trials_folder.empty() ? outcome.folder.path() : request.trials_folder);
   Console console(folder / "console", request.console_log);
   const Hardware hardware{.kernel = guest.kernel.image,
                           .initramfs = folder / "initramfs",
@@ -144,7 +154,7 @@ Outcome run_guest(const Request& request, const Plan& plan, const Guest& guest, 
                           .shared_folder = guest.settings.shared_folder,
                           .package_layer = guest.settings.package_layer,
                           .disk = plan.disk_mib > 0 ? make_disk(folder / "disk", plan.disk_mib) : "",
-                          .appended = join(request.appended, " "),
+                          .appended = plan.appended,
                           .memory_mib = plan.memory_mib,
                           .cpus = request.cpus};
   fs::create_directory(hardware.traces_folder);
@@ -173,17 +183,22 @@ Outcome run_guest(const Request& request, const Plan& plan, const Guest& guest, 
   return outcome;
 }
 
-}  // namespace
-
-Outcome run(const Request& request) {
+auto with_guest(const Request& request, const auto& use) {
   try {
     const Plan plan = make_plan(request);
-    require_programs(plan);
     const Cache cache;
-    return run_guest(request, plan, prepare(request, plan, cache), cache);
+    return use(request, plan, prepare_guest(request, plan, cache), cache);
   } catch (const fs::filesystem_error& error) {
     throw Failure(error.what(), "check that folder's permissions and free space");
   }
+}
+
+}  // namespace
+
+Outcome run(const Request& request) { return with_guest(request, run_guest); }
+
+void prepare(const Request& request) {
+  with_guest(request, [](const auto&...) {});
 }
 
 }  // namespace rdmasan::lab

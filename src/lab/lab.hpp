@@ -33,7 +33,18 @@ struct Request {
   std::string bug;
   bool control = false;                      // the bug's modules are built with the fix
   std::vector<std::string> watch_arguments;  // for a scenario's `rdmasan watch`
+
+  // With either of these, the command or scenario runs as a trial of a sweep, under `watch`.
+  std::string fault;  // a value of --fail
+  fs::path
+      trials_folder;  // the guest runs one trial after another, and its files, with traces/, are kept here
+  bool is_trial() const { return !fault.empty() || !trials_folder.empty(); }
+  // Returns whether the lab itself starts `watch` in the guest.
+  bool is_watched() const { return is_trial() || (command.empty() && !(scenario.empty() && bug.empty())); }
 };
+
+// Returns the arguments of `rdmasan lab` that make this request, apart from its timeout and console log.
+std::vector<std::string> arguments_for(const Request& request);
 
 enum class Ending { exited, crashed, hung, timed_out, interrupted };
 
@@ -49,6 +60,8 @@ struct Outcome {
 
 // It prints any ending but `exited`. Throws if a download, a build or the boot fails.
 Outcome run(const Request& request);
+// Does only the downloads and builds.
+void prepare(const Request& request);
 
 // The scenarios and bugs, as text for the user.
 std::string catalogue();

@@ -10,11 +10,17 @@
 #include "base/text.hpp"
 #include "lab/layout.hpp"
 #include "lab/vm/terminal.hpp"
+#include "model/kernel_fault.hpp"
 
 namespace rdmasan::lab {
 namespace {
 
 constexpr const char* guest_traces_folder = "/run/rdmasan/traces";  // share/lab/guest/init.sh mounts it
+
+// Poison turns a use after free into a crash or a report. NVMe would wait a minute for each send that is
+// dropped.
+constexpr const char* trial_command_line =
+    "slub_debug=FZP nvme_core.admin_timeout=10 nvme_core.io_timeout=10 ";
 
 [[noreturn]] void refuse(const std::string& cause, const std::string& remedy) {
   throw Failure(cause, remedy, exit_code::usage);
@@ -26,6 +32,9 @@ void check_usage(const Request& request) {
   }
   if (request.control && request.bug.empty())
     refuse("--control builds a bug's modules with the fix", "add --bug NAME");
+  if (request.is_trial() && request.command.empty() && request.scenario.empty() && request.bug.empty())
+    refuse("there is no workload in which to fail a call", "give --scenario, or a command after --");
+  if (!request.fault.empty() && request.fault != no_fault) KernelFault::parse(request.fault);
   if (request.cpus < 1 || request.cpus > 255) refuse("a guest has from 1 to 255 CPUs", "change --cpus");
   for (const std::string& name : request.packages) {
     const bool is_name = name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+-.") == name.npos;
@@ -60,10 +69,17 @@ std::vector<std::string> guest_environment() {
 }
 
 std::vector<std::string> guest_command(const Request& request, const std::optional<Scenario>& scenario) {
-  if (scenario) {
+  if (request.is_watched()) {
     std::vector<std::string> argv = {own_executable(), "watch", "--quiet", "--detach-in-background"};
     argv.insert(argv.end(), request.watch_arguments.begin(), request.watch_arguments.end());
-    argv.insert(argv.end(), {"--", "bash", scenario->script});
+    if (request.is_trial()) {
+      argv.insert(argv.end(), {request.fault.empty() ? "--serve-trials" : "--fail=" + request.fault, "--",
+                               "bash", data_folder() / "guest/trial.sh"});
+    } else {
+      argv.emplace_back("--");
+    }
+    if (scenario) argv.insert(argv.end(), {"bash", scenario->script});
+    argv.insert(argv.end(), request.command.begin(), request.command.end());
     return argv;
   }
   if (!request.command.empty()) return request.command;
@@ -73,12 +89,39 @@ std::vector<std::string> guest_command(const Request& request, const std::option
 
 }  // namespace
 
+std::vector<std::string> arguments_for(const Request& request) {
+  const Request usual;
+  std::vector<std::string> words;
+  const auto add = [&](const char* option, const std::string& value, const std::string& unless = {}) {
+    if (value != unless) words.insert(words.end(), {option, value});
+  };
+  add("--kernel", request.kernel, usual.kernel);
+  add("--kernel-modules", request.kernel_modules);
+  for (const std::string& appended : request.appended) add("--append", appended);
+  for (const std::string& package : request.packages) add("--package", package);
+  for (const fs::path& module : request.modules) add("--module", module);
+  add("--disk", request.disk);
+  add("--memory", request.memory, usual.memory);
+  add("--cpus", std::to_string(request.cpus), std::to_string(usual.cpus));
+  add("--bug", request.bug);
+  if (request.control) words.emplace_back("--control");
+  if (!request.soft_roce) words.emplace_back("--no-rxe");
+  add("--scenario", request.scenario);
+  words.insert(words.end(), request.watch_arguments.begin(), request.watch_arguments.end());
+  add("--fail", request.fault);
+  add("--trials-folder", request.trials_folder);
+  if (!request.command.empty()) words.emplace_back("--");
+  words.insert(words.end(), request.command.begin(), request.command.end());
+  return words;
+}
+
 Plan make_plan(const Request& request) {
   check_usage(request);
   Plan plan{.kernel = request.kernel,
             .memory_mib = parse_size(request.memory, 256, "memory"),
             .disk_mib = request.disk.empty() ? 0 : parse_size(request.disk, 8, "disk"),
-            .soft_roce = request.soft_roce};
+            .soft_roce = request.soft_roce,
+            .appended = (request.is_trial() ? trial_command_line : "") + join(request.appended, " ")};
   if (!request.scenario.empty()) plan.scenario = find_scenario(request.scenario);
   if (!request.bug.empty()) {
     const Bug bug = find_bug(request.bug);
@@ -96,7 +139,8 @@ Plan make_plan(const Request& request) {
       refuse(fmt::format("the scenario {} needs Soft-RoCE", plan.scenario->name), "leave out --no-rxe");
     }
     plan.soft_roce = plan.scenario->soft_roce;
-    if (!request.timeout && plan.scenario->timeout.count() > 0) plan.job.timeout = plan.scenario->timeout;
+    if (!request.timeout && !request.is_trial() && plan.scenario->timeout.count() > 0)
+      plan.job.timeout = plan.scenario->timeout;
   }
   return plan;
 }

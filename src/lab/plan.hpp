@@ -17,6 +17,7 @@ struct Plan {
   unsigned memory_mib = 0;
   unsigned disk_mib = 0;
   bool soft_roce = true;
+  std::string appended;  // to the kernel's command line
   Job job;
 };
 

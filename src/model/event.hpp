@@ -425,6 +425,8 @@ struct AnomalySeen {
 };
 
 // A call that `sweep` can make fail. It is emitted for the first call from each stack, and for a failed call.
+// In the kernel it is emitted for each site's last call too, and with the ordinal 0 for each site in a
+// module's file. The ordinal there counts only the calls from the same function.
 struct FallibleCall {
   StackId stack{};
   std::uint64_t ordinal = 0;  // the call's place among all calls of the same function
@@ -446,13 +448,17 @@ struct TestBegan {
   static auto fields(auto& e) { return std::tie(e.name, e.began); }
 };
 
+// A kernel sweep runs its command again in the same session. The earlier run's end and settling no longer
+// hold.
+struct TrialBegan {};
+
 using EventPayload =
     std::variant<Tick, SessionStarted, CommandEnded, Settled, SessionEnded, NameDefined, StackDefined,
                  DeviceDescribed, DeviceFreed, ModuleLoaded, ModuleUnloaded, Created, Bound, CmStateChanged,
                  Released, DestroyRefused, CallEntered, CallReturned, WorkersSampled, NetlinkSnapshot, Lost,
                  Unchecked, SettlingBegan, ProcessStarted, ProcessEnded, CreateFailed, HandleMisused,
                  Bypassed, QueueCounted, Reinitialised, MemorySnapshot, AnomalySeen, FallibleCall,
-                 KernelMessage, TestBegan, ModuleMemorySnapshot>;
+                 KernelMessage, TestBegan, ModuleMemorySnapshot, TrialBegan>;
 
 struct Event {
   Time time{};  // never earlier than the time of the previous event

@@ -66,6 +66,14 @@ struct UnloadedModule {
   std::vector<AddressRange> ranges;  // its code first
 };
 
+// How much of a module a kernel sweep has covered.
+struct SweptModule {
+  std::string name;
+  std::size_t sites = 0;
+  std::size_t tried = 0;
+  std::vector<std::string> untried;  // CALL@CALLER for each of the other sites
+};
+
 inline constexpr std::size_t max_rows = 10'000;  // the limit for each table in a report
 
 // The result of a session. Every output format is rendered from it.
@@ -84,6 +92,7 @@ struct Report {
   std::vector<LiveObject> alive;  // only a sample if more than `max_rows` objects are alive
   History history;
   std::optional<Job> job;
+  std::vector<SweptModule> swept;
   std::vector<SuppressionUse> suppressions;
   std::vector<UnloadedModule> unloaded;  // the RDMA modules that went last, oldest first, to explain a crash
 

@@ -29,6 +29,14 @@ Finding crash_finding(const std::string& crash) {
 
 }  // namespace
 
+void add_crash(Report& report, const std::string& crash) {
+  // Unless the kernel died at once, the `watch` in the guest has heard of the crash too.
+  if (std::ranges::any_of(report.findings, is_crash)) return;
+  merge(report, Report{.not_observed = "", .findings = {crash_finding(crash)}});
+  link_kernel_crashes(report);
+  arrange(report.findings);
+}
+
 Report judge_guest(const lab::Outcome& outcome, bool is_scenario) {
   Report report = judge_traces(outcome.traces);
   report.kernel = outcome.kernel;
@@ -38,13 +46,7 @@ Report judge_guest(const lab::Outcome& outcome, bool is_scenario) {
   if (outcome.traces.empty()) report.not_observed = "nothing in the guest ran under rdmasan";
   if (!is_scenario && outcome.ending == lab::Ending::exited)
     report.command_end = CommandEnded{outcome.exit_code};
-  // Unless the kernel died at once, the `watch` in the guest has heard of the crash too.
-  const bool is_reported = std::ranges::any_of(report.findings, is_crash);
-  if (!is_reported && (outcome.ending == lab::Ending::crashed || !outcome.crash.empty())) {
-    merge(report, Report{.not_observed = "", .findings = {crash_finding(outcome.crash)}});
-    link_kernel_crashes(report);
-    arrange(report.findings);
-  }
+  if (outcome.ending == lab::Ending::crashed || !outcome.crash.empty()) add_crash(report, outcome.crash);
   return report;
 }
 

@@ -40,6 +40,7 @@ class LiveSession : private EventSink {
   bool tick_is_due() const { return Clock::now() >= next_tick_; }
   // Flushes the trace, publishes the metrics, and prints the errors that are new.
   void tick();
+  void flush_traces();
   // Brings the trace to the disk and prints the new errors at once, because the machine may be about to
   // crash.
   void checkpoint();
@@ -51,7 +52,6 @@ class LiveSession : private EventSink {
 
  private:
   void accept(const Event& event) override;
-  void flush_traces();
   void print_new_errors(const Report& report);
 
   SignalQueue signals_;  // comes before the endpoint, so that the server's threads block these signals too

@@ -2,13 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <iostream>
 #include <thread>
 
 #include "base/failure.hpp"
 #include "base/subprocess.hpp"
 #include "collect/kernel/collector.hpp"
+#include "collect/kernel/injector.hpp"
 #include "collect/kernel/kmsg.hpp"
 #include "collect/kernel/requirements.hpp"
+#include "model/kernel_fault.hpp"
 #include "session/live_session.hpp"
 #include "session/settle_policy.hpp"
 
@@ -30,6 +33,8 @@ class Watch {
  public:
   Watch(const WatchOptions& watch, const SessionOptions& session, Outputs& outputs)
       : options_(watch),
+        injector_(watch.serves_trials || !watch.fault.empty() ? std::make_unique<kernel::Injector>()
+                                                              : nullptr),
         session_(Space::kernel, session, outputs, {SIGINT, SIGTERM, SIGHUP}),
         collector_(watch.collector, session_.origin(), session_.emitter()),
         kmsg_(session_.emitter(), std::chrono::duration_cast<Time>(session_.origin().time_since_epoch())) {}
@@ -38,12 +43,9 @@ class Watch {
     collector_.poll();
     session_.checkpoint();
     session_.restart_timeout();  // the time that attaching took does not count
-    std::optional<SessionEnd> early = session_.command().empty() ? wait_for_signal() : run_command();
-    if (!early) early = settle();
-    collector_.poll();
-    if (!early) compare_with_netlink();
-    collector_.read_counters(kernel::Stage::final);
-    kmsg_.poll();
+    const std::optional<SessionEnd> early = options_.serves_trials ? serve_trials()
+                                            : injector_ ? run_trial(options_.fault, options_.run_timeout)
+                                                        : observe({.argv = session_.command()});
     // The command is killed only now, so that the report shows where it was stuck.
     if (command_) command_->kill_and_abandon();
     Report report = session_.finish(early.value_or(SessionEnd::finished));
@@ -54,6 +56,47 @@ class Watch {
   }
 
  private:
+  // Runs the command, if there is one, and gathers all that a verdict needs. Returns why it ended early.
+  std::optional<SessionEnd> observe(const Launch& command) {
+    std::optional<SessionEnd> early = command.argv.empty() ? wait_for_signal() : run_command(command);
+    if (injector_) injector_->emit_calls(collector_.symbols(), session_.emitter());
+    if (!early) early = settle();
+    collector_.poll();
+    if (!early) compare_with_netlink();
+    collector_.read_counters(kernel::Stage::final);
+    kmsg_.poll();
+    return early;
+  }
+
+  std::optional<SessionEnd> run_trial(const std::string& fault, Time timeout) {
+    session_.emitter().emit(TrialBegan{});
+    stage_ = kernel::Stage::running;
+    injector_->arm(fault);
+    const auto whole = [](Time time) { return std::chrono::ceil<std::chrono::seconds>(time).count(); };
+    const Time patience = session_.ledger().session().start.hang_after;
+    const std::optional<SessionEnd> early =
+        observe({.argv = session_.command(),
+                 .environment = {fmt::format("RDMASAN_TRIAL_SECONDS={}", whole(timeout)),
+                                 fmt::format("RDMASAN_TRIAL_PATIENCE={}", whole(patience)),
+                                 "RDMASAN_TRIAL_FAULT=" + (fault == no_fault ? "" : fault)},
+                 .output = options_.serves_trials ? STDERR_FILENO : -1});
+    if (!options_.serves_trials && fault != no_fault && !injector_->has_failed_a_call())
+      session_.emitter().emit(Unchecked{"the --fail, because that call was not made that often", true});
+    return early;
+  }
+
+  std::optional<SessionEnd> serve_trials() {
+    std::string fault;
+    for (double timeout = 0; (std::cout << '\n' << std::flush) && std::cin >> fault >> timeout;) {
+      collector_.poll();
+      if (const auto early =
+              run_trial(fault, std::chrono::round<Time>(std::chrono::duration<double>(timeout))))
+        return early;
+      session_.flush_traces();
+    }
+    return std::nullopt;
+  }
+
   // Waits a moment, collects the events that have happened, and returns the signal that arrived, if any.
   std::optional<CaughtSignal> step() {
     session_.wait(collector_.fd(), command_ ? command_->fd() : -1);
@@ -98,8 +141,8 @@ class Watch {
     return std::nullopt;
   }
 
-  std::optional<SessionEnd> run_command() {
-    command_.emplace(Launch{.argv = session_.command()});
+  std::optional<SessionEnd> run_command(const Launch& launch) {
+    command_.emplace(launch);
     bool signalled = false;
     while (!command_->try_wait()) {
       if (session_.timed_out()) return SessionEnd::timed_out;
@@ -147,6 +190,8 @@ class Watch {
   }
 
   const WatchOptions& options_;
+  std::unique_ptr<kernel::Injector>
+      injector_;  // comes before the probes, so that none has to be redone for it
   LiveSession session_;
   kernel::Collector collector_;
   kernel::Kmsg kmsg_;

@@ -9,6 +9,12 @@ struct WatchOptions {
   Time settle = std::chrono::seconds(30);
   kernel::CollectorOptions collector;
   bool detach_in_background = false;
+  // The lab sets these, and makes share/lab/guest/trial.sh the command.
+  std::string fault;  // a value of `lab --fail`
+  Time run_timeout = std::chrono::minutes(2);
+  // The command is run for each line "FAULT SECONDS" of the standard input. A line on the standard output
+  // says that the trace is up to date, and that the next trial may begin.
+  bool serves_trials = false;
 };
 
 // Watches the kernel while the command runs, writes the final report to `outputs`, and returns that report.

@@ -16,19 +16,24 @@ class ProcessTarget : public Target {
   ProcessTarget(std::vector<std::string> command, std::vector<std::string> run_arguments, std::string peer);
 
   std::optional<Trial> run(const std::string& fault, Time timeout) override;
+  std::vector<Finding> judge(const Trial& plain, const Trial& trial) const override;
   std::string reproduction(const std::string& fault) const override;
   // Returns the signal that interrupted a run, or 0.
   int signal() const { return signal_; }
 
  private:
-  void start_peer(std::optional<Subprocess>& peer) const;
+  void start_peer();
+  std::optional<bool> wait_for_program(Subprocess& program, Time timeout);
   bool wait_for_listener(Subprocess& server, const std::set<std::string>& before);
   bool pause(int fd);
 
   std::vector<std::string> command_;
   std::vector<std::string> run_arguments_;
-  std::string peer_;
+  std::string peer_command_;
+  std::optional<Subprocess> peer_;
+  // The plain run finds these two out.
   std::optional<bool> peer_is_server_;
+  std::optional<bool> never_exits_;
   SignalQueue signals_;
   TemporaryFolder folder_;
   UniqueFd nothing_;

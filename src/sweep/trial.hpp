@@ -1,44 +1,39 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "model/report.hpp"
+#include "sweep/sites.hpp"
 
 namespace rdmasan::sweep {
 
-// A place where the program makes a call that could fail.
-struct Site {
-  std::string fault;  // the value of --fail that fails this call
-  Stack stack;
-};
-
-// One run of the program.
+// One run of the workload.
 struct Trial {
   Report report;
-  // A plain run lists all sites. Any other run lists the site that was failed, if the program reached it.
+  // A plain run lists all sites. Any other run lists the site that was failed, if the workload reached it.
   std::vector<Site> sites;
+  std::vector<Stack>
+      known_sites;  // in the kernel's plain run, all sites that the modules have, reached or not
   Time duration{};
   std::vector<std::string> blind_spots;
+  std::string output;  // the last part of what the workload printed
 
   // These three describe the process in which the call failed, whose status a wrapper may hide. `end` is
   // empty if that process was still running.
   std::optional<ProcessEnded> end;
   Stack crash;
   std::uint64_t objects_left = 0;
-  std::string output;  // the last part of what the program printed
+  std::vector<Finding> held;  // what a server that never exits had when the sweep ended it
 };
 
-// Returns whether the process in which the call failed was killed by a signal that only its parent knows. It
-// may have crashed, or the parent may have killed it.
-bool has_unknown_death(const Trial& trial);
+// Returns the findings of `trial` at the sites where it has more than `plain`.
+std::vector<Finding> new_findings(const std::vector<Finding>& plain, const std::vector<Finding>& trial);
 
-// Returns the findings that the run with a failed call has and the plain run has not. The first is the cause
-// of the others. `reproduce` is the command that repeats the run.
-std::vector<Finding> compare(const Trial& plain, const Trial& failed, const Site& site,
-                             const std::string& reproduce);
+// Puts the most serious finding first as the cause of the others, and gives each the call that was failed.
+void attribute(std::vector<Finding>& findings, const Site& site, const std::string& owner,
+               const std::string& reproduce);
 
-// Adds one trial's findings to the sweep's report. All the exits after failures of one call become one note.
+// Returns the sweep's finding that a trial's findings only repeat, or null. That is the same finding after
+// another failure at the same site, or an exit after another failure of the same call.
+Finding* repeated_finding(Report& sweep, const std::vector<Finding>& findings);
+// Adds one trial's findings to the sweep's report. A repeat only adds its fault to the earlier finding.
 void add_trial_findings(Report& sweep, std::vector<Finding> findings);
 
 }  // namespace rdmasan::sweep

@@ -189,7 +189,8 @@ const std::array record_types{
     row<ProcessEnded>(24),         row<CreateFailed>(25),         row<HandleMisused>(26, 1),
     row<Bypassed>(27),             row<QueueCounted>(28, 1),      row<Reinitialised>(29, 1),
     row<MemorySnapshot>(30),       row<AnomalySeen>(31, 2),       row<FallibleCall>(32),
-    row<KernelMessage>(33),        row<TestBegan>(1000),         row<ModuleMemorySnapshot>(1001)};
+    row<KernelMessage>(33),        row<TestBegan>(1000),         row<ModuleMemorySnapshot>(1001),
+    row<TrialBegan>(34)};
 // clang-format on
 static_assert(record_types.size() == std::variant_size_v<EventPayload>, "give the new event a row above");
 

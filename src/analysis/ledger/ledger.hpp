@@ -122,6 +122,7 @@ class Ledger {
   void on(const SessionStarted& event) { session_.start = event; }
   void on(const CommandEnded& event);
   void on(const Settled&) { session_.settled = now_; }
+  void on(const TrialBegan&) { session_ = {.start = session_.start}; }
   void on(const SessionEnded& event) { session_.end = event.how; }
   void on(const NameDefined& event) { names_.define(event); }
   void on(const StackDefined& event) { names_.define(event); }

@@ -26,6 +26,7 @@ class Collector {
   void sample_tasks(Time blocked_for);
   bool has_blocked_threads(Time blocked_for) const;
   void take_snapshot();
+  KernelSymbols& symbols() { return symbols_; }
   void detach_tracepoints() { probes_.detach_tracepoints(); }
 
  private:

@@ -74,4 +74,17 @@ std::optional<CoreFunctions::Function> CoreFunctions::find(std::string_view name
   return found == functions_.rend() ? std::nullopt : std::optional(found->second);
 }
 
+int CoreFunctions::argument_of_type(std::string_view function, std::string_view type) const {
+  const std::optional<Function> found = find(function);
+  if (!found) return -1;
+  const btf* parsed =
+      std::ranges::find(types_, found->btf_fd, [](const Types& t) { return t.fd.get(); })->parsed.get();
+  const btf_type* prototype = btf__type_by_id(parsed, btf__type_by_id(parsed, found->type_id)->type);
+  for (int i = 0; i < btf_vlen(prototype); ++i) {
+    if (btf__name_by_offset(parsed, btf__type_by_id(parsed, btf_params(prototype)[i].type)->name_off) == type)
+      return i;
+  }
+  return -1;
+}
+
 }  // namespace rdmasan::kernel

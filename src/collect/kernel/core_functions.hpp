@@ -23,6 +23,8 @@ class CoreFunctions {
   CoreFunctions();
 
   std::optional<Function> find(std::string_view name) const;
+  // Returns the index of the function's first argument of that type, or -1.
+  int argument_of_type(std::string_view function, std::string_view type) const;
   // Returns the names of the RDMA core's functions, and of the types of object that restrack knows.
   std::vector<std::string_view> rdma_names() const;
 

@@ -301,9 +301,12 @@ std::int64_t Probes::unrescued_calls() const {
   return static_cast<std::int64_t>(skipped_calls(Skip::loses_event) - rescued);
 }
 
+// A task can be preempted between a skip and its spare, and on a busy machine it may wait long for the CPU.
 std::uint64_t Probes::lost_calls() {
+  constexpr int attempts_in_two_seconds = 200;
   std::int64_t lost = unrescued_calls() - unrescued_at_start_;
-  for (int attempt = 0; attempt < 10 && lost > lost_calls_ && skeleton_->rodata->has_spares; ++attempt) {
+  for (int attempt = 0;
+       attempt < attempts_in_two_seconds && lost > lost_calls_ && skeleton_->rodata->has_spares; ++attempt) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
     lost = std::min(lost, unrescued_calls() - unrescued_at_start_);
   }

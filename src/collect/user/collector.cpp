@@ -40,6 +40,7 @@ Collector::Collector(const CollectorOptions& options, Clock::time_point origin, 
   shim::Shared& shared = ring_.shared();
   shared.all_checks = options.all_checks;
   shared.lists_sites = options.lists_sites;
+  shared.sweep = options.sweep_with_peer;
   shared.aborts_on_error = options.aborts_on_error;
   if (options.faults.size() > shared.faults.size()) {
     throw Failure("there are too many --fail options", fmt::format("give at most {}", shared.faults.size()),

@@ -10,6 +10,7 @@ namespace rdmasan::lab {
 struct Edit {
   fs::path file;           // within the kernel's source
   std::string expression;  // for `sed -E`
+  bool operator==(const Edit&) const = default;
 };
 
 // A folder with a bug.txt, and the source of any module of our own that the bug needs.

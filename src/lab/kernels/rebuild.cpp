@@ -88,8 +88,9 @@ std::vector<fs::path> rebuild_modules(const Bug& bug, bool control, const Kernel
     fs::copy(bug.folder, source, fs::copy_options::recursive);
     for (const Edit& edit : bug.edits(control)) apply_edit(edit, source);
     for (const fs::path module : bug.modules) {
-      say(fmt::format("building {} {} {}", module.filename().string(),
-                      control ? "as the control of" : "with the bug", bug.name));
+      const std::string variant =
+          fmt::format(" {} {}", control ? "as the control of" : "with the bug", bug.name);
+      say("building " + module.filename().string() + (bug.edits(false) == bug.edits(true) ? "" : variant));
       make_module(module, source, kit);
       fs::copy_file(source / module, draft / module.filename());
     }

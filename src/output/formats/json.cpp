@@ -103,7 +103,7 @@ Json json_document(const Report& report) {
   }
   const auto& job = report.job;
   const auto& end = report.command_end;
-  return {
+  Json document{
       {"schema", schema_version},
       {"version", version},
       {"kernel", or_null(report.kernel)},
@@ -126,6 +126,13 @@ Json json_document(const Report& report) {
       {"suppressions", std::move(suppressions)},
       {"job", job ? Json{{"ranks", job->size}, {"missing_ranks", job->missing}, {"killed_ranks", job->killed}}
                   : Json()}};
+  for (const SweptModule& module : report.swept) {
+    document["swept"].push_back({{"module", module.name},
+                                 {"sites", module.sites},
+                                 {"tried", module.tried},
+                                 {"untried", module.untried}});
+  }
+  return document;
 }
 
 std::string dump(const Json& document, int indent) {

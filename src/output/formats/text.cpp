@@ -175,6 +175,9 @@ std::vector<std::string> caveats(const Report& report) {
         fmt::format("no lines for {}: build with -g, install the debug package, or set DEBUGINFOD_URLS",
                     listed(modules)));
   }
+  for (const SweptModule& module : report.swept)
+    lines.push_back(
+        fmt::format("tried {} of {} in {}", module.tried, counted(module.sites, "call site"), module.name));
   const auto& reasons = report.incomplete_reasons;
   for (const std::string& what : report.observed.unchecked) {
     if (std::ranges::none_of(reasons, [&](const std::string& r) { return r.ends_with(what); }))

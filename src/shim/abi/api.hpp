@@ -135,9 +135,11 @@
   SLOT(ibv_create_counters,        create_counters,        create,  context,       counters,      null)          \
   SLOT(ibv_destroy_counters,       destroy_counters,       destroy, counters,      unknown,       never)
 
-// These calls have hand-written hooks, and need a row only so that a stack can name them.
+// These calls have hand-written hooks, and need a row only so that a stack can name them. The last three are no
+// calls, but mishaps that `--fail` can bring about.
 #define RDMASAN_NAMED(NAMED) NAMED(ibv_wr_complete, error_number) NAMED(ibv_wr_start, never) NAMED(ibv_wr_set_sge, never) \
-  NAMED(ibv_start_poll, never) NAMED(free, never) NAMED(munmap, never) NAMED(crash, never)
+  NAMED(ibv_start_poll, never) NAMED(free, never) NAMED(munmap, never) NAMED(crash, never) \
+  NAMED(wc_error, error_number) NAMED(cm_rejected, error_number) NAMED(peer_death, error_number)
 // clang-format on
 
 namespace rdmasan::shim {
@@ -170,11 +172,11 @@ struct ApiRow {
 
   constexpr std::string_view library() const {
     const std::string_view text = name;
-    return text.starts_with("rdma_")     ? "librdmacm.so.1"
-           : text.starts_with("mlx5dv_") ? "libmlx5.so.1"
-           : text.starts_with("efadv_")  ? "libefa.so.1"
-           : text.starts_with("ibv_")    ? "libibverbs.so.1"
-                                         : "libc.so.6";
+    return text.starts_with("rdma_") || text == "cm_rejected"                       ? "librdmacm.so.1"
+           : text.starts_with("mlx5dv_")                                            ? "libmlx5.so.1"
+           : text.starts_with("efadv_")                                             ? "libefa.so.1"
+           : text.starts_with("ibv_") || text == "wc_error" || text == "peer_death" ? "libibverbs.so.1"
+                                                                                    : "libc.so.6";
   }
 };
 

@@ -18,6 +18,7 @@ namespace rdmasan::shim {
 
 inline constexpr const char* session_variable = "RDMASAN_SESSION";  // the path of the shared memory
 inline constexpr int wake_signal = SIGURG;  // ignored by default, in case the pid is reused
+inline constexpr int peer_death_signal = SIGUSR1;
 inline constexpr std::size_t ring_size = 16 << 20;
 inline constexpr std::size_t max_frames = 48;
 inline constexpr std::size_t max_record_size = 8192;
@@ -32,6 +33,7 @@ struct Fault {
 struct Shared {
   std::uint32_t layout_size = sizeof(Shared);
   pid_t reader = 0;
+  pid_t sweep = 0;  // the sweep that started the peer, and kills it on `peer_death_signal`
   bool all_checks = true;
   bool lists_sites = false;
   bool aborts_on_error = false;

@@ -1,6 +1,8 @@
 #include "shim/datapath/anomalies.hpp"
 #include "shim/datapath/data_hooks.hpp"
 #include "shim/objects/contexts.hpp"
+#include "shim/objects/mishaps.hpp"
+#include "shim/runtime/faults.hpp"
 
 namespace rdmasan::shim {
 namespace {
@@ -89,6 +91,14 @@ void account(Cq& cq, Queue& queue, const Completion& completion, Api api) {
   }
 }
 
+[[gnu::noinline]] void spoil(const Cq& cq, ibv_wc* completions, int count, const void* caller) {
+  for (int i = 0; i < count; ++i) {
+    const Queue* queue = queues_by_number.find(key_in(cq.device, completions[i].qp_num));
+    if (queue != nullptr && !queue->is_destroyed.load(relaxed))
+      inject_mishaps(completions[i], as<ibv_qp>(queue->handle->key.load(relaxed)), caller);
+  }
+}
+
 [[gnu::noinline]] Cq* diagnose_cq(ibv_cq* plain) {
   Cq* cq = detail_of<Cq>(check_handle(word(plain), Resource::cq, Api::ibv_poll_cq_));
   emit_if_cq_lives_on(cq);
@@ -141,6 +151,9 @@ int poll_cq(ibv_cq* plain, int max_count, ibv_wc* completions) {
     if (!account_fast(*cq, completions[i])) [[unlikely]]
       account_slowly(*cq, completions[i]);
   }
+  // This comes after the accounts, so that the injected error is not blamed on the program.
+  if (injects_faults) [[unlikely]]
+    spoil(*cq, completions, count, __builtin_return_address(0));
   return count;
 }
 

@@ -1,6 +1,7 @@
 #include "shim/datapath/data_hooks.hpp"
 #include "shim/objects/contexts.hpp"
 #include "shim/objects/lifecycle.hpp"
+#include "shim/objects/mishaps.hpp"
 #include "shim/runtime/faults.hpp"
 #include "shim/runtime/originals.hpp"
 
@@ -79,6 +80,9 @@ Word intercept(Api api, const Arguments& arguments, const void* caller) {
   nesting.depth = depth + 1;
   const Word result = act(call);
   nesting.depth = depth;
+  if (injects_faults && call.outer == nullptr && api == Api::rdma_get_cm_event_ &&
+      static_cast<int>(result) == 0)
+    inject_mishaps(**as<rdma_cm_event*>(arguments[1]), caller);
   return result;
 }
 

@@ -1,4 +1,4 @@
-#include "sweep/trial.hpp"
+#include "sweep/process_trial.hpp"
 
 #include <gmock/gmock.h>
 

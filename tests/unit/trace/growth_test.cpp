@@ -48,7 +48,7 @@ TEST(WireNumbers, EventTypesNeverChange) {
                    Released, DestroyRefused, CallEntered, CallReturned, WorkersSampled, NetlinkSnapshot, Lost,
                    Unchecked, SettlingBegan, ProcessStarted, ProcessEnded, CreateFailed, HandleMisused,
                    Bypassed, QueueCounted, Reinitialised, MemorySnapshot, AnomalySeen, FallibleCall,
-                   KernelMessage>();
+                   KernelMessage, TrialBegan>();
   for (int i = 0; i < std::ssize(numbers); ++i) EXPECT_EQ(numbers[i], i);
   EXPECT_TRUE(encoded({{.what = TestBegan{}}}).starts_with(varints({1000})));
 }

@@ -1,4 +1,4 @@
-// A sweep makes these findings by comparing whole runs, in sweep/trial.cpp.
+// A sweep makes these findings by comparing whole runs, in src/sweep.
 #include "model/rules.hpp"
 
 namespace rdmasan {

@@ -1,0 +1,108 @@
+#include "sweep/kernel_trial.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+#include "model/kernel_fault.hpp"
+#include "model/rules.hpp"
+
+namespace rdmasan::sweep {
+namespace {
+
+void subtract(std::vector<Finding>& findings, const std::vector<Finding>& earlier) {
+  std::multimap<std::string, const Finding*> by_site;
+  for (const Finding& finding : earlier) by_site.emplace(site_key(finding), &finding);
+  for (Finding& finding : findings) {
+    const auto same = by_site.extract(site_key(finding));
+    if (!same) continue;
+    finding.count -= std::min(finding.count, same.mapped()->count);
+    if (finding.bytes) *finding.bytes -= std::min(*finding.bytes, same.mapped()->bytes.value_or(0));
+  }
+  std::erase_if(findings, [](const Finding& finding) { return finding.count == 0; });
+}
+
+// The innermost function that was running both when the resource was made and when the call failed is the one
+// that knew of both.
+std::string release_hint(const Finding& leak, const Stack& failed) {
+  const std::string release = leak.resource == Resource::memory
+                                  ? "free it"
+                                  : fmt::format("call {}", info(leak.resource).kernel_release);
+  for (const Frame& frame : leak.stacks.front().stack) {
+    const auto is_same = [&](const Frame& other) {
+      return plain_function(other.function) == plain_function(frame.function);
+    };
+    if (frame.module == leak.owner && !is_header_frame(frame) &&
+        std::any_of(failed.begin() + 1, failed.end(), is_same)) {
+      return fmt::format("the path in {} that handles the failure of {} should {}",
+                         plain_function(frame.function), failed.front().function, release);
+    }
+  }
+  const Frame& handler = failed[owner_frame(failed, leak.owner).value_or(1)];
+  return fmt::format("the teardown that follows the failure in {} should {}",
+                     plain_function(handler.function), release);
+}
+
+}  // namespace
+
+void KernelReplay::accept(const Event& event) {
+  if (std::holds_alternative<TrialBegan>(event.what)) {
+    earlier_findings_ = analysis_.report().findings;
+    earlier_blind_spots_ = analysis_.coverage().blind_spots(analysis_.ledger());
+    current_ = {};
+    began_ = event.time;
+  }
+  analysis_.accept(event);
+  if (std::holds_alternative<CommandEnded>(event.what)) current_.trial.duration = event.time - began_;
+  const auto* call = std::get_if<FallibleCall>(&event.what);
+  if (call == nullptr) return;
+  const Stack& stack = analysis_.ledger().stack(call->stack);
+  if (stack.size() < 2) return;
+  current_.trial.known_sites.push_back(stack);
+  const KernelFault fault{stack.front().function, std::string(plain_function(caller_of(stack).function)),
+                          call->ordinal};
+  if (call->ordinal > 0) current_.counted.push_back({fault.text(), stack});
+  if (call->was_failed) current_.trial.sites.push_back({fault.text(), stack});
+}
+
+KernelTrial KernelReplay::last_trial() const {
+  KernelTrial last = current_;
+  Trial& trial = last.trial;
+  trial.report = analysis_.report();
+  subtract(trial.report.findings, earlier_findings_);
+  trial.blind_spots = analysis_.coverage().blind_spots(analysis_.ledger());
+  std::erase_if(trial.blind_spots,
+                [&](auto& spot) { return std::ranges::count(earlier_blind_spots_, spot) > 0; });
+  trial.report.incomplete_reasons = trial.blind_spots;
+  return last;
+}
+
+std::vector<Finding> compare_in_kernel(const Trial& plain, const Trial& failed,
+                                       const std::string& reproduce) {
+  const Site& site = failed.sites.front();
+  const std::string owner = caller_of(site.stack).module;
+  std::vector<Finding> findings = new_findings(plain.report.findings, failed.report.findings);
+  for (Finding& finding : findings) {
+    if ((finding.rule == &leak_rule || finding.rule == &module_memory_leak_rule) && !finding.stacks.empty())
+      finding.hint = release_hint(finding, site.stack);
+  }
+  const bool is_explained =
+      std::ranges::any_of(findings, [](auto& f) { return f.severity == Severity::error; });
+  if (!is_explained && failed.report.command_end.value_or(CommandEnded{1}).code != 0) {
+    Finding& hang = findings.emplace_back(Finding{
+        .rule = &hang_rule,
+        .severity = Severity::warning,
+        .owner = owner,
+        .message = failed.report.command_end ? "the RDMA modules could not be unloaded after the failure"
+                                             : "the guest hung after the failure",
+        .hint = "look for a wait that the error path does not end, or a reference that it does not drop"});
+    const std::vector<std::string_view> lines = split(trim(failed.output), '\n');
+    if (!lines.empty()) hang.explanation.push_back(fmt::format("its last line was: {}", lines.back()));
+  }
+  attribute(findings, site, owner, reproduce);
+  return findings;
+}
+
+}  // namespace rdmasan::sweep

@@ -31,6 +31,12 @@ const Stack& injected_stack(const Finding& finding) {
   return std::ranges::find(finding.stacks, "injected", &LabelledStack::role)->stack;
 }
 
+Frame owners_frame(const Finding& finding) {
+  const Stack& stack = finding.stacks.front().stack;
+  const auto frame = owner_frame(stack, finding.owner);
+  return frame ? stack[*frame] : Frame{};
+}
+
 bool is_exit(const Finding& finding) { return finding.rule == &error_exit_rule && !finding.caused_by; }
 
 }  // namespace
@@ -75,13 +81,10 @@ Finding* repeated_finding(Report& sweep, const std::vector<Finding>& findings) {
              injected_stack(earlier).front().function == injected_stack(lead).front().function;
     }
     // Only a kernel sweep fails one site twice. In a program, each stack is a site of its own.
-    const auto is_same_place = [](const Stack& a, const Stack& b) {
-      return std::ranges::equal(site_of(a, 1), site_of(b, 1));
-    };
     return KernelFault::is_one(std::get<std::string>(*find_detail(lead, "fail"))) &&
            earlier.rule == lead.rule && earlier.resource == lead.resource &&
-           is_same_place(injected_stack(earlier), injected_stack(lead)) &&
-           is_same_place(earlier.stacks.front().stack, lead.stacks.front().stack);
+           owners_frame(earlier) == owners_frame(lead) &&
+           caller_of(injected_stack(earlier)) == caller_of(injected_stack(lead));
   };
   const auto same = std::ranges::find_if(sweep.findings, is_repeated);
   return same == sweep.findings.end() ? nullptr : &*same;

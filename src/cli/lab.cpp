@@ -11,8 +11,9 @@ namespace rdmasan::cli {
 namespace {
 
 // `wanted` is null unless the exit code is for `git bisect run`.
-int run_and_judge(const lab::Request& request, const std::string& trace, const ReportOptions& options,
+int run_and_judge(lab::Request request, const std::string& trace, const ReportOptions& options,
                   const Suppression* wanted) {
+  lab::add_fault_of_bug(request);
   const bool is_scenario = request.is_watched();
   if (!is_scenario && (!trace.empty() || !request.watch_arguments.empty())) {
     throw Failure("--trace and the options of `watch` apply only to a scenario",

@@ -43,6 +43,8 @@ struct Request {
   bool is_watched() const { return is_trial() || (command.empty() && !(scenario.empty() && bug.empty())); }
 };
 
+// Gives the request the --fail of its bug, if it runs that bug's own workload.
+void add_fault_of_bug(Request& request);
 // Returns the arguments of `rdmasan lab` that make this request, apart from its timeout and console log.
 std::vector<std::string> arguments_for(const Request& request);
 

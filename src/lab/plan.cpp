@@ -20,7 +20,7 @@ constexpr const char* guest_traces_folder = "/run/rdmasan/traces";  // share/lab
 // Poison turns a use after free into a crash or a report. NVMe would wait a minute for each send that is
 // dropped.
 constexpr const char* trial_command_line =
-    "slub_debug=FZP nvme_core.admin_timeout=10 nvme_core.io_timeout=10 ";
+    "slub_debug=FZP,kmalloc-* nvme_core.admin_timeout=10 nvme_core.io_timeout=10 ";
 
 [[noreturn]] void refuse(const std::string& cause, const std::string& remedy) {
   throw Failure(cause, remedy, exit_code::usage);
@@ -88,6 +88,11 @@ std::vector<std::string> guest_command(const Request& request, const std::option
 }
 
 }  // namespace
+
+void add_fault_of_bug(Request& request) {
+  if (!request.bug.empty() && !request.is_trial() && request.scenario.empty() && request.command.empty())
+    request.fault = find_bug(request.bug).fault;
+}
 
 std::vector<std::string> arguments_for(const Request& request) {
   const Request usual;

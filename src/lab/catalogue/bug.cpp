@@ -48,7 +48,7 @@ std::vector<Edit> Bug::edits(bool control) const {
 
 Bug parse_bug(std::string_view text, const fs::path& folder) {
   const Fields fields(text, folder / description,
-                      {"summary", "upstream-fix", "kernel", "scenario", "source", "module", "edit",
+                      {"summary", "upstream-fix", "kernel", "scenario", "fail", "source", "module", "edit",
                        "shared-edit", "control-edit"});
   Bug bug{.name = folder.filename(),
           .folder = folder,
@@ -56,6 +56,7 @@ Bug parse_bug(std::string_view text, const fs::path& folder) {
           .upstream_fix = fields.optional("upstream-fix"),
           .series = fields.required("kernel"),
           .scenario = fields.required("scenario"),
+          .fault = fields.optional("fail"),
           .sources = paths_of(fields, "source"),
           .modules = paths_of(fields, "module"),
           .shared_edits = edits_of(fields, "shared-edit"),

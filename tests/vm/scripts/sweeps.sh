@@ -14,5 +14,7 @@ if [[ $2 == own ]]; then
   record lifecycle judged run --checks lifecycle -- "$programs/sge_out_of_range"
 else
   record rping swept --run-timeout 8 --peer "rping -s -C 1" -- rping -c -C 1 -a 192.0.2.1
+  record qperf swept --peer "qperf 192.0.2.1 -cm1 -n 2 -to 2 rc_lat" -- qperf
+  record rping_server swept --peer "rping -c -C 1 -a 192.0.2.1" -- rping -s -P
   record pingpong swept --run-timeout 8 --peer "ibv_rc_pingpong -g 1 -n 2 -r 4 192.0.2.1" -- ibv_rc_pingpong -g 1 -n 2 -r 4
 fi

@@ -47,6 +47,12 @@ struct site {
   char stack[STACK_SIZE];
 };
 
+// This is the kernel's struct module_use, which newer kernels keep to themselves.
+struct import {
+  struct list_head source_list, target_list;
+  struct module *source, *target;
+};
+
 static DEFINE_RAW_SPINLOCK(lock);
 static struct hook hooks[MAX_HOOKS];
 static struct module* users[MAX_USERS];
@@ -212,7 +218,7 @@ static void replace_user(struct module* old, struct module* new) {
 
 static bool imports_from_core(const struct module* module) {
   static const char* const core[] = {"ib_core", "rdma_cm", "ib_cm", "iw_cm"};
-  const struct module_use* use;
+  const struct import* use;
   list_for_each_entry(use, &module->target_list, target_list) {
     if (match_string(core, ARRAY_SIZE(core), use->target->name) >= 0) return true;
   }
@@ -274,7 +280,7 @@ static const struct proc_ops operations = {
 
 // There is no exit function, because the guest is thrown away.
 static int __init load(void) {
-  const struct module_use *core, *use;
+  const struct import *core, *use;
   if (strcmp(utsname()->nodename, "rdmasan-lab") || !boot_cpu_has(X86_FEATURE_HYPERVISOR)) {
     pr_err(
         "rdmasan_fault: this module breaks RDMA on purpose, so it loads only in a guest of `rdmasan lab`\n");

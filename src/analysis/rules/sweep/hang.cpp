@@ -9,7 +9,7 @@ const RuleEntry hang_rule{
     .summary = "The program did not end on an error path",
     .fires =
         "With one call failed, the program runs for longer than --run-timeout. It may only be waiting for "
-        "its peer.",
+        "its peer. In a kernel sweep, the modules cannot be unloaded afterwards, or the guest hangs.",
     .spares = "A hang that `unacked-event` or `stuck-teardown` explains.",
     .elsewhere = "sweep",
 };

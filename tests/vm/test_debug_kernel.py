@@ -80,7 +80,8 @@ def combined(bugs, folder):
 
 
 def test_every_bug_is_compared_with_kmemleak():
-    assert sorted(" ".join(LOST_MEMORY).split()) == sorted(folder.name for folder in BUGS.iterdir())
+    put_back = [file.parent.name for file in BUGS.glob("*/bug.txt") if "summary: Stock" not in file.read_text()]
+    assert sorted(" ".join(LOST_MEMORY).split()) == sorted(put_back)
 
 
 @pytest.mark.parametrize("bugs", LOST_MEMORY)

@@ -24,6 +24,7 @@ DIAGNOSES = {
     "rxe-no-completion": (23, ["error stuck-teardown qp nvme_rdma", "error stuck-teardown qp nvmet_rdma"]),
     "srp-drain": (0, ["warning undrained-qp qp ib_srp"]),
     "iser-drain": (0, ["warning undrained-qp qp ib_iser"]),
+    "svcrdma-backchannel": (23, ["error module-memory-leak memory rpcrdma"]),
     # These two leave nothing behind on Soft-RoCE.
     "isert-removal": (0, []),
     "nvmet-rsp-leak": (0, []),

@@ -10,8 +10,6 @@ namespace rdmasan {
 
 // The value of `lab --fail` that fails no call, and lists the call sites.
 inline constexpr std::string_view no_fault = "none";
-// A trial's command exits with this if the guest cannot be brought back to how it began.
-inline constexpr int not_cleaned_up = 99;
 
 // One call that a kernel module makes, written CALL@CALLER:N. With no address in it, it survives a rebuild.
 struct KernelFault {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/failure.hpp"
+#include "base/text.hpp"
 #include "collect/kernel/requirements.hpp"
 #include "collect/kernel/tasks.hpp"
 
@@ -74,8 +75,12 @@ void Collector::poll() {
 }
 
 void Collector::read_counters(Stage stage) {
-  note_losses(skipped_, probes_.lost_calls(),
-              "the kernel skipped a probe that was interrupted on the same CPU; run it again");
+  const std::uint64_t lost = probes_.lost_calls();
+  note_losses(
+      skipped_, lost,
+      fmt::format(
+          "the kernel skipped a probe that was interrupted on the same CPU, among those on {}; run it again",
+          lost > skipped_.count ? listed(probes_.skipped_functions()) : ""));
   if (!probes_.has_all_checks()) return;
   note_losses(overflowed_, probes_.counters().full_maps,
               "there were too many QPs or rw contexts to follow; use --checks lifecycle");

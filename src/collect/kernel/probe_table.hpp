@@ -53,7 +53,7 @@ enum class Need {
 // What it means when the kernel skips a call of the program, because it was running on that CPU already.
 enum class Skip {
   loses_event,
-  loses_busy_event,  // the same, for a function that is called for each MR or each I/O
+  loses_busy_event,  // the same, for a function that is called for each connection, MR or I/O
   loses_free,        // a block of memory may then look leaked
   loses_count,       // the counts of work requests or rw contexts may then be wrong
   harmless,          // it only hides something

@@ -313,21 +313,35 @@ std::uint64_t Probes::lost_calls() {
   return lost_calls_ = std::max(lost_calls_, lost);
 }
 
+std::vector<std::string> Probes::skipped_functions() const {
+  const bool has_spares = skeleton_->rodata->has_spares != 0;
+  std::set<std::string> functions;
+  for (const PlannedProgram& planned : plan_.programs) {
+    const bool is_last_chance =
+        has_spares ? planned.name.starts_with("spare_fe") : planned.skip == Skip::loses_event;
+    if (is_last_chance && skips_of(planned) > 0) functions.insert(planned.target);
+  }
+  return {functions.begin(), functions.end()};
+}
+
 std::uint64_t Probes::last_counted_skip_ns() {
   const std::uint64_t skipped = skipped_calls(Skip::loses_count);
   if (std::exchange(skipped_kprobes_, skipped) != skipped) last_counted_skip_ns_ = now_ns();
   return last_counted_skip_ns_;
 }
 
+std::uint64_t Probes::skips_of(const PlannedProgram& planned) const {
+  bpf_prog_info info{};
+  __u32 size = sizeof info;
+  return bpf_obj_get_info_by_fd(bpf_program__fd(program_of(planned)), &info, &size) == 0
+             ? info.recursion_misses
+             : 0;
+}
+
 std::uint64_t Probes::skipped_calls(Skip meaning) const {
   std::uint64_t skipped = 0;
-  for (const PlannedProgram& planned : plan_.programs) {
-    bpf_prog_info info{};
-    __u32 size = sizeof info;
-    if (planned.skip == meaning &&
-        bpf_obj_get_info_by_fd(bpf_program__fd(program_of(planned)), &info, &size) == 0)
-      skipped += info.recursion_misses;
-  }
+  for (const PlannedProgram& planned : plan_.programs)
+    skipped += planned.skip == meaning ? skips_of(planned) : 0;
   return skipped;
 }
 

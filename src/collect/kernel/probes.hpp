@@ -55,6 +55,8 @@ class Probes {
   std::int64_t unrescued_frees() const;
   // Returns how many calls were lost, because both a program and its spare were skipped.
   std::uint64_t lost_calls();
+  // Returns the functions whose calls may be among those.
+  std::vector<std::string> skipped_functions() const;
   // Returns when a kprobe may last have been skipped, going by the counts that the kernel keeps since
   // Linux 6.7.
   std::uint64_t last_counted_skip_ns();
@@ -69,6 +71,7 @@ class Probes {
   void attach();
   std::vector<Link> attach_to_op(std::size_t op, const std::string& module, const std::string& function);
   // How many calls the kernel has skipped of the programs for which a skip has this meaning.
+  std::uint64_t skips_of(const PlannedProgram& planned) const;
   std::uint64_t skipped_calls(Skip meaning) const;
   std::int64_t unrescued_calls() const;
   int deliver(const record& next);

@@ -40,7 +40,7 @@ std::vector<std::string> outcome(std::optional<ProcessEnded> end, std::vector<Fi
                                  std::string output = "") {
   return summary(
       {.findings =
-           story_of({.report = {.findings = std::move(findings)}, .end = end, .output = std::move(output)})});
+           story_of({.report = {.findings = std::move(findings)}, .output = std::move(output), .end = end})});
 }
 
 const ProcessEnded success{}, failure{.code = 1};

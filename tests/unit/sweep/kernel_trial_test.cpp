@@ -1,0 +1,56 @@
+#include "sweep/kernel_trial.hpp"
+
+#include <gmock/gmock.h>
+
+#include "model/emitter.hpp"
+#include "model/rules.hpp"
+
+namespace rdmasan::sweep {
+namespace {
+
+const Stack failed_in_connect{{"rdma_accept"}, {"accept_one.cold", "ulp"}, {"on_request", "ulp"}};
+
+// Emits a trial in which `lost` blocks of the module have been lost in all, counting the earlier trials'.
+void emit_kernel_trial(Emitter& out, std::uint64_t lost, int status = 0) {
+  out.emit(TrialBegan{});
+  out.emit(CommandEnded{status});
+  out.emit(FallibleCall{out.stack(failed_in_connect), 2, true});
+  const ModuleBlocks blocks{.module = out.name("ulp"),
+                            .stack = out.stack({{"new_queue", "ulp"}, {"on_request", "ulp"}}),
+                            .blocks = lost,
+                            .bytes = lost * 64,
+                            .outlived_module = true};
+  out.emit(ModuleMemorySnapshot{lost > 0 ? std::vector{blocks} : std::vector<ModuleBlocks>(),
+                                std::chrono::minutes(1), true});
+  out.emit(Settled{});
+}
+
+TEST(KernelTrial, IsJudgedLessWhatEarlierTrialsAndThePlainRunLeft) {
+  KernelReplay replay;
+  Emitter out(replay);
+  emit_kernel_trial(out, 1);
+  const Trial plain = replay.last_trial().trial;
+  emit_kernel_trial(out, 2);
+  EXPECT_THAT(compare_in_kernel(plain, replay.last_trial().trial, "again"), testing::IsEmpty());
+
+  emit_kernel_trial(out, 5);
+  const std::vector<Finding> findings = compare_in_kernel(plain, replay.last_trial().trial, "again");
+  ASSERT_EQ(findings.size(), 1);
+  EXPECT_EQ(findings[0].count, 3);
+  EXPECT_EQ(*find_detail(findings[0], "fail"), Detail("rdma_accept@accept_one:2"));
+  EXPECT_EQ(findings[0].hint,
+            "the path in on_request that handles the failure of rdma_accept should free it");
+}
+
+TEST(KernelTrial, IsAHangOnlyIfTheGuestCannotBeCleanedUp) {
+  KernelReplay replay;
+  Emitter out(replay);
+  emit_kernel_trial(out, 0);
+  EXPECT_THAT(compare_in_kernel({}, replay.last_trial().trial, "again"), testing::IsEmpty());
+  emit_kernel_trial(out, 0, 99);
+  EXPECT_THAT(compare_in_kernel({}, replay.last_trial().trial, "again"),
+              testing::ElementsAre(testing::Field(&Finding::rule, &hang_rule)));
+}
+
+}  // namespace
+}  // namespace rdmasan::sweep

@@ -9,7 +9,7 @@ namespace rdmasan::sweep {
 
 Journal::Journal(const fs::path& path, const std::string& workload) : path_(path) {
   if (path.empty()) return;
-  const std::string heading = "# These trials found nothing in a sweep of: " + printable(workload);
+  const std::string heading = "# These trials found nothing in a sweep of: " + printable(trim(workload));
   if (fs::exists(path) && !fs::is_regular_file(path))
     throw Failure(path.string() + " is not a regular file", "give --resume a new file", exit_code::usage);
   file_ = UniqueFd(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));

@@ -120,6 +120,7 @@ std::optional<Trial> ProcessTarget::run(const std::string& fault, Time timeout) 
     if (!*peer_is_server_) peer_.reset();
   }
 
+  const bool may_be_stopped = peer_is_server_ == false && never_exits_ != false;
   const fs::path trace = folder_.path() / "trace";
   const UniqueFd output(
       ::open((folder_.path() / "output").c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
@@ -130,7 +131,7 @@ std::optional<Trial> ProcessTarget::run(const std::string& fault, Time timeout) 
       "--trace",
       trace,
       "--timeout",
-      fmt::format("{}", seconds(never_exits_ == true ? timeout + 2 * time_to_exit : timeout)),
+      fmt::format("{}", seconds(may_be_stopped ? timeout + 2 * time_to_exit : timeout)),
       fault.empty() ? "--list-sites" : "--fail=" + fault};
   if (!peer_command_.empty()) argv.push_back(fmt::format("--sweep-with-peer={}", ::getpid()));
   argv.insert(argv.end(), run_arguments_.begin(), run_arguments_.end());

@@ -54,10 +54,21 @@ def test_plain_run_must_work():
 @pytest.mark.full
 def test_debians_client_and_server_with_their_peers(tmp_path):
     real = Cases(tmp_path, "sweeps.sh", arguments=[PROGRAMS, "real"])
-    # docs/programs.md says why these hang.
-    assert failed_calls(real["rping"], "hang") == ["rdma_connect:1", "ibv_req_notify_cq:2"], real["rping"].text
+    # docs/programs.md says why these hang. Whether the peer's death does so depends on when it comes.
+    hangs = failed_calls(real["rping"], "hang")
+    assert [call for call in hangs if call != "peer_death:1"] == ["rdma_connect:1", "ibv_req_notify_cq:2"]
     # rping destroys its event channel without stopping the thread that reads it, and sometimes loses that race.
     races = failed_calls(real["rping"], "use-after-destroy")
-    assert len(failed_calls(real["rping"], "error-exit") + races) == 17 and real["rping"].status == (23 if races else 0)
-    real["pingpong"].assert_clean()
-    assert len(failed_calls(real["pingpong"], "error-exit")) == 12
+    exits = [call for call in failed_calls(real["rping"], "error-exit") + races if call != "peer_death:1"]
+    assert len(exits) == 19 and {"cm_rejected:1", "wc_error:1"} < set(exits), real["rping"].text
+    assert real["rping"].status == (23 if races else 0)
+    assert real["pingpong"].status == 0 and real["pingpong"].report["complete"], real["pingpong"].text
+    assert len([call for call in failed_calls(real["pingpong"], "error-exit") if call.startswith("ibv_")]) == 12
+    assert "wc_error:1" in failed_calls(real["pingpong"], "error-exit")
+
+
+@pytest.mark.full
+def test_debians_servers_that_never_exit(tmp_path):
+    servers = Cases(tmp_path, "sweeps.sh", arguments=[PROGRAMS, "servers"])
+    servers["qperf"].assert_clean()
+    assert failed_calls(servers["qperf"], "error-exit") == ["ibv_alloc_pd:1", "rdma_accept:1", "wc_error:1"]

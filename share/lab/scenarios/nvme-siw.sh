@@ -9,7 +9,8 @@ source "$RDMASAN_LAB/lib/nvme.sh"
 
 siw_add
 nvme_target_start
-nvme_connect
+# Under KASAN, a target can take longer to set up a full-sized queue than siw waits for its reply.
+nvme_connect nr_io_queues=1,queue_size=16
 nvme_io
 nvme_reset
 nvme_io

@@ -32,7 +32,7 @@ def test_correct_twin_is_clean():
         f"{call}@open_queue:{ordinal}" for call in ["kmalloc", "ib_alloc_pd", "ib_alloc_cq"] for ordinal in [1, 2]]
     # That call is compiled to a jump, so it returns to the kernel and not to the module.
     assert result.report["swept"] == [
-        {"module": "unwinding", "sites": 4, "tried": 3, "untried": ["ib_register_client@init_module"]}]
+        {"module": "unwinding", "sites": 4, "tried": 3, "untried": ["ib_register_client@load"]}]
 
 
 @full

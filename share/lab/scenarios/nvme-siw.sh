@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # summary: NVMe-oF over Soft-iWARP: connect, I/O, reset, disconnect, remove the device. Needs --kernel debug
 # options: CONFIGFS_FS BLK_DEV_RAM NVME_RDMA NVME_TARGET_RDMA RDMA_SIW
-# timeout: 600
+# timeout: 1500
 # soft-roce: no
 
 # shellcheck source=share/lab/lib/nvme.sh

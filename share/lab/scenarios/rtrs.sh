@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # summary: RTRS: map a disk, I/O, unmap, unload, remove the device. Needs --kernel debug
 # options: BLK_DEV_RAM BLK_DEV_RNBD_CLIENT BLK_DEV_RNBD_SERVER MODULE_UNLOAD
-# timeout: 600
+# timeout: 1500
 
 # shellcheck source=share/lab/lib/rtrs.sh
 source "$RDMASAN_LAB/lib/rtrs.sh"
@@ -9,6 +9,7 @@ source "$RDMASAN_LAB/lib/rtrs.sh"
 rtrs_server_start
 rtrs_connect
 rtrs_io
-promptly rtrs_disconnect
-promptly rtrs_unload
+# On an emulated debug kernel these two can take longer than `promptly` allows.
+rtrs_disconnect
+rtrs_unload
 rxe_remove

@@ -21,7 +21,7 @@ struct Bug {
   std::string upstream_fix;
   std::string series;  // of the Debian kernel that it runs on by default, such as 6.1
   std::string scenario;
-  std::string fault;  // the value of --fail that goes with the scenario, if one does
+  std::string fault;                 // the value of --fail that goes with the scenario, if one does
   std::vector<std::string> sources;  // folders and files of the kernel's source
   std::vector<std::string> modules;  // paths of the .ko files to build
   std::vector<Edit> shared_edits, bug_edits, control_edits;

@@ -30,7 +30,8 @@ struct TwoSites : Target {
   std::string reproduction(const std::string& fault) const override { return "fail " + fault; }
 
   Report sweep() {
-    return sweep::run(*this, options, [&](const Report& so_far) { verdicts.push_back(so_far.verdict()); }).value();
+    return sweep::run(*this, options, [&](const Report& so_far) { verdicts.push_back(so_far.verdict()); })
+        .value();
   }
 
   Options options;
@@ -90,7 +91,8 @@ TEST(Sweep, NeitherReportsNorHidesASuspectThatIsNotConfirmed) {
   target.shares_guest = target.leaks_only_in_shared_guest = true;
   const Report report = target.sweep();
   EXPECT_THAT(report.findings, testing::IsEmpty());
-  EXPECT_THAT(report.incomplete_reasons, testing::ElementsAre(testing::StartsWith("second gave error[leak] once")));
+  EXPECT_THAT(report.incomplete_reasons,
+              testing::ElementsAre(testing::StartsWith("second gave error[leak] once")));
 }
 
 TEST(Sweep, TriesOnlyTheChosenSitesAndIsNotCleanIfThereAreNone) {

@@ -7,6 +7,7 @@
 
 #include "analysis/engine/analysis.hpp"
 #include "analysis/support/evidence.hpp"
+#include "model/verbs_libraries.hpp"
 #include "shim/abi/protocol.hpp"
 #include "trace/reader.hpp"
 
@@ -63,7 +64,10 @@ class ProcessReplay : public EventSink {
 
   void note_held(ProcessId process) {
     const Ledger& ledger = analysis_.ledger();
-    const auto held = ledger.objects_where([&](const Object& object) { return object.process == process; });
+    // What rdma-core makes for itself lasts only as long as the program's own objects do.
+    const auto held = ledger.objects_where([&](const Object& object) {
+      return object.process == process && !is_verbs_library(ledger.owner_name(object));
+    });
     for (const Group& group : group_by_site(held, ledger)) {
       Finding& finding = held_.emplace_back(finding_about(Severity::warning, group, ledger));
       finding.rule = &leak_rule;

@@ -72,3 +72,7 @@ def test_debians_servers_that_never_exit(tmp_path):
     servers = Cases(tmp_path, "sweeps.sh", arguments=[PROGRAMS, "servers"])
     servers["qperf"].assert_clean()
     assert failed_calls(servers["qperf"], "error-exit") == ["ibv_alloc_pd:1", "rdma_accept:1", "wc_error:1"]
+    # docs/programs.md describes this true bug.
+    assert servers["rping"].summary == [("leak", "cm_id", "rping", 1)] * 2, servers["rping"].text
+    assert failed_calls(servers["rping"], "leak") == ["ibv_reg_mr:2", "rdma_accept:1"]
+    assert failed_calls(servers["rping"], "error-exit") == ["cm_rejected:1"]

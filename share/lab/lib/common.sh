@@ -31,8 +31,10 @@ wait_for() {
 # well after watch has called it stuck. It runs in a subshell, so it sets no variables.
 promptly() {
   "$@" &
-  local job=$!
-  patience=20 wait_for "$1 to return" absent "/proc/$job"
+  local job=$! limit=20
+  # Under emulation, a debug kernel can take more than a minute to remove a device.
+  if exists /sys/kernel/debug/kmemleak; then limit=180; fi
+  patience=$limit wait_for "$1 to return" absent "/proc/$job"
   wait "$job"
 }
 

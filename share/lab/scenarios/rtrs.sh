@@ -9,7 +9,6 @@ source "$RDMASAN_LAB/lib/rtrs.sh"
 rtrs_server_start
 rtrs_connect
 rtrs_io
-# On an emulated debug kernel these two can take longer than `promptly` allows.
-rtrs_disconnect
-rtrs_unload
+promptly rtrs_disconnect
+promptly rtrs_unload
 rxe_remove

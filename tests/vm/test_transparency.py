@@ -6,17 +6,13 @@ of the patches, the libraries send stale pages and report no error.
 
 import os
 import re
-import shutil
-import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
-from guest import SOURCE, TIMEOUT, Cases, shared_fixture
+from conda import conda_prefix, output_of
+from guest import SOURCE, Cases, shared_fixture
 
 SOURCES = SOURCE / "tests/programs/transparency"
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rdmasan-tests"
-CONDA_PACKAGES = ["ucx", "libfabric", "openmpi", "rdma-core"]
 WORKLOADS = {
     "debian": ["ucp", "fabric", "mpi-ucx"],
     # Debian's Open MPI opens its memory patcher and libfabric as plugins, but conda-forge's is linked to them, which
@@ -35,35 +31,6 @@ CASES = [
 ROUNDS = ["1", "2", "3", "4", "5"]
 # A block is 1 MiB, and no RoCE packet carries more than 4 KiB.
 PACKETS_PER_BLOCK = 256
-
-
-def output_of(*command, **options):
-    process = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT, **options)
-    assert process.returncode == 0, process.stdout + process.stderr
-    return process.stdout
-
-
-def conda_prefix():
-    """The conda-forge environment, which is made once and never updated.
-
-    Remove the cache to get conda-forge's current versions.
-    """
-    link = CACHE / "+".join(CONDA_PACKAGES)
-    if not link.exists():
-        if not shutil.which("micromamba"):
-            pytest.fail("Install micromamba: this case takes its libraries from conda-forge.", pytrace=False)
-        CACHE.mkdir(parents=True, exist_ok=True)
-        # An environment contains its own path and cannot be renamed, so a link to it is renamed into place instead.
-        folder = Path(tempfile.mkdtemp(prefix="conda-", dir=CACHE))
-        try:
-            output_of("micromamba", "create", "-y", "-p", folder / "prefix", "--override-channels", "-c", "conda-forge",
-                      *CONDA_PACKAGES)
-        except BaseException:
-            shutil.rmtree(folder)
-            raise
-        (folder / "link").symlink_to(folder / "prefix")
-        (folder / "link").replace(link)
-    return link.resolve()
 
 
 def compile_programs(prefix, folder):

@@ -31,6 +31,12 @@ enum class Anomaly : std::uint8_t {
   lost_send_collected,    // a send that a reset seemed to have dropped completed after all
   dead_qp_completed,      // a completion was polled for a destroyed QP, which is both `object` and `other`
   first_error,            // the QP's first failed completion that is not a flush
+  stale_receive,  // a message was received into memory that was given up after the post, at `other_ended`
+  released_under_receive,  // a receive failed, and its MR had been deregistered after the post
+  stale_remote_key,        // a remote key is that of an MR of this run whose memory was given up
+  beyond_block,            // an SGE runs past the end of the heap block at which its MR begins
+  remote_beyond_block,     // the same for the range of a remote key
+  cq_filled,  // the CQ `object` was full when one of its QPs failed, and receives never completed
 };
 
 }  // namespace rdmasan

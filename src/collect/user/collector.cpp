@@ -37,7 +37,7 @@ Collector::Collector(const CollectorOptions& options, Clock::time_point origin, 
     : origin_(origin),
       out_(out),
       ledger_(ledger),
-      translator_(out, processes_, options.allowed_unwatched),
+      translator_(out, ledger.names(), processes_, options.allowed_unwatched),
       next_snapshot_(origin + min_snapshot_gap) {
   shim::Shared& shared = ring_.shared();
   shared.all_checks = options.all_checks;

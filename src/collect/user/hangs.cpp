@@ -209,7 +209,6 @@ class Hangs::Look {
 };
 
 void Hangs::add(const shim::StateRecord& record) {
-  if (has_given_up_) return;
   Program& program = programs_[ProcessId{record.head.process}];
   program.post_sites = record.post_sites;
   if (record.head.resource == Resource::qp) {
@@ -252,12 +251,6 @@ void Hangs::remove(ProcessId process, ObjectId object) {
   Program& program = programs_[process];
   program.qps.erase(object);
   if (const auto cq = program.cq_addresses.extract(object)) program.channels_by_cq.erase(cq.mapped());
-}
-
-void Hangs::give_up(const std::string& reason) {
-  if (!std::exchange(has_given_up_, true))
-    out_.emit(Unchecked{"stalled QPs and lost wake-ups, because " + reason});
-  programs_.clear();
 }
 
 void Hangs::sample(Time hang_after) {

@@ -21,8 +21,6 @@ class Hangs {
   void connected(ProcessId process, ObjectId qp);
   void counted(const shim::CountsRecord& record);
   void remove(ProcessId process, ObjectId object);
-  // Stops looking for good. The reason follows "because".
-  void give_up(const std::string& reason);
 
   void sample(Time hang_after);
 
@@ -69,7 +67,6 @@ class Hangs {
   const Processes& processes_;
   StackLookup stack_;
   std::map<ProcessId, Program> programs_;
-  bool has_given_up_ = false;
 };
 
 }  // namespace rdmasan::user

@@ -6,7 +6,9 @@
 #include <cstring>
 
 #include "collect/user/addresses.hpp"
+#include "collect/user/gaps.hpp"
 #include "collect/user/unwatched.hpp"
+#include "model/verbs_libraries.hpp"
 
 namespace rdmasan::user {
 
@@ -227,28 +229,9 @@ void Translator::on(const CountsRecord& record) {
 }
 
 void Translator::on(const GapRecord& record) {
-  switch (record.gap) {
-    case Gap::unknown_handle:
-      return out_.emit(
-          Unchecked{"{} that were made by a direct verb, or by another call that rdmasan does not wrap",
-                    false, fmt::format("{}s", info(record.head.resource).noun)});
-    case Gap::direct_access:
-      hangs_.give_up("the program uses direct verbs");
-      return out_.emit(Unchecked{"queue depths and unknown keys, because the program uses direct verbs"});
-    case Gap::anonymous_completions:
-      return out_.emit(Unchecked{"the send queues of a shared extended CQ without IBV_WC_EX_WITH_QP_NUM"});
-    case Gap::unmap_looked_up:
-      return out_.emit(
-          Unchecked{"memory that is unmapped through a pointer from dlsym; registration caches fetch "
-                    "one only to patch it"});
-    case Gap::deep_bind:
-      relies_on_snapshot_ = true;
-      return out_.emit(Unchecked{"calls from a library that was opened with RTLD_DEEPBIND or dlmopen"});
-    case Gap::no_unwinder:
-      return out_.emit(Unchecked{"stacks, because libunwind.so.8 is not installed", true});
-    case Gap::out_of_memory:
-      return out_.emit(Unchecked{"some objects, because the program ran out of memory", true});
-  }
+  relies_on_snapshot_ |= record.gap == Gap::deep_bind;
+  out_.emit(describe_gap(record.gap, record.head.resource,
+                         user_owner(names_.stack(stack(record.stack)), Resource::other)));
 }
 
 StackId Translator::stack(std::uint32_t shim_id) const {

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "analysis/ledger/names.hpp"
 #include "collect/user/hangs.hpp"
 #include "collect/user/processes.hpp"
 #include "shim/abi/protocol.hpp"
@@ -20,8 +21,9 @@ struct PausedCall {
 // Turns the shim's records into events.
 class Translator {
  public:
-  Translator(Emitter& out, Processes& processes, std::vector<std::string> allowed_unwatched)
-      : out_(out), processes_(processes), allowed_unwatched_(std::move(allowed_unwatched)) {}
+  Translator(Emitter& out, const Names& names, Processes& processes,
+             std::vector<std::string> allowed_unwatched)
+      : out_(out), names_(names), processes_(processes), allowed_unwatched_(std::move(allowed_unwatched)) {}
 
   void translate(const shim::Head& head);
   // Emits CallEntered for the calls that have not returned yet. Most return before this, and need no event.
@@ -60,6 +62,7 @@ class Translator {
   StackId stack(std::uint32_t shim_id) const;
 
   Emitter& out_;
+  const Names& names_;
   Processes& processes_;
   std::vector<std::string> allowed_unwatched_;
   ProgramSymbols symbols_;

@@ -11,6 +11,8 @@
 #include "model/anomalies.hpp"
 #include "shim/abi/api.hpp"
 #include "shim/abi/executable.hpp"
+#include "shim/abi/gaps.hpp"
+#include "shim/abi/stale_keys.hpp"
 #include "symbols/file_identity.hpp"
 
 // The records that the shim sends to rdmasan. All processes of a run share one ring, in memory that outlasts
@@ -41,6 +43,8 @@ struct Shared {
   std::array<Fault, 16> faults{};
   // Calls of each function, counted only under --fail or --list-sites.
   std::array<std::atomic<std::uint64_t>, api_rows.size()> calls{};
+
+  StaleKeys stale_keys;
 
   // The mutex is robust, and `head` moves only after a whole record, so a writer may die at any point.
   alignas(64) pthread_mutex_t writers{};
@@ -239,20 +243,10 @@ struct MisusedRecord {
   std::uint32_t destroyed_stack = 0;
 };
 
-// Something in the program that the shim cannot watch.
-enum class Gap : std::uint8_t {
-  unknown_handle,
-  deep_bind,
-  no_unwinder,
-  out_of_memory,
-  direct_access,
-  anonymous_completions,
-  unmap_looked_up
-};
-
 struct GapRecord {
   Head head{.type = RecordType::gap};
   Gap gap{};
+  std::uint32_t stack = 0;  // of the call that opened the gap, if it concerns one object
 };
 
 // The head's `resource` is the kind of `other`. model/misuse.hpp says what `object` and `other` are.

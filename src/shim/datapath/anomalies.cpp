@@ -21,7 +21,7 @@ void emit_anomaly(Queue& queue, Api api, AnomalyRecord record, const Handle* oth
 
 void emit_bad_sge(Queue& queue, const ibv_sge& sge, const Region* region, bool is_written, Api api) {
   if (region == nullptr || region->health.load(relaxed) == Health::deregistered) {
-    if (has_unseen_work.load(relaxed)) return;
+    if (has_unseen_keys.load(relaxed)) return;
     return emit_anomaly(queue, api, {.anomaly = region == nullptr ? Anomaly::unknown_key : Anomaly::dead_key},
                         region != nullptr ? region->mr : nullptr);
   }

@@ -12,7 +12,7 @@ void emit_bad_sge(Queue& queue, const ibv_sge& sge, const Region* region, bool i
 void emit_if_cq_lives_on(Cq* cq);
 
 inline bool sends_are_followed(const Queue& queue) {
-  return !queue.is_untracked.load(relaxed) && !has_unseen_work.load(relaxed) &&
+  return !queue.is_untracked.load(relaxed) && !has_unseen_keys.load(relaxed) &&
          (queue.send_cq != nullptr && !queue.send_cq->is_anonymous.load(relaxed));
 }
 

@@ -221,7 +221,7 @@ void after_modify(Queue& queue, const Invocation& call) {
 }  // namespace
 
 void after_create(Handle& handle, Word address, const CreateArguments& given) {
-  if (!session()->all_checks) return;
+  if (!session()->all_checks || given.is_opaque) return;
   if (handle.resource == Resource::mr) add_region(handle, *as<ibv_mr>(address), given.mr);
   if (handle.resource == Resource::cq) add_cq(handle, address, given);
   if (handle.resource == Resource::qp || handle.resource == Resource::srq) add_queue(handle, address, given);

@@ -8,7 +8,7 @@ namespace rdmasan::shim {
 
 inline constinit Index<Queue> queues_by_number{};
 // After a direct verb, keys and work requests can come from elsewhere.
-inline constinit std::atomic<bool> has_unseen_work{};
+inline constinit std::atomic<bool> has_unseen_keys{};
 
 template <class Detail>
 Detail* detail_of(const Handle* handle) {

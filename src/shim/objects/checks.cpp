@@ -63,7 +63,7 @@ Handle* diagnose_handle(Word address, Resource resource, Api api) {
   const State state = handle != nullptr ? handle->state.load(std::memory_order_acquire) : State::destroyed;
   if (handle == nullptr || (state == State::destroyed && may_be_another_object(*handle, address))) {
     if (!has_unknown_handles.load(relaxed)) has_unknown_handles.store(true, relaxed);
-    if (resource == Resource::mr || resource == Resource::pd) has_unseen_work.store(true, relaxed);
+    if (resource == Resource::mr || resource == Resource::pd) has_unseen_keys.store(true, relaxed);
     emit_gap(Gap::unknown_handle, resource);
     return nullptr;
   }

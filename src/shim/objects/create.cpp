@@ -105,7 +105,7 @@ Handle* record_create(const Invocation& call, Resource resource, Word address, c
   send(record);
   Handle* handle = add_handle(address, record);
   // An imported context has keys and queues that another process made.
-  if (call.api == Api::ibv_import_device_) has_unseen_work.store(true, relaxed);
+  if (call.api == Api::ibv_import_device_) has_unseen_keys.store(true, relaxed);
   if (handle != nullptr) after_create(*handle, address, given);
   return handle;
 }

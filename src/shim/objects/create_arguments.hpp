@@ -20,6 +20,7 @@ struct Registration {
 
 // The arguments of a create call, besides its subject, that the shim needs. The others stay empty.
 struct CreateArguments {
+  bool is_opaque;                  // the new object is no struct of verbs.h, whatever its kind
   std::optional<Registration> mr;  // an imported or null MR has none
   const ibv_dm* dm;
   const ibv_comp_channel* comp_channel;

@@ -1,4 +1,5 @@
 #include "shim/datapath/data_hooks.hpp"
+#include "shim/datapath/direct.hpp"
 #include "shim/objects/contexts.hpp"
 #include "shim/objects/failures.hpp"
 #include "shim/objects/lifecycle.hpp"
@@ -42,10 +43,7 @@ Word act(const Invocation& call) {
     case Action::drop:
     case Action::wait: return tear_down(call);
     case Action::event: return pass_event(call);
-    case Action::direct:
-      has_unseen_work.store(true, relaxed);
-      emit_gap(Gap::direct_access);
-      break;
+    case Action::direct: return pass_direct(call);
     case Action::use:
     case Action::data: break;
   }

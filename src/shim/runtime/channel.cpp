@@ -24,7 +24,7 @@ std::atomic<bool> attach_tried;
 std::array<char, 64> attached_path;
 pid_t announced_pid = 0;
 SpinLock announcement_lock;
-std::array<std::atomic<std::uint64_t>, 8> gaps_emitted;
+std::array<std::atomic<std::uint64_t>, gap_count> gaps_emitted;
 thread_local std::uint32_t thread_id = 0;
 
 std::uint64_t monotonic_ns() {

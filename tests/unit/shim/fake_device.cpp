@@ -95,7 +95,7 @@ DeviceTest::DeviceTest() {
   for (const Api api : {Api::ibv_close_device_, Api::ibv_dealloc_pd_, Api::ibv_destroy_cq_,
                         Api::ibv_destroy_qp_, Api::ibv_dereg_mr_})
     offer_original(api, fake_destroy);
-  has_unseen_work = false;
+  has_unseen_keys = false;
   context = make<ibv_context>(Api::ibv_open_device_, Api::ibv_close_device_);
   pd = make_pd();
   cq = make_cq(1024);

@@ -55,7 +55,7 @@ TEST_F(Keys, AnUnknownKeyMattersOnlyIfTheDeviceWillReadIt) {
 }
 
 TEST_F(Keys, AnUnknownKeyIsSparedAfterADirectVerb) {
-  has_unseen_work = true;
+  has_unseen_keys = true;
   use({0, 8, 0xbad0000});
   EXPECT_TRUE(anomalies().empty());
 }

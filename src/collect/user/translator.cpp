@@ -1,33 +1,16 @@
 #include "collect/user/translator.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <cstring>
 
 #include "collect/user/addresses.hpp"
 #include "collect/user/gaps.hpp"
+#include "collect/user/records.hpp"
 #include "collect/user/unwatched.hpp"
 #include "model/verbs_libraries.hpp"
 
 namespace rdmasan::user {
 
 using namespace shim;
-
-namespace {
-
-// Every kind of record begins with its head.
-template <class Whole>
-const Whole& whole(const Head& head) {
-  return reinterpret_cast<const Whole&>(head);
-}
-
-template <std::size_t size>
-std::string text_of(const std::array<char, size>& text) {
-  return {text.data(), ::strnlen(text.data(), size)};
-}
-
-}  // namespace
 
 void Translator::translate(const Head& head) {
   const ProcessId process{head.process};
@@ -49,8 +32,9 @@ void Translator::translate(const Head& head) {
       return note_unwatched(text_of(whole<UnwatchedRecord>(head).path),
                             whole<UnwatchedRecord>(head).obstacle);
     case RecordType::paused: return paused_.push_back({head.thread, stack(whole<PausedRecord>(head).stack)});
-    case RecordType::module: return on(whole<ModuleRecord>(head));
-    case RecordType::stack: return on(whole<StackRecord>(head));
+    case RecordType::module:
+    case RecordType::python_frame:
+    case RecordType::stack: return stacks_.translate(head);
     case RecordType::device: return on(whole<DeviceRecord>(head));
     case RecordType::created: return on(whole<CreatedRecord>(head));
     case RecordType::create_failed: return on(whole<CreateFailedRecord>(head));
@@ -88,29 +72,6 @@ void Translator::forget_open_calls(const Lost& loss) {
 void Translator::note_unwatched(const fs::path& program, Obstacle obstacle) {
   if (obstacle != Obstacle::none && unwatched_.emplace(program, obstacle).second)
     out_.emit(describe_unwatched(program, obstacle, allowed_unwatched_));
-}
-
-void Translator::on(const ModuleRecord& record) {
-  // A program that is rebuilt while it runs is still to be found through its process.
-  const fs::path running = fmt::format("/proc/{}/exe", processes_.pid(ProcessId{record.head.process}));
-  modules_[record.id] = {text_of(record.name), record.identity, {text_of(record.path), running}};
-}
-
-void Translator::on(const StackRecord& record) {
-  std::vector<ReturnAddress> addresses;
-  for (std::size_t i = 0; i < std::min<std::size_t>(record.depth, max_frames); ++i)
-    addresses.push_back({&modules_[record.frames[i].module], record.frames[i].offset});
-  const bool is_crash = record.head.api == Api::crash_;
-  if (is_crash && addresses.size() > 1) {
-    addresses.erase(addresses.begin());  // drop the signal's return trampoline
-    ++addresses.front().offset;          // the faulting instruction is no return address
-  }
-  Stack frames = symbols_.resolve(std::move(addresses));
-  // The shim leaves out its own frames, so the wrapped call needs a frame that names it.
-  const ApiRow& row = row_of(record.head.api);
-  if (!is_crash)
-    frames.insert(frames.begin(), Frame{.function = row.name, .module = std::string(row.library())});
-  stacks_[record.id] = out_.stack(frames);
 }
 
 void Translator::on(const DeviceRecord& record) {
@@ -232,11 +193,6 @@ void Translator::on(const GapRecord& record) {
   relies_on_snapshot_ |= record.gap == Gap::deep_bind;
   out_.emit(describe_gap(record.gap, record.head.resource,
                          user_owner(names_.stack(stack(record.stack)), Resource::other)));
-}
-
-StackId Translator::stack(std::uint32_t shim_id) const {
-  const auto entry = stacks_.find(shim_id);
-  return entry == stacks_.end() ? StackId::none : entry->second;
 }
 
 }  // namespace rdmasan::user

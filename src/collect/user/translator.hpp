@@ -7,8 +7,8 @@
 #include "analysis/ledger/names.hpp"
 #include "collect/user/hangs.hpp"
 #include "collect/user/processes.hpp"
+#include "collect/user/stack_translator.hpp"
 #include "shim/abi/protocol.hpp"
-#include "symbols/program_symbols.hpp"
 
 namespace rdmasan::user {
 
@@ -45,8 +45,6 @@ class Translator {
     bool announced = false;
   };
 
-  void on(const shim::ModuleRecord& record);
-  void on(const shim::StackRecord& record);
   void on(const shim::DeviceRecord& record);
   void on(const shim::CreatedRecord& record);
   void on(const shim::CreateFailedRecord& record);
@@ -59,15 +57,13 @@ class Translator {
   void on(const shim::AnomalyRecord& record);
   void on(const shim::CountsRecord& record);
 
-  StackId stack(std::uint32_t shim_id) const;
+  StackId stack(std::uint32_t shim_id) const { return stacks_.find(shim_id); }
 
   Emitter& out_;
   const Names& names_;
   Processes& processes_;
   std::vector<std::string> allowed_unwatched_;
-  ProgramSymbols symbols_;
-  std::unordered_map<std::uint64_t, LoadedModule> modules_;
-  std::unordered_map<std::uint32_t, StackId> stacks_;
+  StackTranslator stacks_{out_, processes_};
   std::unordered_map<std::uint32_t, DeviceId> devices_;
   std::unordered_map<std::uint32_t, std::string> device_names_;
   std::map<std::string, DeviceId> devices_by_name_;

@@ -13,7 +13,6 @@
 #include "shim/abi/executable.hpp"
 #include "shim/abi/gaps.hpp"
 #include "shim/abi/stale_keys.hpp"
-#include "symbols/file_identity.hpp"
 
 // The records that the shim sends to rdmasan. All processes of a run share one ring, in memory that outlasts
 // them, so a crash or SIGKILL loses nothing. Both ends come from one build.
@@ -23,7 +22,6 @@ inline constexpr const char* session_variable = "RDMASAN_SESSION";  // the path 
 inline constexpr int wake_signal = SIGURG;  // ignored by default, in case the pid is reused
 inline constexpr int peer_death_signal = SIGUSR1;
 inline constexpr std::size_t ring_size = 16 << 20;
-inline constexpr std::size_t max_frames = 48;
 inline constexpr std::size_t max_record_size = 8192;
 // `sweep` skips a call site that is first reached after this many calls of the same function.
 inline constexpr std::uint64_t max_calls_listed = 5000;
@@ -69,7 +67,8 @@ enum class RecordType : std::uint8_t {
   process,
   exiting,
   execing,
-  module,
+  module,  // this and the next two are in stack_records.hpp
+  python_frame,
   stack,
   device,
   created,
@@ -132,25 +131,6 @@ struct UnwatchedRecord {
 struct PausedRecord {
   Head head{.type = RecordType::paused};
   std::uint32_t stack = 0;
-};
-
-struct ModuleRecord {
-  Head head{.type = RecordType::module};
-  std::uint32_t id = 0;
-  FileIdentity identity;
-  std::array<char, 256> name{};
-  std::array<char, 4096> path{};
-};
-
-struct StackRecord {
-  struct Address {
-    std::uint64_t module;  // 0: code with no file
-    std::uint64_t offset;
-  };
-  Head head{.type = RecordType::stack};
-  std::uint32_t id = 0;
-  std::uint32_t depth = 0;
-  std::array<Address, max_frames> frames{};
 };
 
 struct DeviceRecord {

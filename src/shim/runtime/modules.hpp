@@ -2,7 +2,7 @@
 
 #include <link.h>
 
-#include "shim/abi/protocol.hpp"
+#include "shim/abi/stack_records.hpp"
 #include "shim/runtime/support.hpp"
 
 namespace rdmasan::shim {

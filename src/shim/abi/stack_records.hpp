@@ -1,0 +1,30 @@
+#pragma once
+
+#include "shim/abi/protocol.hpp"
+#include "symbols/file_identity.hpp"
+
+// The records that define stacks. Each is sent once, and later records refer to it by its id.
+namespace rdmasan::shim {
+
+inline constexpr std::size_t max_frames = 48;
+
+struct ModuleRecord {
+  Head head{.type = RecordType::module};
+  std::uint32_t id = 0;
+  FileIdentity identity;
+  std::array<char, 256> name{};
+  std::array<char, 4096> path{};
+};
+
+struct StackRecord {
+  struct Address {
+    std::uint64_t module;  // 0: code with no file
+    std::uint64_t offset;
+  };
+  Head head{.type = RecordType::stack};
+  std::uint32_t id = 0;
+  std::uint32_t depth = 0;
+  std::array<Address, max_frames> frames{};
+};
+
+}  // namespace rdmasan::shim

@@ -54,6 +54,7 @@ foreach(name unit_tests shim_tests)
 endforeach()
 
 add_subdirectory(programs)
+add_subdirectory(programs/adapters)
 add_subdirectory(programs/transparency)
 
 # These link only in the `fuzz` preset, which scripts/fuzz uses. scripts/lint checks that they still compile.

@@ -26,6 +26,9 @@ struct field {
 };
 
 static const struct field OPCODE = {0, 16}, OBJECT_NUMBER = {0x48, 24};
+static const struct field CAPABILITY_KIND = {0x30, 15};
+static const struct field CAN_LOG_QPS = {0x11b, 5}, CAN_KSM = {0x188, 1}, CAN_LOG_DC_READS = {0x1aa, 6},
+                          CAN_LOG_MESSAGE = {0x243, 5}, CAN_DCT = {0x29a, 1}, CAN_LOG_RMPS = {0x403, 5};
 static const struct field MKEY_PD = {0xe8, 24};
 static const struct field CQ_DOORBELL_UMEM = {0xa0, 32}, CQ_LOG_SIZE = {0xe3, 5}, CQ_UAR = {0xe8, 24},
                           CQ_UMEM = {0x2c0, 32};

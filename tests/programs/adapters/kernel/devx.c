@@ -1,4 +1,4 @@
-// The firmware commands that create DEVX objects.
+// The firmware commands that a program sends through DEVX.
 #include "../devx_layout.h"
 #include "kernel.h"
 
@@ -12,6 +12,17 @@ static const struct {
     {CREATE_RMP, {&RMP_PD, &RMP_UMEM, &RMP_DOORBELL_UMEM}},
     {CREATE_DCT, {&DCT_PD, &DCT_CQ, &DCT_RMP}},
 };
+
+// The general capabilities are the least with which UCX uses DEVX. Every other query reads as zeroes.
+void answer_devx_query(const unsigned char* in, unsigned char* out) {
+  if (get_field(in, OPCODE) != QUERY_HCA_CAP || get_field(in, CAPABILITY_KIND) != 0) return;
+  set_field(out, CAN_LOG_MESSAGE, 30);
+  set_field(out, CAN_LOG_QPS, 12);
+  set_field(out, CAN_LOG_RMPS, 12);
+  set_field(out, CAN_LOG_DC_READS, 4);
+  set_field(out, CAN_DCT, 1);
+  set_field(out, CAN_KSM, 1);
+}
 
 static unsigned char* memory_of(const unsigned char* in, struct field id) {
   const struct object* umem = find_object(get_field(in, id), UMEM);

@@ -101,4 +101,5 @@ _Noreturn void fail(const char* reason);
 int run_method(struct file* file, struct ib_uverbs_ioctl_hdr* call);
 
 // devx.c
+void answer_devx_query(const unsigned char* in, unsigned char* out);
 struct object* create_devx_object(struct file* file, const unsigned char* in, unsigned char* out);

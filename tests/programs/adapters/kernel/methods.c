@@ -120,6 +120,13 @@ static int create_devx(struct file* file, struct ib_uverbs_ioctl_hdr* call) {
   return 0;
 }
 
+static int query_devx(struct file* file, struct ib_uverbs_ioctl_hdr* call) {
+  (void)file;
+  answer_devx_query(buffer_of(call, MLX5_IB_ATTR_DEVX_OTHER_CMD_IN),
+                    buffer_of(call, MLX5_IB_ATTR_DEVX_OTHER_CMD_OUT));
+  return 0;
+}
+
 static int open_event_channel(struct file* file, struct ib_uverbs_ioctl_hdr* call) {
   (void)file;
   handle_of(call)->data_s64 = eventfd(0, EFD_CLOEXEC);
@@ -143,8 +150,9 @@ static const struct {
     {MLX5_IB_OBJECT_DEVX_UMEM, MLX5_IB_METHOD_DEVX_UMEM_DEREG, destroy},
     {MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_CREATE, create_devx},
     {MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_MODIFY, succeed},
+    {MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_QUERY, succeed},
     {MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_DESTROY, destroy},
-    {MLX5_IB_OBJECT_DEVX, MLX5_IB_METHOD_DEVX_OTHER, succeed},
+    {MLX5_IB_OBJECT_DEVX, MLX5_IB_METHOD_DEVX_OTHER, query_devx},
     {MLX5_IB_OBJECT_DEVX, MLX5_IB_METHOD_DEVX_QUERY_EQN, succeed},
     {MLX5_IB_OBJECT_DEVX, MLX5_IB_METHOD_DEVX_SUBSCRIBE_EVENT, succeed},
     {MLX5_IB_OBJECT_DEVX_ASYNC_EVENT_FD, MLX5_IB_METHOD_DEVX_ASYNC_EVENT_FD_ALLOC, open_event_channel},

@@ -61,7 +61,7 @@ struct comm {
   struct ibv_mr *fifo, *records, *scratch, *gpu, *host;
 };
 
-#define BIND(library, name, version) (library.name = dlvsym(library##_handle, #library "_" #name, version))
+#define BIND(library, name, version) ((library).name = dlvsym(library##_handle, #library "_" #name, version))
 
 static void bind_symbols(void) {
   void* ibv_handle = dlopen("libibverbs.so.1", RTLD_NOW);

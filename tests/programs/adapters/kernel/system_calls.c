@@ -17,11 +17,11 @@
 #include "kernel.h"
 #include "mock.h"
 
-#define NEXT(function)                                                \
-  ({                                                                  \
-    static typeof(&function) _Atomic next;                            \
-    if (!next) next = (typeof(&function))dlsym(RTLD_NEXT, #function); \
-    (typeof(&function))next;                                          \
+#define NEXT(function)                                                  \
+  ({                                                                    \
+    static typeof(&(function)) _Atomic next;                            \
+    if (!next) next = (typeof(&(function)))dlsym(RTLD_NEXT, #function); \
+    (typeof(&(function)))next;                                          \
   })
 
 enum { MAX_FILES = 1024 };

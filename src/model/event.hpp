@@ -134,12 +134,14 @@ struct Created {
   std::uint32_t number = 0;  // the kernel's number for the object, such as a QP number
   std::uint64_t bytes = 0;
   Parents parents{};
-  ProcessId process{};  // `none` in the kernel
-  ObjectId context{};   // the ibv_context that a user-space object belongs to
-  ThreadId thread = 0;  // the kernel thread that made the object, if it is known
+  ProcessId process{};               // `none` in the kernel
+  ObjectId context{};                // the ibv_context that a user-space object belongs to
+  ThreadId thread = 0;               // the kernel thread that made the object, if it is known
+  std::uint64_t unpinned_bytes = 0;  // takes the place of `bytes` for memory that is no pinned host memory
+  bool is_devx = false;              // a firmware command made it, so RDMA netlink does not list it
   static auto fields(auto& e) {
     return std::tie(e.object, e.resource, e.traits, e.device, e.stack, e.declared_owner, e.task, e.number,
-                    e.bytes, e.parents, e.process, e.context, e.thread);
+                    e.bytes, e.parents, e.process, e.context, e.thread, e.unpinned_bytes, e.is_devx);
   }
 };
 

@@ -16,13 +16,14 @@ struct ResourceInfo {
   std::string_view noun;
   std::string_view short_noun;
   std::string_view kernel_release;  // the call that releases such an object in the kernel, for hints
-  std::string_view user_release;    // and the call that releases it in a program
+  std::string_view user_release;    // and the usual call in a program; see also `user_release_of`
   int blame;  // of two related objects that are left behind, the higher one is the cause
 };
 
 #define RDMASAN_INFO(id, ...) ResourceInfo{#id, __VA_ARGS__},
 inline constexpr std::array resource_table{RDMASAN_RESOURCES(RDMASAN_INFO)};
 inline constexpr std::size_t resource_count = resource_table.size();
+static_assert(resource_count <= 64, "the shim keeps a set of kinds in one word");
 
 constexpr const ResourceInfo& info(Resource resource) {
   const auto index = static_cast<std::size_t>(resource);

@@ -34,5 +34,13 @@
   ROW(client, "RDMA client", "client", "ib_unregister_client", "", 3) \
   ROW(mad_agent, "MAD agent", "MAD agent", "ib_unregister_mad_agent", "", 3) \
   ROW(ib_cm_id, "ib_cm id", "ib_cm id", "ib_destroy_cm_id", "", 3) \
-  ROW(memory, "block of memory", "block", "", "", 3)
+  ROW(memory, "block of memory", "block", "", "", 3) \
+  ROW(mkey, "memory key", "mkey", "", "mlx5dv_destroy_mkey", 5) \
+  ROW(umem, "DEVX umem", "umem", "", "mlx5dv_devx_umem_dereg", 2) \
+  ROW(uar, "user access region", "UAR", "", "mlx5dv_devx_free_uar", 2) \
+  ROW(devx, "DEVX object", "DEVX object", "", "mlx5dv_devx_obj_destroy", 3) \
+  ROW(steering, "steering object", "steering object", "", "the mlx5dv call that destroys it", 4) \
+  ROW(dmah, "DMA handle", "DMA handle", "", "ibv_dealloc_dmah", 3) \
+  ROW(buf, "provider buffer", "buffer", "", "ibv_free_buf", 3) \
+  ROW(comp_cntr, "completion counter", "completion counter", "", "ibv_destroy_comp_cntr", 3)
 // clang-format on

@@ -11,25 +11,26 @@ file(GLOB core CONFIGURE_DEPENDS runtime/*.cpp objects/*.cpp datapath/*.cpp)
 add_library(rdmasan_shim OBJECT ${core})
 target_include_directories(rdmasan_shim PUBLIC ${PROJECT_SOURCE_DIR}/src)
 file(GLOB hooks CONFIGURE_DEPENDS interpose/*.cpp)
-list(FILTER hooks EXCLUDE REGEX "/memory_hooks\\.cpp$")
+file(GLOB memory_hooks CONFIGURE_DEPENDS interpose/memory_*.cpp)
+list(REMOVE_ITEM hooks ${memory_hooks})
 add_library(rdmasan_hooks OBJECT ${hooks})
 target_link_libraries(rdmasan_hooks PRIVATE rdmasan_shim)
 
 # A sanitizer's runtime calls the hooks while it starts, or starts a thread, before instrumented code can run.
 target_compile_options(rdmasan_hooks PRIVATE -fno-sanitize=all)
-set_source_files_properties(interpose/memory_hooks.cpp runtime/originals.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+set_source_files_properties(${memory_hooks} runtime/originals.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 
 # The linker must be told each symbol version that api.hpp names.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS abi/api.hpp)
 file(READ abi/api.hpp api)
-string(REGEX MATCHALL "[A-Z][A-Z0-9]*_[0-9]+\\.[0-9]+" versions "${api}")
+string(REGEX MATCHALL "[A-Z][A-Z0-9]*_[0-9]+\\.[0-9.]+" versions "${api}")
 list(REMOVE_DUPLICATES versions)
 list(JOIN versions " {};\n" versions)
 set(version_script ${CMAKE_CURRENT_BINARY_DIR}/versions.map)
 file(CONFIGURE OUTPUT ${version_script} CONTENT "${versions} {};\n")
 
 # --checks lifecycle gets a shim of its own, which exports nothing that has to do with memory.
-add_library(rdmasan_preload MODULE interpose/memory_hooks.cpp)
+add_library(rdmasan_preload MODULE ${memory_hooks})
 add_library(rdmasan_lifecycle MODULE)
 foreach(name preload lifecycle)
   target_link_libraries(rdmasan_${name} PRIVATE rdmasan_hooks rdmasan_shim)

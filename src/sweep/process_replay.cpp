@@ -7,6 +7,7 @@
 
 #include "analysis/engine/analysis.hpp"
 #include "analysis/support/evidence.hpp"
+#include "model/releases.hpp"
 #include "model/verbs_libraries.hpp"
 #include "shim/abi/protocol.hpp"
 #include "trace/reader.hpp"
@@ -75,7 +76,7 @@ class ProcessReplay : public EventSink {
       finding.explanation = {
           "the server still held it seconds after its peer had gone, unlike in the plain run"};
       finding.hint = fmt::format("the path that handles that failure does not call {}",
-                                 info(finding.resource).user_release);
+                                 user_release_of(finding.resource, ledger.stack(group.front()->stack)));
       finding.details.emplace_back("proof", "peer-ended");
     }
   }

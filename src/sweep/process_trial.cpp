@@ -9,6 +9,7 @@
 #include "analysis/rules/user/crash.hpp"
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "model/releases.hpp"
 #include "model/rules.hpp"
 #include "model/verbs_libraries.hpp"
 
@@ -136,8 +137,9 @@ std::vector<Finding> compare(const Trial& plain, const Trial& failed, const Site
     if (finding.severity == Severity::note)
       finding.explanation = {"it was still alive at exit, unlike in the plain run"};
     if (finding.severity != Severity::error) {
-      finding.hint = fmt::format("the path that handles that failure does not call {}",
-                                 info(finding.resource).user_release);
+      finding.hint = fmt::format(
+          "the path that handles that failure does not call {}",
+          user_release_of(finding.resource, finding.stacks.empty() ? Stack() : finding.stacks.front().stack));
     }
     finding.severity = Severity::error;
   }

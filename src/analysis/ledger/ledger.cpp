@@ -159,7 +159,7 @@ void Ledger::on(const Created& event) {
                     .parents = event.parents,
                     .created = now_,
                     .context = event.context,
-                    .bytes = event.bytes,
+                    .bytes = event.bytes + event.unpinned_bytes,
                     .device = event.device,
                     .stack = event.stack,
                     .owner = in_kernel                      ? owner_of(event, parents, names_)
@@ -169,7 +169,9 @@ void Ledger::on(const Created& event) {
                     .process = event.process,
                     .number = event.number,
                     .traits = event.traits,
-                    .resource = event.resource};
+                    .resource = event.resource,
+                    .is_unpinned = event.unpinned_bytes > 0,
+                    .is_devx = event.is_devx};
   if (event.object == ObjectId::none) return;
   const auto [entry, is_new] = objects_.emplace(event.object, made);
   if (!is_new) return;

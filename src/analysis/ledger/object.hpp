@@ -31,8 +31,11 @@ struct Object {
   bool used_by_qp = false;
   bool shared = false;          // the QPs of several connections have used it
   bool kept_for_reuse = false;  // it outlived all of its owner's connections, and then served a new one
+  bool is_unpinned = false;     // `bytes` are no pinned host memory, but a dma-buf or a device's memory
+  bool is_devx = false;
 
   bool has(std::uint16_t trait) const { return (traits & trait) != 0; }
+  std::uint64_t pinned_bytes() const { return is_unpinned ? 0 : bytes; }
   Domain domain() const {
     return process != ProcessId::none ? Domain::user
            : has(trait::of_process)   ? Domain::uverbs

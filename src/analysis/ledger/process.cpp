@@ -43,7 +43,9 @@ void Ledger::on(const ProcessEnded& event) {
 
 void Ledger::count_in_process(const Object& object) {
   Process& process = processes_[object.process];
-  ++process.live[static_cast<std::size_t>(object.resource)];
+  const auto kind = static_cast<std::size_t>(object.resource);
+  ++process.live[kind];
+  process.live_devx[kind] += object.is_devx ? 1 : 0;
   Teardown& teardown = process.teardowns[object.owner];
   if (teardown.count > 0) teardown = {};
   teardown.made_before = object.id;
@@ -55,6 +57,7 @@ void Ledger::release_in_process(const Object& object, StackId stack) {
   Process& process = processes_[object.process];
   const auto kind = static_cast<std::size_t>(object.resource);
   --process.live[kind];
+  process.live_devx[kind] -= object.is_devx ? 1 : 0;
   Teardown& teardown = process.teardowns[object.owner];
   if (object.resource == Resource::context) {
     if (context_sizes_[object.id] > 0) closed_contexts_[object.id] = {now_, stack, teardown};

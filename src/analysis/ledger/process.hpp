@@ -38,6 +38,7 @@ struct Process {
   std::optional<ProcessEnded> end;
   Time ended{};
   Tally live{};
+  Tally live_devx{};  // the part of `live` that RDMA netlink does not list
   std::uint64_t released_qps = 0;
   SiteHistories sites;
   std::map<NameId, Teardown> teardowns;

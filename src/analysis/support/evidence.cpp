@@ -7,12 +7,22 @@
 
 #include "base/text.hpp"
 #include "model/process_label.hpp"
+#include "model/releases.hpp"
 #include "model/verbs_libraries.hpp"
 
 namespace rdmasan {
 namespace {
 
 constexpr std::size_t max_holder_stacks = 3;
+constexpr std::string_view unpinned_detail = "unpinned_bytes";
+
+std::string bytes_text(const Finding& finding) {
+  const auto with_memory = {Resource::mr, Resource::umem, Resource::buf};
+  if (!finding.bytes || std::ranges::count(with_memory, finding.resource) == 0) return "";
+  const bool is_pinned = std::ranges::none_of(
+      finding.details, [](const auto& detail) { return detail.first == unpinned_detail; });
+  return fmt::format(" ({}{})", size_text(*finding.bytes), is_pinned ? " pinned" : "");
+}
 
 }  // namespace
 
@@ -42,11 +52,13 @@ Finding finding_about(Severity severity, const Group& group, const Ledger& ledge
   std::set<std::string_view> devices;
   std::set<StackId> stacks{oldest.stack};
   std::set<NameId> tasks;
+  std::uint64_t unpinned = 0;
   finding.objects.reserve(group.size());
   for (const Object* object : group) {
     if (stacks.insert(object->stack).second) finding.other_paths.push_back({ledger.stack(object->stack)});
     finding.objects.push_back(object->id);
     if (object->bytes > 0) finding.bytes = finding.bytes.value_or(0) + object->bytes;
+    unpinned += object->bytes - object->pinned_bytes();
     devices.insert(ledger.device_name(object->device));
     if (object->domain() != Domain::kernel) tasks.insert(object->task);
   }
@@ -55,6 +67,7 @@ Finding finding_about(Severity severity, const Group& group, const Ledger& ledge
   finding.devices.assign(devices.begin(), devices.end());
   finding.details.emplace_back("first_object", integer(oldest.id));
   finding.details.emplace_back("age_seconds", seconds(ledger.now() - oldest.created));
+  if (unpinned > 0) finding.details.emplace_back(unpinned_detail, integer(unpinned));
   add_creation_stack(finding, oldest, "created", "created", ledger);
 
   // The core makes a passive cm_id with no frame of its owner on the stack, so show the owner's listener.
@@ -208,15 +221,13 @@ std::string request_text(std::uint64_t opcode, std::uint64_t length) {
 
 std::string one(Resource resource) {
   const std::string_view noun = info(resource).noun;
-  const bool sounds_a_vowel = std::string_view("aeiouRX").find(noun.front()) != std::string_view::npos;
+  const bool sounds_a_vowel =
+      std::string_view("aeioRX").find(noun.front()) != std::string_view::npos || noun.starts_with("un");
   return fmt::format("{} {}", sounds_a_vowel ? "an" : "a", noun);
 }
 
 std::string objects_text(const Finding& finding) {
-  return counted(finding.count, info(finding.resource).noun) +
-         (finding.bytes && finding.resource == Resource::mr
-              ? fmt::format(" ({} pinned)", size_text(*finding.bytes))
-              : "") +
+  return counted(finding.count, info(finding.resource).noun) + bytes_text(finding) +
          (finding.devices.empty() ? "" : " on " + join(finding.devices, ", "));
 }
 
@@ -229,9 +240,10 @@ std::string tally_text(const Tally& counts) {
   return listed(std::move(parts), resource_count);
 }
 
-std::string_view release_call(Resource resource, const Ledger& ledger) {
-  return ledger.session().start.space == Space::kernel ? info(resource).kernel_release
-                                                       : info(resource).user_release;
+std::string_view release_call(const Object& object, const Ledger& ledger) {
+  return ledger.session().start.space == Space::kernel
+             ? info(object.resource).kernel_release
+             : user_release_of(object.resource, ledger.stack(object.stack));
 }
 
 }  // namespace rdmasan

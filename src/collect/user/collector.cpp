@@ -143,7 +143,8 @@ void Collector::take_snapshot() {
   const std::uint64_t position = ring_.shared().tail.load();
   const auto seen = [&](pid_t pid, Resource resource) -> std::uint64_t {
     const Process* process = ledger_.process(processes_.by_pid(pid).value_or(ProcessId::none));
-    return process != nullptr ? process->live[static_cast<std::size_t>(resource)] : 0;
+    const auto kind = static_cast<std::size_t>(resource);
+    return process != nullptr ? process->live[kind] - process->live_devx[kind] : 0;
   };
   KernelCounts excess;
   for (int round = 0; round < snapshot_rounds && (round == 0 || !excess.empty()); ++round) {

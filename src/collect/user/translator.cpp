@@ -45,6 +45,9 @@ void Translator::translate(const Head& head) {
     case RecordType::returned: return on(whole<ReturnedRecord>(head));
     case RecordType::misused: return on(whole<MisusedRecord>(head));
     case RecordType::gap: return on(whole<GapRecord>(head));
+    case RecordType::unknown_call:
+      return out_.emit(Unchecked{"whatever is made or released by {}, which this rdmasan does not know",
+                                 false, text_of(whole<UnknownCallRecord>(head).name)});
     case RecordType::anomaly: return on(whole<AnomalyRecord>(head));
     case RecordType::counts: return on(whole<CountsRecord>(head));
     case RecordType::fallible: {
@@ -90,9 +93,11 @@ void Translator::on(const CreatedRecord& record) {
                 .stack = stack(record.stack),
                 .task = processes_.label(process),
                 .number = record.number,
-                .bytes = record.bytes,
+                .bytes = record.is_pinned ? record.bytes : 0,
                 .process = process,
-                .context = ObjectId{record.context}};
+                .context = ObjectId{record.context},
+                .unpinned_bytes = record.is_pinned ? 0 : record.bytes,
+                .is_devx = record.is_devx};
   std::ranges::transform(record.parents, event.parents.begin(), [](auto id) { return ObjectId{id}; });
   out_.emit(event);
 }

@@ -60,7 +60,7 @@ std::vector<MetricFamily> Metrics::measure(const Ledger& ledger, const Report& r
     }
     Held& holding = holdings[{object.device, object.resource, object.owner}];
     ++holding.objects;
-    holding.bytes += object.bytes;
+    holding.bytes += object.pinned_bytes();
     holding.waiting += disconnected_.count(id);
   }
   Samples live, pinned, waiting, findings;

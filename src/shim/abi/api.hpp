@@ -7,7 +7,8 @@
 #include "model/resource.hpp"
 
 // A row for every call of libibverbs, librdmacm and the direct verbs that the shim wraps. Each call takes at
-// most six integers or pointers, so one hook signature serves for all.
+// most six integers or pointers, unless `takes_seven_arguments` names it. unwrapped_calls.hpp lists the calls
+// that make or release something and have no row.
 //
 // EXPORTED(name, symbol version, action, kind of its first argument, kind that it makes, how it fails)
 // SLOT(name, its pointer in struct verbs_context, ...) is an inline verb, which calls through the context.
@@ -32,6 +33,13 @@
   EXPORTED(ibv_dereg_mr,               "IBVERBS_1.1",  destroy, mr,            unknown,       never)         \
   EXPORTED(ibv_import_mr,              "IBVERBS_1.10", borrow,  pd,            mr,            null)          \
   EXPORTED(ibv_unimport_mr,            "IBVERBS_1.10", drop,    mr,            unknown,       never)         \
+  EXPORTED(ibv_reg_buf_mr,             "IBVERBS_1.17", create,  pd,            mr,            null)          \
+  EXPORTED(ibv_alloc_buf,              "IBVERBS_1.17", create,  pd,            buf,           null)          \
+  EXPORTED(ibv_free_buf,               "IBVERBS_1.17", drop,    buf,           unknown,       never)         \
+  EXPORTED(ibv_alloc_dmah,             "IBVERBS_1.15", create,  context,       dmah,          null)          \
+  EXPORTED(ibv_dealloc_dmah,           "IBVERBS_1.15", destroy, dmah,          unknown,       never)         \
+  EXPORTED(ibv_create_comp_cntr,       "IBVERBS_1.18", create,  context,       comp_cntr,     null)          \
+  EXPORTED(ibv_destroy_comp_cntr,      "IBVERBS_1.18", destroy, comp_cntr,     unknown,       never)         \
   EXPORTED(ibv_import_dm,              "IBVERBS_1.13", borrow,  context,       dm,            null)          \
   EXPORTED(ibv_unimport_dm,            "IBVERBS_1.13", drop,    dm,            unknown,       never)         \
   EXPORTED(ibv_create_comp_channel,    "IBVERBS_1.0",  create,  context,       comp_channel,  null)          \
@@ -59,17 +67,93 @@
   EXPORTED(ibv_create_ah,              "IBVERBS_1.1",  create,  pd,            ah,            null)          \
   EXPORTED(ibv_create_ah_from_wc,      "IBVERBS_1.1",  create,  pd,            ah,            null)          \
   EXPORTED(ibv_destroy_ah,             "IBVERBS_1.1",  destroy, ah,            unknown,       never)         \
-  EXPORTED(mlx5dv_open_device,         "MLX5_1.7",     create,  unknown,       context,       null)          \
-  EXPORTED(mlx5dv_create_cq,           "MLX5_1.1",     create,  context,       cq,            null)          \
-  EXPORTED(mlx5dv_create_qp,           "MLX5_1.3",     create,  context,       qp,            null)          \
-  EXPORTED(mlx5dv_create_wq,           "MLX5_1.3",     create,  context,       wq,            null)          \
-  EXPORTED(mlx5dv_init_obj,            "MLX5_1.2",     direct,  unknown,       unknown,       never)         \
-  EXPORTED(mlx5dv_devx_obj_create,     "MLX5_1.4",     direct,  unknown,       unknown,       never)         \
-  EXPORTED(mlx5dv_create_mkey,         "MLX5_1.10",    direct,  unknown,       unknown,       never)         \
-  EXPORTED(mlx5dv_qp_ex_from_ibv_qp_ex,"MLX5_1.10",    direct,  unknown,       unknown,       never)         \
-  EXPORTED(efadv_create_driver_qp,     "EFA_1.0",      create,  pd,            qp,            null)          \
-  EXPORTED(efadv_create_qp_ex,         "EFA_1.1",      create,  context,       qp,            null)          \
-  EXPORTED(efadv_create_cq,            "EFA_1.2",      create,  context,       cq,            null)          \
+  EXPORTED(mlx5dv_open_device,                        "MLX5_1.7",    create,  unknown,  context,     null)   \
+  EXPORTED(mlx5dv_create_cq,                          "MLX5_1.1",    create,  context,  cq,          null)   \
+  EXPORTED(mlx5dv_create_qp,                          "MLX5_1.3",    create,  context,  qp,          null)   \
+  EXPORTED(mlx5dv_create_wq,                          "MLX5_1.3",    create,  context,  wq,          null)   \
+  EXPORTED(mlx5dv_init_obj,                           "MLX5_1.2",    direct,  unknown,  unknown,     never)  \
+  EXPORTED(mlx5dv_qp_ex_from_ibv_qp_ex,               "MLX5_1.10",   direct,  qp,       unknown,     never)  \
+  EXPORTED(mlx5dv_reg_dmabuf_mr,                      "MLX5_1.25",   create,  pd,       mr,          null)   \
+  EXPORTED(mlx5dv_alloc_dm,                           "MLX5_1.10",   create,  context,  dm,          null)   \
+  EXPORTED(mlx5dv_create_mkey,                        "MLX5_1.10",   create,  unknown,  mkey,        null)   \
+  EXPORTED(mlx5dv_destroy_mkey,                       "MLX5_1.10",   destroy, mkey,     unknown,     never)  \
+  EXPORTED(mlx5dv_devx_obj_create,                    "MLX5_1.7",    create,  context,  devx,        null)   \
+  EXPORTED(mlx5dv_devx_obj_modify,                    "MLX5_1.7",    use,     devx,     unknown,     error_number)\
+  EXPORTED(mlx5dv_devx_obj_query,                     "MLX5_1.7",    use,     devx,     unknown,     never)  \
+  EXPORTED(mlx5dv_devx_obj_destroy,                   "MLX5_1.7",    destroy, devx,     unknown,     never)  \
+  EXPORTED(mlx5dv_devx_obj_import,                    "MLX5_1.27",   borrow,  context,  devx,        null)   \
+  EXPORTED(mlx5dv_devx_obj_unimport,                  "MLX5_1.27",   drop,    devx,     unknown,     never)  \
+  EXPORTED(mlx5dv_devx_umem_reg,                      "MLX5_1.7",    create,  context,  umem,        null)   \
+  EXPORTED(mlx5dv_devx_umem_reg_ex,                   "MLX5_1.19",   create,  context,  umem,        null)   \
+  EXPORTED(mlx5dv_devx_umem_dereg,                    "MLX5_1.7",    destroy, umem,     unknown,     never)  \
+  EXPORTED(mlx5dv_devx_umem_import,                   "MLX5_1.27",   borrow,  context,  umem,        null)   \
+  EXPORTED(mlx5dv_devx_umem_unimport,                 "MLX5_1.27",   drop,    umem,     unknown,     never)  \
+  EXPORTED(mlx5dv_devx_alloc_uar,                     "MLX5_1.7",    create,  context,  uar,         null)   \
+  EXPORTED(mlx5dv_devx_free_uar,                      "MLX5_1.7",    drop,    uar,      unknown,     never)  \
+  EXPORTED(mlx5dv_devx_create_eq,                     "MLX5_1.23",   create,  context,  other,       null)   \
+  EXPORTED(mlx5dv_devx_destroy_eq,                    "MLX5_1.23",   destroy, other,    unknown,     never)  \
+  EXPORTED(mlx5dv_devx_alloc_msi_vector,              "MLX5_1.23",   create,  context,  other,       null)   \
+  EXPORTED(mlx5dv_devx_free_msi_vector,               "MLX5_1.23",   destroy, other,    unknown,     never)  \
+  EXPORTED(mlx5dv_devx_create_cmd_comp,               "MLX5_1.9",    create,  context,  other,       null)   \
+  EXPORTED(mlx5dv_devx_destroy_cmd_comp,              "MLX5_1.9",    drop,    other,    unknown,     never)  \
+  EXPORTED(mlx5dv_devx_create_event_channel,          "MLX5_1.11",   create,  context,  other,       null)   \
+  EXPORTED(mlx5dv_devx_destroy_event_channel,         "MLX5_1.11",   drop,    other,    unknown,     never)  \
+  EXPORTED(mlx5dv_alloc_var,                          "MLX5_1.12",   create,  context,  other,       null)   \
+  EXPORTED(mlx5dv_free_var,                           "MLX5_1.12",   drop,    other,    unknown,     never)  \
+  EXPORTED(mlx5dv_var_import,                         "MLX5_1.27",   borrow,  context,  other,       null)   \
+  EXPORTED(mlx5dv_var_unimport,                       "MLX5_1.27",   drop,    other,    unknown,     never)  \
+  EXPORTED(mlx5dv_pp_alloc,                           "MLX5_1.13",   create,  context,  other,       null)   \
+  EXPORTED(mlx5dv_pp_free,                            "MLX5_1.13",   drop,    other,    unknown,     never)  \
+  EXPORTED(mlx5dv_dek_create,                         "MLX5_1.21",   create,  context,  other,       null)   \
+  EXPORTED(mlx5dv_dek_destroy,                        "MLX5_1.21",   destroy, other,    unknown,     never)  \
+  EXPORTED(mlx5dv_crypto_login_create,                "MLX5_1.24",   create,  context,  other,       null)   \
+  EXPORTED(mlx5dv_crypto_login_destroy,               "MLX5_1.24",   destroy, other,    unknown,     never)  \
+  EXPORTED(mlx5dv_sched_node_create,                  "MLX5_1.17",   create,  context,  other,       null)   \
+  EXPORTED(mlx5dv_sched_node_destroy,                 "MLX5_1.17",   destroy, other,    unknown,     never)  \
+  EXPORTED(mlx5dv_sched_leaf_create,                  "MLX5_1.17",   create,  context,  other,       null)   \
+  EXPORTED(mlx5dv_sched_leaf_destroy,                 "MLX5_1.17",   destroy, other,    unknown,     never)  \
+  EXPORTED(mlx5dv_create_flow,                        "MLX5_1.6",    create,  steering, flow,        null)   \
+  EXPORTED(__mlx5dv_create_flow,                      "MLX5_1.25.1", create,  steering, flow,        null)   \
+  EXPORTED(mlx5dv_create_flow_action_esp,             "MLX5_1.5",    create,  context,  flow_action, null)   \
+  EXPORTED(mlx5dv_create_flow_action_modify_header,   "MLX5_1.7",    create,  context,  flow_action, null)   \
+  EXPORTED(mlx5dv_create_flow_action_packet_reformat, "MLX5_1.7",    create,  context,  flow_action, null)   \
+  EXPORTED(mlx5dv_create_flow_matcher,                "MLX5_1.6",    create,  context,  steering,    null)   \
+  EXPORTED(mlx5dv_destroy_flow_matcher,               "MLX5_1.6",    destroy, steering, unknown,     never)  \
+  EXPORTED(mlx5dv_create_steering_anchor,             "MLX5_1.24",   create,  context,  steering,    null)   \
+  EXPORTED(mlx5dv_destroy_steering_anchor,            "MLX5_1.24",   destroy, steering, unknown,     never)  \
+  EXPORTED(mlx5dv_dr_domain_create,                   "MLX5_1.10",   create,  context,  steering,    null)   \
+  EXPORTED(mlx5dv_dr_domain_destroy,                  "MLX5_1.10",   destroy, steering, unknown,     never)  \
+  EXPORTED(mlx5dv_dr_table_create,                    "MLX5_1.10",   create,  steering, steering,    null)   \
+  EXPORTED(mlx5dv_dr_table_destroy,                   "MLX5_1.10",   destroy, steering, unknown,     never)  \
+  EXPORTED(mlx5dv_dr_matcher_create,                  "MLX5_1.10",   create,  steering, steering,    null)   \
+  EXPORTED(mlx5dv_dr_matcher_destroy,                 "MLX5_1.10",   destroy, steering, unknown,     never)  \
+  EXPORTED(mlx5dv_dr_rule_create,                     "MLX5_1.10",   create,  steering, steering,    null)   \
+  EXPORTED(mlx5dv_dr_rule_destroy,                    "MLX5_1.10",   destroy, steering, unknown,     never)  \
+  EXPORTED(mlx5dv_dr_action_create_aso,               "MLX5_1.17",   create,  steering, steering,    null)   \
+  EXPORTED(mlx5dv_dr_action_create_default_miss,      "MLX5_1.14",   create,  unknown,  steering,    null)   \
+  EXPORTED(mlx5dv_dr_action_create_dest_array,        "MLX5_1.16",   create,  steering, steering,    null)   \
+  EXPORTED(mlx5dv_dr_action_create_dest_devx_tir,     "MLX5_1.15",   create,  devx,     steering,    null)   \
+  EXPORTED(mlx5dv_dr_action_create_dest_ib_port,      "MLX5_1.21",   create,  steering, steering,    null)   \
+  EXPORTED(mlx5dv_dr_action_create_dest_ibv_qp,       "MLX5_1.10",   create,  qp,       steering,    null)   \
+  EXPORTED(mlx5dv_dr_action_create_dest_root_table,   "MLX5_1.24",   create,  steering, steering,    null)   \
+  EXPORTED(mlx5dv_dr_action_create_dest_table,        "MLX5_1.10",   create,  steering, steering,    null)   \
+  EXPORTED(mlx5dv_dr_action_create_dest_vport,        "MLX5_1.10",   create,  steering, steering,    null)   \
+  EXPORTED(mlx5dv_dr_action_create_drop,              "MLX5_1.10",   create,  unknown,  steering,    null)   \
+  EXPORTED(mlx5dv_dr_action_create_flow_counter,      "MLX5_1.10",   create,  devx,     steering,    null)   \
+  EXPORTED(mlx5dv_dr_action_create_flow_meter,        "MLX5_1.12",   create,  unknown,  steering,    null)   \
+  EXPORTED(mlx5dv_dr_action_create_flow_sampler,      "MLX5_1.16",   create,  unknown,  steering,    null)   \
+  EXPORTED(mlx5dv_dr_action_create_modify_header,     "MLX5_1.10",   create,  steering, steering,    null)   \
+  EXPORTED(mlx5dv_dr_action_create_packet_reformat,   "MLX5_1.10",   create,  steering, steering,    null)   \
+  EXPORTED(mlx5dv_dr_action_create_pop_vlan,          "MLX5_1.17",   create,  unknown,  steering,    null)   \
+  EXPORTED(mlx5dv_dr_action_create_push_vlan,         "MLX5_1.17",   create,  steering, steering,    null)   \
+  EXPORTED(mlx5dv_dr_action_create_tag,               "MLX5_1.10",   create,  unknown,  steering,    null)   \
+  EXPORTED(mlx5dv_dr_action_destroy,                  "MLX5_1.10",   destroy, steering, unknown,     never)  \
+  EXPORTED(efadv_create_driver_qp,                    "EFA_1.0",     create,  pd,       qp,          null)   \
+  EXPORTED(efadv_create_qp_ex,                        "EFA_1.1",     create,  context,  qp,          null)   \
+  EXPORTED(efadv_create_cq,                           "EFA_1.2",     create,  context,  cq,          null)   \
+  EXPORTED(efadv_create_comp_cntr,                    "EFA_1.7",     create,  context,  comp_cntr,   null)   \
+  EXPORTED(efadv_query_qp_wqs,                        "EFA_1.4",     direct,  qp,       unknown,     never)  \
+  EXPORTED(efadv_query_cq,                            "EFA_1.4",     direct,  cq,       unknown,     never)  \
   EXPORTED(rdma_create_event_channel,  "RDMACM_1.0",   create,  unknown,       event_channel, null)          \
   EXPORTED(rdma_destroy_event_channel, "RDMACM_1.0",   drop,    event_channel, unknown,       never)         \
   EXPORTED(rdma_create_id,             "RDMACM_1.0",   create,  unknown,       cm_id,         minus_one)     \
@@ -171,7 +255,8 @@ struct ApiRow {
   FailsWith failure;
 
   constexpr std::string_view library() const {
-    const std::string_view text = name;
+    std::string_view text = name;
+    while (text.starts_with('_')) text.remove_prefix(1);
     return text.starts_with("rdma_") || text == "cm_rejected"                       ? "librdmacm.so.1"
            : text.starts_with("mlx5dv_")                                            ? "libmlx5.so.1"
            : text.starts_with("efadv_")                                             ? "libefa.so.1"
@@ -190,8 +275,11 @@ inline constexpr std::array api_rows{RDMASAN_API(RDMASAN_EXPORTED_ROW, RDMASAN_S
 
 constexpr const ApiRow& row_of(Api api) { return api_rows[static_cast<std::size_t>(api)]; }
 
-// A program's source says ibv_reg_mr, whichever of the three symbols the macro in verbs.h picks.
+constexpr bool takes_seven_arguments(Api api) { return api == Api::mlx5dv_reg_dmabuf_mr_; }
+
+// A program's source says ibv_reg_mr or mlx5dv_create_flow, whichever symbol the header's macro picks.
 constexpr Api family_of(Api api) {
+  if (api == Api::__mlx5dv_create_flow_) return Api::mlx5dv_create_flow_;
   return api == Api::ibv_reg_mr_iova_ || api == Api::ibv_reg_mr_iova2_ ? Api::ibv_reg_mr_ : api;
 }
 

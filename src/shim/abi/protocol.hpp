@@ -86,6 +86,7 @@ enum class RecordType : std::uint8_t {
   state,
   connected,
   call_failed,
+  unknown_call,
 };
 
 struct Head {
@@ -148,6 +149,8 @@ struct CreatedRecord {
   std::uint32_t stack = 0;
   std::uint32_t number = 0;
   bool borrowed = false;
+  bool is_pinned = false;  // whether `bytes` are pinned host memory
+  bool is_devx = false;
   std::array<std::uint64_t, 6> parents{};
 };
 
@@ -227,6 +230,13 @@ struct GapRecord {
   Head head{.type = RecordType::gap};
   Gap gap{};
   std::uint32_t stack = 0;  // of the call that opened the gap, if it concerns one object
+};
+
+// The program imports or has looked up a call that makes or releases something, and that the shim does not
+// know.
+struct UnknownCallRecord {
+  Head head{.type = RecordType::unknown_call};
+  std::array<char, 128> name{};
 };
 
 // The head's `resource` is the kind of `other`. model/misuse.hpp says what `object` and `other` are.

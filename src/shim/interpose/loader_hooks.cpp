@@ -9,18 +9,29 @@
 #include "shim/runtime/channel.hpp"
 #include "shim/runtime/originals.hpp"
 #include "shim/runtime/stacks.hpp"
+#include "shim/runtime/unknown_calls.hpp"
 
 namespace rdmasan::shim {
 namespace {
 
 constinit Next<int(void*)> next_dlclose("dlclose");
 
+// This filter calls nothing, because a sanitizer looks up its own functions before it can serve any.
+bool is_named_like_a_verb(const char* name) {
+  for (const char* at = name; at != nullptr && at[0] != '\0' && at[1] != '\0'; ++at) {
+    // It looks for the end of "ibv_", "mlx5dv_" or "rdma_".
+    if (at > name && at[1] == '_' &&
+        ((at[0] == 'v' && (at[-1] == 'b' || at[-1] == 'd')) || (at[0] == 'a' && at[-1] == 'm')))
+      return true;
+  }
+  return false;
+}
+
 std::optional<Api> exported_api(const char* name) {
-  for (std::size_t i = 0; name != nullptr && i < api_rows.size(); ++i) {
-    if (api_rows[i].version != nullptr && name[0] == api_rows[i].name[0] &&
-        std::strcmp(name, api_rows[i].name) == 0) {
+  if (!is_named_like_a_verb(name)) return std::nullopt;
+  for (std::size_t i = 0; i < api_rows.size(); ++i) {
+    if (api_rows[i].version != nullptr && std::strcmp(name, api_rows[i].name) == 0)
       return static_cast<Api>(i);
-    }
   }
   return std::nullopt;
 }
@@ -32,7 +43,8 @@ bool is_in_shim(const void* address) { return address != nullptr && module_at(ad
 bool is_patched_by_caches(const char* name) {
   // This avoids strcmp, which a sanitizer cannot serve while it is still looking up its own functions.
   const std::string_view text = name != nullptr ? name : "";
-  return text == "munmap" || text == "madvise" || text == "mremap";
+  return text == "munmap" || text == "madvise" || text == "mremap" || text == "mmap" || text == "mmap64" ||
+         text == "shmat" || text == "shmdt" || text == "brk" || text == "sbrk";
 }
 
 void* substitute(const char* name, const auto& look_up, void* handle) {
@@ -70,9 +82,15 @@ bool may_patch_next(const link_map* caller, const char* name) {
 
 template <class... Version>
 void* choose_lookup(void* real, void* handle, const char* name, const void* caller) {
+  if (is_named_like_a_verb(name)) emit_if_unknown_call(name);
   if (is_patched_by_caches(name) && (handle != RTLD_NEXT || may_patch_next(module_at(caller), name)))
     return reinterpret_cast<void*>(look_past_shim<Version...>);
   return handle != RTLD_NEXT && exported_api(name) ? reinterpret_cast<void*>(look_up_verb<Version...>) : real;
+}
+
+// A library may have been loaded since the last device was opened.
+[[gnu::destructor]] void look_at_imports_last() {
+  if (is_announced()) emit_unknown_imports();
 }
 
 }  // namespace
@@ -103,6 +121,7 @@ RDMASAN_TRAMPOLINE(dlopen, rdmasan_choose_dlopen);
 RDMASAN_TRAMPOLINE(dlmopen, rdmasan_choose_dlmopen);
 
 extern "C" [[gnu::visibility("default")]] int dlclose(void* handle) noexcept {
+  if (is_announced()) emit_unknown_imports();
   const int result = next_dlclose.get()(handle);
   forget_stacks();
   return result;

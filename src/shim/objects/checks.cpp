@@ -47,7 +47,7 @@ bool may_overlap_its_destroy(const Handle& handle, Api api) {
 // another object there. A live object begins with its context, whereas free() overwrites that word.
 bool may_be_another_object(const Handle& dead, Word address) {
   if (dead.quarantined != nullptr) return false;
-  return has_unknown_handles.load(relaxed) ||
+  return has_unknown_handles.load(relaxed) || dead.is_opaque ||
          (!is_descriptor(dead.resource) && dead.resource != Resource::cm_id &&
           find_handle(word(context_of(address, dead.resource)), Resource::context) != nullptr);
 }
@@ -72,7 +72,9 @@ Handle* diagnose_handle(Word address, Resource resource, Api api) {
     return nullptr;
   }
   if (handle->process != process_id.load(relaxed)) {
-    if (!is_descriptor(resource)) emit_misuse(Misuse::inherited, handle, resource, api);
+    const bool only_closes = is_descriptor(resource) || api == Api::mlx5dv_devx_destroy_event_channel_ ||
+                             api == Api::mlx5dv_devx_destroy_cmd_comp_;
+    if (!only_closes) emit_misuse(Misuse::inherited, handle, resource, api);
     return nullptr;
   }
   if (state == State::live || may_overlap_its_destroy(*handle, api)) return handle;

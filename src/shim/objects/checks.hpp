@@ -12,16 +12,27 @@ struct Invocation {
   Arguments arguments{};
   const Invocation* outer = nullptr;  // the wrapped call that made this one
   Handle* subject = nullptr;          // the handle of its first argument, if the call is accounted for
+  Word seventh = 0;                   // the few calls that take a seventh argument have it here
 
   const ApiRow& row() const { return row_of(api); }
   Word forward() const {
-    return original(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
+    const auto& [a, b, c, d, e, f] = arguments;
+    if (!takes_seven_arguments(api)) [[likely]]
+      return original(a, b, c, d, e, f);
+    using LongFunction = Word (*)(Word, Word, Word, Word, Word, Word, Word);
+    return reinterpret_cast<LongFunction>(reinterpret_cast<void*>(original))(a, b, c, d, e, f, seventh);
   }
 };
 
 inline bool is_usable(const Handle* handle) {
   return handle != nullptr && handle->state.load(relaxed) == State::live &&
          handle->process == process_id.load(relaxed);
+}
+
+// The kind of the call's first argument. One call destroys the DEVX objects of every kind.
+inline Resource subject_kind(const Invocation& call) {
+  const Handle* known = call.row().subject == Resource::devx ? handles.find(call.arguments[0]) : nullptr;
+  return known != nullptr && known->is_opaque ? known->resource : call.row().subject;
 }
 
 Handle* diagnose_handle(Word address, Resource resource, Api api);

@@ -49,6 +49,7 @@ void put_hooks(ibv_context& context, Context& entry) {
 }  // namespace
 
 ibv_context* context_of(Word object, Resource resource) {
+  if (is_opaque_kind(resource)) return nullptr;
   switch (resource) {
     case Resource::context: return as<ibv_context>(object);
     case Resource::event_channel: return nullptr;

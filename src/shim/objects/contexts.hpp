@@ -13,7 +13,7 @@ struct Context : Node<Context> {
   std::array<AnyFunction, api_rows.size()> originals;  // the provider's function for each SLOT row
 };
 
-// Returns null for an object that has no context.
+// Returns null for an object that has no context, or that is of an opaque kind.
 ibv_context* context_of(Word object, Resource resource);
 
 // Hooks the context if it is new: just opened, or first seen now because a direct verb opened it.

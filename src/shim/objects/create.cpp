@@ -1,10 +1,14 @@
+#include <infiniband/mlx5dv.h>
+
 #include <algorithm>
 
 #include "shim/datapath/queues.hpp"
 #include "shim/objects/contexts.hpp"
+#include "shim/objects/devx.hpp"
 #include "shim/objects/failures.hpp"
 #include "shim/objects/lifecycle.hpp"
 #include "shim/runtime/stacks.hpp"
+#include "shim/runtime/unknown_calls.hpp"
 
 namespace rdmasan::shim {
 namespace {
@@ -21,6 +25,14 @@ void describe_object(CreatedRecord& record, Word address, const CreateArguments&
   const auto parent = [&](const void* object, Resource kind) {
     if (object != nullptr) add_parent(record, find_handle(word(object), kind));
   };
+  record.is_pinned = given.mr && given.mr->pins();
+  // Memory that is paged in on demand is not held, and may be the whole address space.
+  if (!given.mr || (given.mr->access & IBV_ACCESS_ON_DEMAND) == 0) record.bytes = given.length;
+  parent(given.keyed_pd, Resource::pd);
+  if (record.is_devx) {
+    for (const Handle* used : devx_parents(given.devx_command, record.device)) add_parent(record, used);
+  }
+  if (given.is_opaque) return;
   const Resource resource = record.head.resource;
   if (resource == Resource::cq) parent(as<ibv_cq>(address)->channel, Resource::comp_channel);
   if (resource == Resource::cm_id) parent(as<rdma_cm_id>(address)->channel, Resource::event_channel);
@@ -36,7 +48,8 @@ void describe_object(CreatedRecord& record, Word address, const CreateArguments&
     parent(qp.recv_cq, Resource::cq);
     parent(qp.srq, Resource::srq);
   }
-  if (given.mr && given.mr->pins()) record.bytes = as<ibv_mr>(address)->length;
+  parent(given.dmah, Resource::dmah);
+  parent(given.buf, Resource::buf);
   parent(given.dm, Resource::dm);
   if (given.open_qp != nullptr) parent(given.open_qp->xrcd, Resource::xrcd);
   if (const auto* domain = given.parent_domain) {
@@ -69,6 +82,7 @@ void check_other_handles(Api api, const CreateArguments& given) {
   const auto check = [&](const void* object, Resource resource) {
     if (object != nullptr) check_handle(word(object), resource, api);
   };
+  check(given.keyed_pd, Resource::pd);
   check(given.comp_channel, Resource::comp_channel);
   check(given.event_channel, Resource::event_channel);
   // An XRC QP ignores the fields of the queues that it lacks.
@@ -79,26 +93,55 @@ void check_other_handles(Api api, const CreateArguments& given) {
   check(given.qp->srq, Resource::srq);
 }
 
+// Returns 0 if the call has failed.
+Word made_object(const Invocation& call, const CreateArguments& given, Word result) {
+  if (call.row().made == Resource::cm_id) return static_cast<int>(result) == 0 ? word(*given.new_id) : 0;
+  return call.row().made == Resource::buf && result != 0 ? word(*given.new_buf) : result;
+}
+
+// The kernel has accepted the memory, so it is a GPU's if the CPU cannot read it. A buffer that is backed by
+// a dma-buf is registered through that, and then the MR's address is an offset.
+bool is_host_memory(const CreateArguments& given, Word address) {
+  const Word memory = given.mr && given.mr->pins() ? given.mr->host_memory.value_or(0) : 0;
+  if (memory == 0) return true;
+  return given.buf != nullptr ? word(as<ibv_mr>(address)->addr) == memory : is_readable(memory);
+}
+
+// All who ask for a plain non-cached UAR get the one that belongs to the context, and freeing it does
+// nothing.
+bool is_shared_uar(const Invocation& call) {
+  return call.api == Api::mlx5dv_devx_alloc_uar_ && (call.arguments[1] & MLX5DV_UAR_ALLOC_TYPE_NC) != 0;
+}
+
+// Returns null if only the call's subject can tell. An opaque object is never asked for its context.
+ibv_context* context_for(const Invocation& call, Resource resource, Word address,
+                         const CreateArguments& given) {
+  if (call.row().subject == Resource::context) return as<ibv_context>(call.arguments[0]);
+  return given.keyed_pd != nullptr ? given.keyed_pd->context : context_of(address, resource);
+}
+
 }  // namespace
 
 Handle* record_create(const Invocation& call, Resource resource, Word address, const Handle* parent,
                       const CreateArguments& given) {
   CreatedRecord record{.object = session()->last_object.fetch_add(1, relaxed) + 1,
                        .stack = current_stack(call.api),
-                       .borrowed = call.row().action == Action::borrow};
+                       .borrowed = call.row().action == Action::borrow,
+                       .is_devx = call.api == Api::mlx5dv_devx_obj_create_};
   record.head.resource = resource;
-  // An object that is made straight from a context may be opaque, so it is not asked for its context.
-  const bool is_from_context = call.row().subject == Resource::context;
-  if (ibv_context* context =
-          is_from_context ? as<ibv_context>(call.arguments[0]) : context_of(address, resource)) {
+  if (ibv_context* context = context_for(call, resource, address, given)) {
     record.device = adopt_context(*context, resource == Resource::context).device;
     // A cm_id does not end with its context, which is librdmacm's.
     const Handle* known = resource != Resource::cm_id && resource != Resource::context
                               ? find_handle(word(context), Resource::context)
                               : nullptr;
     if (known != nullptr) record.context = known->id;
+  } else if (given.is_opaque && parent != nullptr) {
+    record.device = parent->device;
+    record.context = parent->context;
   }
-  if (!is_from_context) add_parent(record, parent);
+  if (record.is_devx) record.number = devx_number(given.devx_reply);
+  if (call.row().subject != Resource::context) add_parent(record, parent);
   add_parent(record, served_cm_id(call, resource));
   describe_object(record, address, given);
   // The record is sent before the handle can be found, so that no other thread's record of it comes first.
@@ -106,25 +149,37 @@ Handle* record_create(const Invocation& call, Resource resource, Word address, c
   Handle* handle = add_handle(address, record);
   // An imported context has keys and queues that another process made.
   if (call.api == Api::ibv_import_device_) has_unseen_keys.store(true, relaxed);
-  if (handle != nullptr) after_create(*handle, address, given);
+  if (resource == Resource::context) emit_unknown_imports();
+  if (handle == nullptr) return nullptr;
+  if (record.is_devx) remember_number(*handle, record.number);
+  if (resource == Resource::umem) remember_number(*handle, as<mlx5dv_devx_umem>(address)->umem_id);
+  after_create(*handle, address, given);
   return handle;
 }
 
 Word create(const Invocation& call) {
-  const CreateArguments given = decode_create(call.api, call.arguments);
+  CreateArguments given = decode_create(call.api, call.arguments);
   check_other_handles(call.api, given);
   this_process();  // before the kernel lists the object, or the netlink snapshot would take this for a bypass
-  const Resource resource = call.row().made;
   const std::uint64_t older = session()->last_object.load(relaxed);
   const Word result = call.forward();
   const KeepErrno keep;
-  const Word address = resource != Resource::cm_id     ? result
-                       : static_cast<int>(result) == 0 ? word(*given.new_id)
-                                                       : 0;
+  const Word address = made_object(call, given, result);
   if (address == 0) {
-    if (call.outer == nullptr || call.outer->row().made != resource) emit_failed_create(call, given);
+    // The record of a failure takes a registration's length from where ibv_reg_mr has it.
+    Invocation failed = call;
+    if (given.mr) failed.arguments[2] = given.length;
+    if (call.outer == nullptr || call.outer->row().made != call.row().made) emit_failed_create(failed, given);
     return result;
   }
+  if (is_shared_uar(call)) return result;
+  if (given.mr && !is_host_memory(given, address)) given.mr->host_memory.reset();
+  // A command is read only now, because a bad pointer to it makes the call fail, and not crash.
+  const Resource resource =
+      call.api == Api::mlx5dv_devx_obj_create_ ? devx_kind(given.devx_command) : call.row().made;
+  if (!given.devx_command.empty() && resource == Resource::mkey && call.subject != nullptr)
+    given.keyed_pd =
+        devx_pd(given.devx_command, adopt_context(*as<ibv_context>(call.arguments[0]), false).device);
   // When one verb calls another, as ibv_reg_mr calls ibv_reg_mr_iova2, the inner hook has made the record.
   const Handle* known = find_handle(address, resource);
   if (!is_usable(known) || known->id <= older) record_create(call, resource, address, call.subject, given);

@@ -1,4 +1,5 @@
 #include "shim/datapath/queues.hpp"
+#include "shim/objects/devx.hpp"
 #include "shim/objects/lifecycle.hpp"
 #include "shim/objects/quarantine.hpp"
 #include "shim/runtime/stacks.hpp"
@@ -35,7 +36,7 @@ Word tear_down(const Invocation& call) {
   if (handle == nullptr || handle->state.load(relaxed) != State::live) {
     if (!destroys) return call.forward();
     // A second destroy must not free the block that the first one left in quarantine.
-    const Handle* dead = find_handle(address, call.row().subject);
+    const Handle* dead = find_handle(address, subject_kind(call));
     const Quarantine again(dead != nullptr && dead->quarantined != nullptr ? address : 0);
     return call.forward();
   }
@@ -56,7 +57,10 @@ Word tear_down(const Invocation& call) {
   const Word result = call.forward();
   const KeepErrno keep;
   const int error = error_of(call, result);
-  if (destroys && error == 0 && handle->id == id) after_destroy(*handle);
+  if (destroys && error == 0 && handle->id == id) {
+    after_destroy(*handle);
+    forget_number(*handle);
+  }
   send(ReturnedRecord{.error = error});
   if (destroys && error == 0) quarantine_handle(*handle, id, quarantine.block());
   if (destroys && error != 0) handle->state.store(State::live, std::memory_order_release);

@@ -33,6 +33,9 @@ Handle* add_handle(Word address, const CreatedRecord& record) {
   handle->resource = record.head.resource;
   handle->process = process;
   handle->id = record.object;
+  handle->is_opaque = record.is_devx || is_opaque_kind(handle->resource);
+  handle->context = record.context;
+  handle->number_key = 0;
   handle->device = record.device;
   handle->created_stack = record.stack;
   handle->quarantined = nullptr;

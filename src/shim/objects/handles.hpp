@@ -17,6 +17,7 @@ struct Handle : Node<Handle> {
   std::atomic<State> state;
   Resource resource;
   std::atomic<bool> misuse_emitted;
+  bool is_opaque;  // the object is no struct of verbs.h, whatever its kind
   std::uint32_t process;
   std::atomic<void*> detail;  // its Queue, Cq, Channel or Region
   std::uint64_t id;
@@ -26,6 +27,8 @@ struct Handle : Node<Handle> {
   std::atomic<Word> destroyer;       // the thread that is destroying it
   std::array<EventCount, 2> events;  // [1] is only for a CQ's asynchronous events
   void* quarantined;                 // the memory that the library meant to free
+  std::uint64_t context;             // the id of its device context, or 0
+  std::uint64_t number_key;          // how DEVX commands refer to it, or 0
 };
 
 inline constinit Index<Handle> handles{};
@@ -34,6 +37,13 @@ inline constinit Index<Handle> handles{};
 inline Handle* find_handle(Word address, Resource resource) {
   Handle* handle = handles.find(address);
   return handle != nullptr && handle->resource == resource ? handle : nullptr;
+}
+
+// No object of these kinds is a struct of verbs.h.
+constexpr bool is_opaque_kind(Resource resource) {
+  using enum Resource;
+  return resource == devx || resource == mkey || resource == umem || resource == uar ||
+         resource == steering || resource == buf || resource == other;
 }
 
 // Returns null if there is no memory.

@@ -1,23 +1,12 @@
 #include "shim/runtime/faults.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 
 #include "shim/runtime/channel.hpp"
+#include "shim/runtime/libraries.hpp"
 #include "shim/runtime/stacks.hpp"
 
 namespace rdmasan::shim {
-namespace {
-
-bool is_in_rdma_core(const void* address) {
-  Dl_info info;
-  return ::dladdr(address, &info) != 0 && info.dli_fname != nullptr &&
-         (std::strstr(info.dli_fname, "/librdmacm.so") != nullptr ||
-          std::strstr(info.dli_fname, "/libibverbs.so") != nullptr);
-}
-
-}  // namespace
 
 bool should_fail(Api api, const void* caller) {
   Shared& shared = *session();

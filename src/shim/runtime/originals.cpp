@@ -5,6 +5,8 @@
 
 #include <string_view>
 
+#include "shim/runtime/libraries.hpp"
+
 namespace rdmasan::shim {
 namespace {
 
@@ -23,8 +25,7 @@ void* symbol_in(const link_map& library, std::string_view name) {
   const std::uint32_t* hashes = nullptr;
   const ElfW(Half)* versions = nullptr;
   for (const ElfW(Dyn)* entry = library.l_ld; entry->d_tag != DT_NULL; ++entry) {
-    // The dynamic linker does not relocate a section that is read-only.
-    const Word address = entry->d_un.d_ptr + (entry->d_un.d_ptr < library.l_addr ? library.l_addr : 0);
+    const Word address = address_in(library, *entry);
     if (entry->d_tag == DT_SYMTAB) symbols = as<ElfW(Sym)>(address);
     if (entry->d_tag == DT_STRTAB) strings = as<char>(address);
     if (entry->d_tag == DT_GNU_HASH) hashes = as<std::uint32_t>(address);
@@ -88,6 +89,10 @@ AnyFunction exported_original(Api api) {
   // RTLD_NEXT cannot see a library that was opened RTLD_LOCAL. The handle stays open, because the function is
   // used for the rest of the process.
   void* library = next_dlopen.get()(row.library().data(), RTLD_LAZY | RTLD_NOLOAD);
+  // A Python wheel may bring its own copy of the library under another name.
+  if (const link_map* copy =
+          function == nullptr && library == nullptr ? verbs_library_with(row.name) : nullptr)
+    library = next_dlopen.get()(copy->l_name, RTLD_LAZY | RTLD_NOLOAD);
   if (function == nullptr && library != nullptr) function = look_up(library, row);
   ::dlerror();
   return function == nullptr ? nullptr : offer_original(api, reinterpret_cast<AnyFunction>(function));

@@ -16,6 +16,12 @@ void* real_look_up(void* handle, const char* name, const char* version);
 const link_map* module_at(const void* address);
 const link_map* shim_module();
 
+// Returns the address in an entry of a module's dynamic section. The dynamic linker does not relocate a
+// section that is read-only.
+[[gnu::always_inline]] inline Word address_in(const link_map& module, const ElfW(Dyn) & entry) {
+  return entry.d_un.d_ptr + (entry.d_un.d_ptr < module.l_addr ? module.l_addr : 0);
+}
+
 // Returns null unless `library` itself defines the symbol.
 void* symbol_in(const link_map& library, std::string_view name);
 // Returns the first definition in a library that was loaded after `library`. It reads the symbol tables,

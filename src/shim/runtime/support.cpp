@@ -18,4 +18,14 @@ void* map_memory(std::size_t size) {
   return nullptr;
 }
 
+bool is_readable(Word address) {
+  const KeepErrno keep;
+  // The kernel reads the signal set before it refuses the operation, so nothing changes. No sandbox forbids
+  // this call.
+  constexpr Word set_size = 8;
+  constexpr long no_operation = -1;
+  return ::syscall(SYS_rt_sigprocmask, no_operation, address & ~(set_size - 1), 0L, set_size) == 0 ||
+         errno != EFAULT;
+}
+
 }  // namespace rdmasan::shim

@@ -67,10 +67,10 @@ TEST(WireNumbers, EveryEventComesBackAsItsOwnType) {
 // An enumerator that is inserted anywhere but at the end moves the one that is named here.
 TEST(WireNumbers, EnumeratorsNeverMove) {
   const auto numbers = [](auto... values) { return std::vector{static_cast<int>(values)...}; };
-  EXPECT_THAT(
-      numbers(Space::user, SessionEnd::interrupted, CmState::disconnected, Call::wait_for_acks,
-              ProcessEnd::execed, Misuse::inherited, EventKind::cm, Anomaly::first_error, Resource::memory),
-      ElementsAre(1, 2, 3, 5, 2, 3, 2, 17, 29));
+  EXPECT_THAT(numbers(Space::user, SessionEnd::interrupted, CmState::disconnected, Call::wait_for_acks,
+                      ProcessEnd::execed, Misuse::inherited, EventKind::cm, Anomaly::first_error,
+                      Resource::memory, Resource::comp_cntr),
+              ElementsAre(1, 2, 3, 5, 2, 3, 2, 17, 29, 37));
 }
 
 // These structs have no length of their own in a record, so an older reader could not skip a new field.

@@ -70,7 +70,7 @@ class Gained : public Rule {
     finding.explanation.push_back(fmt::format("this site went from {} to {}", before, alive));
     add_details(finding, {{"alive_before", before}, {"alive_now", alive}});
     finding.hint = fmt::format("if the load has not risen as much, look for a path that misses {}",
-                               release_call(finding.resource, ledger));
+                               release_call(*newest.front(), ledger));
     return finding;
   }
 

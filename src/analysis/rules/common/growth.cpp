@@ -115,7 +115,7 @@ class Growth : public Rule {
     if (entry == sites_.end()) entry = sites_.emplace(key, Site{Trend(now)}).first;
     Site& site = entry->second;
     site.trend.set(site.trend.count() + 1);
-    site.bytes += created.bytes;
+    site.bytes += created.bytes + created.unpinned_bytes;
   }
 
   void on_release(const Object& object, Time now, const Ledger& ledger) {
@@ -186,7 +186,7 @@ class Growth : public Rule {
                              "that misses {}",
                              info(finding.resource).user_release)
                        : fmt::format("look for a path, often a failure's, that misses {}",
-                                     release_call(finding.resource, ledger));
+                                     release_call(*group.front(), ledger));
     return finding;
   }
 

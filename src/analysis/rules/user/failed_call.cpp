@@ -97,7 +97,7 @@ class FailedCall : public Rule {
   static bool explain_memlock(const CreateFailed& failed, Finding& finding, const Ledger& ledger) {
     std::uint64_t registered = 0;
     for (const auto& [id, object] : ledger.objects())
-      registered += object.process == failed.process ? object.bytes : 0;
+      registered += object.process == failed.process ? object.pinned_bytes() : 0;
     const std::uint64_t pinned = std::max(failed.pinned, registered);  // it is 0 if it could not be read
     add_details(finding, {{"bytes_held", integer(registered)},
                           {"bytes_pinned", integer(pinned)},

@@ -8,6 +8,7 @@
 #include "analysis/engine/rule.hpp"
 #include "analysis/support/evidence.hpp"
 #include "base/text.hpp"
+#include "model/releases.hpp"
 #include "model/verbs_libraries.hpp"
 
 namespace rdmasan {
@@ -152,7 +153,8 @@ class LeftBehind {
     const Object& object = *group.front();
     Finding finding = finding_about(severity, group, ledger_);
     if (reason == Reason::site_history) finding.severity_in_v1 = Severity::warning;
-    const std::string_view release = is_rsocket(object) ? "rclose" : info(object.resource).user_release;
+    const std::string_view release =
+        is_rsocket(object) ? "rclose" : user_release_of(object.resource, ledger_.stack(object.stack));
     finding.message =
         is_rsocket(object)
             ? fmt::format("{} never closed {}", owner_text(finding), counted(group.size(), "rsocket"))

@@ -5,7 +5,7 @@
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/proc.hpp"
-#include "rdma/netlink.hpp"
+#include "collect/user/hidden_objects.hpp"
 
 namespace rdmasan::user {
 namespace {
@@ -23,6 +23,22 @@ pid_t our_process_of(pid_t thread) {
   return 0;
 }
 
+// cm_ids are left out, because a connection request is listed before the program has taken it. So are
+// contexts, because a closed one stays listed while any of its queues is mapped.
+Listing list_verbs_objects(Netlink& netlink, const ListedDevice& device) {
+  Listing listing;
+  // The contexts come last, so that a hidden PD is not listed without its context while a device is opened.
+  for (const Resource resource :
+       {Resource::pd, Resource::cq, Resource::srq, Resource::qp, Resource::mr, Resource::context}) {
+    if (auto objects = netlink.objects(device.index, resource)) listing[resource] = std::move(*objects);
+  }
+  std::error_code no_driver;
+  const fs::path driver =
+      fs::read_symlink("/sys/class/infiniband/" + device.name + "/device/driver", no_driver);
+  drop_hidden_objects(driver.filename().native(), listing);
+  return listing;
+}
+
 }  // namespace
 
 std::uint64_t thread_count(pid_t process) { return status_field(process, "Threads"); }
@@ -38,17 +54,8 @@ std::optional<KernelCounts> count_descendants_objects() {
   }
   std::map<pid_t, pid_t> processes;
   for (const ListedDevice& device : netlink->devices()) {
-    // The providers of these drivers keep a hidden MR for each PD.
-    std::error_code no_driver;
-    const fs::path driver =
-        fs::read_symlink("/sys/class/infiniband/" + device.name + "/device/driver", no_driver);
-    const bool hides_mrs = driver.filename().native().starts_with("mlx");
-    // cm_ids are left out, because a connection request is listed before the program has taken it. So are
-    // contexts, because a closed one stays listed while any of its queues is mapped.
-    for (const Resource resource : {Resource::pd, Resource::cq, Resource::srq, Resource::qp, Resource::mr}) {
-      if (resource == Resource::mr && hides_mrs) continue;
-      for (const auto& object :
-           netlink->objects(device.index, resource).value_or(std::vector<ListedObject>())) {
+    for (const auto& [resource, objects] : list_verbs_objects(*netlink, device)) {
+      for (const ListedObject& object : objects) {
         if (!object.thread) continue;
         const auto [entry, is_new] = processes.try_emplace(static_cast<pid_t>(*object.thread));
         if (is_new) entry->second = our_process_of(entry->first);

@@ -16,7 +16,7 @@ struct AnomalyNumbers {
 };
 
 // For sq_full_of_unsignaled, sq_overrun and sq_refused, whose sends hold slots of a send queue; and for
-// cq_overrun, whose signaled sends need entries of a CQ. cq_error has only the capacity.
+// cq_overrun, whose signaled sends need entries of a CQ. cq_error and cq_filled have only the capacity.
 struct QueueLoad {
   std::uint64_t sends = 0;
   std::uint64_t capacity = 0;
@@ -24,7 +24,7 @@ struct QueueLoad {
   static QueueLoad of(const auto& seen) { return {seen.value, seen.limit}; }
 };
 
-// For out_of_range.
+// For out_of_range. For beyond_block and remote_beyond_block, `mr_length` is the size of the heap block.
 struct SgeRange {
   std::int64_t offset = 0;  // from the start of the MR
   std::uint64_t length = 0;
@@ -35,7 +35,7 @@ struct SgeRange {
   }
 };
 
-// For stale_memory.
+// For stale_memory, stale_receive and stale_remote_key.
 struct StaleMemory {
   bool was_freed = false;  // otherwise it was unmapped
   AnomalyNumbers pack() const { return {was_freed}; }

@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <signal.h>
-#include <string.h>
 
 enum { ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ, IPV4_GID = 1 };
 
@@ -157,6 +156,31 @@ int send_depth(struct ibv_qp* qp) {
   struct ibv_qp_init_attr granted;
   MUST(!ibv_query_qp(qp, &now, IBV_QP_CAP, &granted));
   return (int)granted.cap.max_send_wr;
+}
+
+void check_data(bool is_intact) {
+  puts(is_intact ? "data intact" : "data lost");
+  fflush(stdout);
+}
+
+void check_sent_data(const struct rig* rig, const struct ibv_mr* mr, char* memory, size_t size, char value) {
+  memset(memory, value, size);
+  struct ibv_sge piece = piece_of(mr);
+  piece.addr = (uintptr_t)memory + size - piece.length;
+  write_once(rig, piece);
+  check_data(buffer[BUFFER_SIZE / 2] == value);
+}
+
+void post_receive_into(struct ibv_qp* qp, const struct ibv_mr* mr, uint64_t wr_id) {
+  struct ibv_sge piece = {.addr = (uintptr_t)mr->addr, .length = mr->length, .lkey = mr->lkey};
+  struct ibv_recv_wr request = {.wr_id = wr_id, .sg_list = &piece, .num_sge = 1}, *refused;
+  MUST(!(qp->srq ? ibv_post_srq_recv(qp->srq, &request, &refused) : ibv_post_recv(qp, &request, &refused)));
+}
+
+struct ibv_mr* register_for_peers(const struct rig* rig, void* memory, size_t size) {
+  struct ibv_mr* mr = ibv_reg_mr(rig->pd, memory, size, ACCESS);
+  MUST(mr);
+  return mr;
 }
 
 static struct sockaddr_in own_address(uint16_t port) {

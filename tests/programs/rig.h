@@ -2,6 +2,7 @@
 // twin, which does the same work correctly. Comments in a program tell tests/vm/test_run.py what to check:
 // "expect: SEVERITY RULE RESOURCE" is a finding that rdmasan must report.
 // "ending: hang" says that the mistake hangs the program.
+// "data: lost" says that the program calls `check_data`, which the mistake makes print "data lost".
 // "<- ROLE" marks a line that must be in the first expected finding's stack with that role.
 #pragma once
 
@@ -11,6 +12,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define MUST(condition) ((condition) ? (void)0 : give_up(#condition, __FILE__, __LINE__))
@@ -53,6 +55,13 @@ struct ibv_wc collect(struct ibv_cq* cq);
 // Makes a QP, posts one write of `piece`, waits for its completion and destroys the QP.
 void write_once(const struct rig* rig, struct ibv_sge piece);
 int send_depth(struct ibv_qp* qp);
+
+// Prints "data intact" or "data lost".
+void check_data(bool is_intact);
+// Fills the memory with the value, writes its last bytes to the rig's buffer through the MR, and checks them.
+void check_sent_data(const struct rig* rig, const struct ibv_mr* mr, char* memory, size_t size, char value);
+void post_receive_into(struct ibv_qp* qp, const struct ibv_mr* mr, uint64_t wr_id);
+struct ibv_mr* register_for_peers(const struct rig* rig, void* memory, size_t size);
 
 struct rdma_cm_id* listen_on(struct rdma_event_channel* channel);
 // Returns a new cm_id that has asked to connect to the listener. If the listener is NULL, the request goes to

@@ -7,6 +7,7 @@ import pytest
 from guest import PROGRAMS, RDMASAN, SOURCE, Cases, assert_marked_lines, rdmasan, shared_fixture
 
 SOURCES = {path.stem: path for path in sorted((SOURCE / "tests/programs/cases").glob("*.c"))}
+LOSERS = [name for name, path in SOURCES.items() if "// data: lost" in path.read_text()]
 
 
 def expectations(name):
@@ -21,7 +22,7 @@ def ending(name):
 
 @shared_fixture
 def programs(tmp_path_factory):
-    entries = [f"{name}:{ending(name)}" for name in SOURCES]
+    entries = [f"{name}:{ending(name)}" for name in SOURCES] + [f"{name}:plain" for name in LOSERS]
     return Cases(tmp_path_factory.mktemp("programs"), "programs.sh", arguments=[PROGRAMS, *entries])
 
 
@@ -54,6 +55,12 @@ def test_fixed_twin_is_silent(programs, name):
     # Some of the programs make a call fail on purpose.
     assert {f["rule"] for f in result.report["findings"]} <= {"failed-call"}, result.text
     assert "so far" not in result.text, result.text
+
+
+@pytest.mark.parametrize("name", LOSERS)
+def test_bug_loses_data_and_its_twin_does_not_with_or_without_rdmasan(programs, name):
+    for suffix, outcome in ("", "lost"), ("-plain", "lost"), ("-fixed", "intact"):
+        assert set(re.findall(r"^data (\w+)$", programs[name + suffix].text, re.M)) == {outcome}, suffix
 
 
 @pytest.mark.parametrize("lookup", ["dlvsym", "dlsym"])

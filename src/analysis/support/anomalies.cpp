@@ -2,13 +2,36 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "analysis/support/evidence.hpp"
 
 namespace rdmasan {
+namespace {
+
+// A key is unique only on its device. So the MR is the one meant only if its process and device have the peer
+// of the QP.
+bool peer_has_mr(const AnomalySeen& seen, const Ledger& ledger) {
+  const Route* route = ledger.route(seen.object);
+  const Object* mr = ledger.find(seen.other);
+  if (route == nullptr || mr == nullptr || ledger.process_end(mr->process) != nullptr) return false;
+  const Route back{route->peer_address, route->peer_number, route->address, route->number};
+  return std::ranges::any_of(ledger.objects(), [&](const auto& entry) {
+    const Object& qp = entry.second;
+    if (qp.number != back.number || qp.process != mr->process || qp.device != mr->device) return false;
+    const Route* of_peer = ledger.route(qp.id);
+    return of_peer != nullptr && *of_peer == back;
+  });
+}
+
+}  // namespace
 
 void Anomalies::observe(const Event& event, const Ledger& ledger) {
   const auto& seen = std::get<AnomalySeen>(event.what);
   if (!kinds_.contains(seen.anomaly)) return;
+  const bool is_remote =
+      seen.anomaly == Anomaly::stale_remote_key || seen.anomaly == Anomaly::remote_beyond_block;
+  if (is_remote && !peer_has_mr(seen, ledger)) return;
   const Object* object = ledger.find(seen.object);
   const AnomalySite first{seen, object != nullptr ? std::optional(*object) : std::nullopt, 0, event.time};
   AnomalySite& site =

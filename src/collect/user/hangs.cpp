@@ -36,6 +36,7 @@ class Hangs::Look {
       qp.cqs = {shim::word(queue.send_cq), shim::word(queue.receive_cq)};
       if (queue.in_error.load(relaxed) && qp.is_connected && !std::exchange(qp.emitted.in_error, true))
         out_.emit(qp.emitted);
+      if (queue.is_direct.load(relaxed)) continue;
       if (!queue.has_srq) note_receives(qp, queue.receives_posted.load(relaxed));
       if (qp.srq == 0) continue;
       taken_from_srqs[qp.srq] += taken;
@@ -46,6 +47,7 @@ class Hangs::Look {
     for (const auto& [qp, taken] : with_srq) {
       const auto [srq, is_new] = srqs.try_emplace(qp->srq);
       if (is_new && !read(qp->srq, srq->second)) return !is_refused_;
+      if (srq->second.is_direct.load(relaxed)) continue;
       note_receives(*qp, srq->second.receives_posted.load(relaxed) - taken_from_srqs[qp->srq] + taken);
     }
     std::map<std::uint64_t, std::vector<std::uint64_t>> cqs_by_channel;
@@ -98,7 +100,7 @@ class Hangs::Look {
       qp.waiting = oldest_signaled(id, queue);
     if (!qp.waiting || qp.waiting->is_emitted || out_.now() - qp.waiting->send.since < hang_after_) return;
     shim::Cq cq{};
-    if (!read(shim::word(queue.send_cq), cq) || cq.is_anonymous.load(relaxed)) return;
+    if (!read(shim::word(queue.send_cq), cq) || cq.is_blind.load(relaxed)) return;
     // A completion that nobody has looked for may well be there.
     Waiting& waiting = *qp.waiting;
     const std::uint64_t drains = cq.drains.load(relaxed);
@@ -137,7 +139,10 @@ class Hangs::Look {
                    tail + (oldest - sends.begin())};
   }
 
-  static bool may_be_armed(const shim::Cq& cq) { return cq.armings.load(relaxed) > cq.events.load(relaxed); }
+  // A program that polls a CQ directly may also arm it directly.
+  static bool may_be_armed(const shim::Cq& cq) {
+    return cq.is_blind.load(relaxed) || cq.armings.load(relaxed) > cq.events.load(relaxed);
+  }
 
   // A completion that came before the CQ was armed makes no event.
   bool would_wake_someone(const Waiting& waiting, std::uint64_t cq_address, const shim::Cq& cq) {

@@ -8,6 +8,7 @@ namespace rdmasan::shim {
 
 struct Handle;
 struct Queue;
+struct Region;
 
 // A completion channel, with the thread that began to wait on it last.
 struct Channel : Node<Channel> {
@@ -20,9 +21,9 @@ struct Cq : Node<Cq> {
   AnyFunction poll;
   std::atomic<bool> has_lost_sends;  // the next use of this CQ must be reported
   std::atomic<bool> can_overrun;     // its send queues are deeper than it, so `uncollected` is kept
-  std::atomic<bool> is_anonymous;    // its completions do not name their QP
+  std::atomic<bool> is_blind;        // its completions are polled directly, or do not name their QP
   bool ignores_overrun;
-  bool gives_qp_num;
+  bool gives_qp_num, gives_length;
   std::atomic<bool> overrun_emitted;
   std::uint32_t device;
   std::uint32_t size;
@@ -33,6 +34,10 @@ struct Cq : Node<Cq> {
   AnyFunction start_poll, next_poll;
   alignas(64) std::atomic<std::int64_t> uncollected;
   std::atomic<std::uint64_t> drains;  // rises whenever a poll leaves the CQ empty
+  // A run is the completions between two drains. Only one as long as the CQ can have overrun it.
+  std::atomic<std::uint64_t> run, full_runs;
+  std::atomic<std::uint64_t> drains_at_full_run;  // 0 if the last run was shorter
+  std::atomic<std::uint32_t> inquiries;           // how often its QPs have been asked for their state
   // The CQ is not armed if it has had as many events as armings. Arming it twice gives one event, so the
   // converse does not hold.
   std::atomic<std::uint64_t> armings, events;
@@ -40,8 +45,6 @@ struct Cq : Node<Cq> {
   std::atomic<bool> wants_all;  // and not only solicited completions
   std::atomic<std::uint64_t> drains_at_arming;
   std::atomic<std::uint64_t> sends_at_arming;  // of its only QP; all ones if it had several
-
-  void note_drain() { drains.store(drains.load(relaxed) + 1, relaxed); }
 };
 
 // A send that still holds a slot. On real hardware it does until its completion or a later one is polled.
@@ -53,6 +56,25 @@ struct Sent {
   std::uint8_t opcode;
   bool signaled : 1;
   bool counted : 1;  // in its CQ's `uncollected`
+};
+
+// A posted receive, with its first buffers.
+struct Posted {
+  struct Buffer {
+    const Region* region;
+    std::uint64_t address;
+    std::uint32_t length;
+  };
+  std::uint64_t wr_id;
+  std::uint64_t time;  // a reading of `region_clock`
+  std::array<Buffer, 2> buffers;
+};
+
+// The peer's memory that a read, a write or an atomic names.
+struct RemoteRange {
+  std::uint32_t key;
+  std::uint64_t address;
+  std::uint64_t length;
 };
 
 // Returns 1 for an ibv_wr_opcode that takes one of the peer's receives: a send, or a write with immediate
@@ -87,8 +109,10 @@ struct alignas(64) Queue {
   std::uint32_t pd;
   bool signals_all;
   bool is_datagram;
+  bool is_unordered;  // its work may complete in any order
   bool was_refused;
-  std::atomic<bool> is_untracked;  // the ring has overflowed, so its sends are no longer followed
+  std::atomic<bool> is_untracked;  // its sends are no longer followed, as after an overflow of the ring
+  std::atomic<bool> is_direct;     // the program may post to it without the verbs
   std::atomic<bool> in_error;
   std::atomic<bool> is_destroyed;
   std::atomic<std::uint64_t> key;
@@ -105,12 +129,17 @@ struct alignas(64) Queue {
   bool indexed;
   std::uint64_t lost_at_reset;
   std::atomic<std::uint64_t> receives_posted;
+  std::uint64_t receives_dropped;  // by resets
+  Posted* posted;
+  std::uint32_t posted_mask;
+  const Queue* srq;
   AnyFunction post_recv;
   Cq* receive_cq;
   const Handle* handle;
   std::uint64_t id;
   Queue *newer, *older;
   std::array<AnyFunction, builder_slots> builders;
+  RemoteRange remote;  // of the send that is being built, if its key may be stale
 
   Sent& at(std::uint64_t position) const { return sent[position & mask]; }
 };

@@ -1,5 +1,6 @@
 #include "shim/datapath/anomalies.hpp"
 
+#include "shim/datapath/direct.hpp"
 #include "shim/runtime/stacks.hpp"
 
 namespace rdmasan::shim {
@@ -13,17 +14,28 @@ void emit_anomaly(Queue& queue, Api api, AnomalyRecord record, const Handle* oth
     record.other = other->id;
     record.head.resource = other->resource;
     record.other_created = other->created_stack;
-    if (record.other_ended == 0) record.other_ended = other->destroyed_stack.load(relaxed);
+    if (record.other_ended == 0 && record.anomaly != Anomaly::stale_receive)
+      record.other_ended = other->destroyed_stack.load(relaxed);
   }
   send(record);
   pause_for_judgement(record.stack);
 }
 
-void emit_bad_sge(Queue& queue, const ibv_sge& sge, const Region* region, bool is_written, Api api) {
+void emit_stale(Queue& queue, Anomaly anomaly, const Region& region, Api api) {
+  emit_anomaly(queue, api,
+               {.anomaly = anomaly,
+                .numbers = StaleMemory{region.was_freed}.pack(),
+                .other_ended = region.stale_stack},
+               region.mr);
+}
+
+bool emit_bad_sge(Queue& queue, const ibv_sge& sge, const Region* region, bool is_written, Api api) {
   if (region == nullptr || region->health.load(relaxed) == Health::deregistered) {
-    if (has_unseen_keys.load(relaxed)) return;
-    return emit_anomaly(queue, api, {.anomaly = region == nullptr ? Anomaly::unknown_key : Anomaly::dead_key},
-                        region != nullptr ? region->mr : nullptr);
+    if (!may_have_unseen_keys(queue.device, queue.pd)) {
+      emit_anomaly(queue, api, {.anomaly = region == nullptr ? Anomaly::unknown_key : Anomaly::dead_key},
+                   region != nullptr ? region->mr : nullptr);
+    }
+    return true;
   }
   const std::uint64_t offset = sge.addr - region->start;
   const Health health = region->health.load(std::memory_order_acquire);
@@ -34,14 +46,15 @@ void emit_bad_sge(Queue& queue, const ibv_sge& sge, const Region* region, bool i
     emit_anomaly(queue, api, {.anomaly = Anomaly::out_of_range, .numbers = range.pack()}, region->mr);
   } else if (is_written && !region->writable) {
     emit_anomaly(queue, api, {.anomaly = Anomaly::no_access}, region->mr);
-  } else if (health != Health::valid && offset < region->stale_to &&
-             offset + sge.length > region->stale_from) {
-    const StaleMemory stale{.was_freed = health == Health::freed};
-    emit_anomaly(
-        queue, api,
-        {.anomaly = Anomaly::stale_memory, .numbers = stale.pack(), .other_ended = region->stale_stack},
-        region->mr);
+  } else if (health != Health::valid && region->is_stale_in(offset, sge.length)) {
+    emit_stale(queue, Anomaly::stale_memory, *region, api);
+  } else if (outruns_block(offset, sge.length, region->safe_length)) {
+    const SgeRange range{static_cast<std::int64_t>(offset), sge.length, region->safe_length};
+    emit_anomaly(queue, api, {.anomaly = Anomaly::beyond_block, .numbers = range.pack()}, region->mr);
+  } else {
+    return false;
   }
+  return true;
 }
 
 void emit_if_cq_lives_on(Cq* cq) {

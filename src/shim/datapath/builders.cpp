@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "shim/datapath/data_hooks.hpp"
+#include "shim/datapath/remote_keys.hpp"
 #include "shim/datapath/sends.hpp"
 #include "shim/runtime/faults.hpp"
 #include "shim/runtime/stacks.hpp"
@@ -29,6 +30,19 @@ constexpr int opcode_of(std::size_t slot) {
     case RDMASAN_SLOT_OF(wr_atomic_write): return IBV_WR_ATOMIC_WRITE;
     default: return -1;
   }
+}
+
+// These builders take a remote key and address as their first arguments.
+constexpr bool names_remote_memory(int opcode) {
+  return opcode == IBV_WR_RDMA_READ || opcode == IBV_WR_RDMA_WRITE || opcode == IBV_WR_RDMA_WRITE_WITH_IMM ||
+         opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
+}
+
+// The length of the remote range is known only once the request has its data.
+void check_remote_data(Queue& queue, std::uint64_t length) {
+  if (queue.remote.key != 0) [[unlikely]]
+    check_remote_range(queue, {std::exchange(queue.remote.key, 0), queue.remote.address, length},
+                       Api::ibv_wr_set_sge_);
 }
 
 void stop_building(Queue& queue) {
@@ -68,14 +82,20 @@ Word builder(Word qp, Word b, Word c, Word d, Word e, Word f) {
   } else if (queue.is_building) {
     const bool has_request = queue.next_head > queue.head.load(relaxed);
     Sent& last = queue.at(queue.next_head - 1);
-    if (opcode_of(slot) >= 0)
+    if (opcode_of(slot) >= 0) {
       append_send(queue, as<ibv_qp_ex>(qp)->wr_id, opcode_of(slot), as<ibv_qp_ex>(qp)->wr_flags);
+      const auto key = static_cast<std::uint32_t>(b);
+      queue.remote = {names_remote_memory(opcode_of(slot)) && may_be_stale(key) ? key : 0, c};
+    }
     if (slot == RDMASAN_SLOT_OF(wr_set_sge) && has_request) {
       const ibv_sge sge{c, static_cast<std::uint32_t>(d), static_cast<std::uint32_t>(b)};
       add_sges(queue, last, &sge, 1, Api::ibv_wr_set_sge_);
     }
     if (slot == RDMASAN_SLOT_OF(wr_set_sge_list) && has_request)
       add_sges(queue, last, as<ibv_sge>(c), b, Api::ibv_wr_set_sge_);
+    if (slot == RDMASAN_SLOT_OF(wr_set_sge) || slot == RDMASAN_SLOT_OF(wr_set_sge_list))
+      check_remote_data(queue, last.length);
+    if (slot == RDMASAN_SLOT_OF(wr_set_inline_data)) check_remote_data(queue, c);
     if (slot == RDMASAN_SLOT_OF(wr_set_ud_addr) && has_request)
       add_need(last, check_handle(b, Resource::ah, Api::ibv_wr_complete_));
     if (slot == RDMASAN_SLOT_OF(wr_complete)) return complete(queue, qp, __builtin_return_address(0));

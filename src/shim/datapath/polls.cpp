@@ -1,5 +1,8 @@
+#include <bit>
+
 #include "shim/datapath/anomalies.hpp"
 #include "shim/datapath/data_hooks.hpp"
+#include "shim/datapath/receives.hpp"
 #include "shim/objects/contexts.hpp"
 #include "shim/objects/mishaps.hpp"
 #include "shim/runtime/faults.hpp"
@@ -12,19 +15,29 @@ struct Completion {
   ibv_wc_status status;
   bool says_receive;  // the opcode is valid only in a successful completion
   std::uint32_t vendor_error;
+  std::uint32_t written;  // how many bytes of a receive's buffers it is known to have used
 };
 
-// Frees the slots of the completed send and of all before it, and returns whether that send was found. A
-// failed send completes even if it is unsignaled.
+// A program that has lost a completion tends to spin on the empty CQ.
+constexpr std::uint64_t drains_in_a_wait = 1024;
+
+// Frees the slots of the completed send and of those that it stands for, and returns whether that send was
+// found. A failed send completes even if it is unsignaled.
 bool retire(Queue& queue, const Completion& completion, Sent& retired) {
   if (queue.is_untracked.load(relaxed)) return false;
   std::int64_t counted = 0;
-  for (std::uint64_t i = queue.tail.load(relaxed), end = queue.head.load(std::memory_order_acquire); i < end;
-       ++i) {
-    const Sent& sent = queue.at(i);
+  const std::uint64_t tail = queue.tail.load(relaxed);
+  for (std::uint64_t i = tail, end = queue.head.load(std::memory_order_acquire); i < end; ++i) {
+    Sent& sent = queue.at(i);
     counted += sent.counted ? 1 : 0;
     if (sent.wr_id != completion.wr_id || (!sent.signaled && completion.status == IBV_WC_SUCCESS)) continue;
     retired = sent;
+    // A send that has overtaken a signaled one frees only its own slot, and the oldest takes its place.
+    if (queue.is_unordered && queue.at(tail).signaled) {
+      counted = sent.counted ? 1 : 0;
+      sent = queue.at(tail);
+      i = tail;
+    }
     queue.tail.store(i + 1, std::memory_order_release);
     if (counted > 0) queue.send_cq->uncollected.fetch_sub(counted, relaxed);
     return true;
@@ -43,6 +56,10 @@ void account(Cq& cq, Queue& queue, const Completion& completion, Api api) {
   Sent sent{};
   const bool was_sent = may_be_send && retire(queue, completion, sent);
   const bool is_send = was_sent || (may_be_send && (succeeded || queue.receive_cq != &cq));
+  if (!is_send && completion.status != IBV_WC_WR_FLUSH_ERR) {
+    if (const Posted* posted = next_receive(queue, completion.wr_id))
+      check_completed_receive(queue, *posted, succeeded, completion.written, api);
+  }
   if (completion.status == IBV_WC_WR_FLUSH_ERR) {
     ++(is_send ? queue.sends_flushed : queue.receives_flushed);
   } else {
@@ -71,9 +88,11 @@ void account(Cq& cq, Queue& queue, const Completion& completion, Api api) {
   if (queue == nullptr || completion.status != IBV_WC_SUCCESS || queue->is_destroyed.load(relaxed) ||
       !queue->polling.try_enter()) [[unlikely]]
     return false;
-  bool is_handled = (completion.opcode & IBV_WC_RECV) != 0;
-  if (is_handled) {
-    ++queue->receives_completed;
+  bool is_handled = false;
+  if ((completion.opcode & IBV_WC_RECV) != 0) {
+    const Posted* posted = next_receive(*queue, completion.wr_id);
+    is_handled = posted == nullptr || posted->time == region_clock.load(relaxed);
+    queue->receives_completed += is_handled ? 1 : 0;
   } else if (const std::uint64_t tail = queue->tail.load(relaxed);
              tail < queue->head.load(std::memory_order_acquire) && &cq == queue->send_cq &&
              !queue->is_untracked.load(relaxed)) {
@@ -90,10 +109,11 @@ void account(Cq& cq, Queue& queue, const Completion& completion, Api api) {
 
 [[gnu::noinline]] void account_slowly(Cq& cq, const ibv_wc& completion) {
   if (Queue* queue = queues_by_number.find(key_in(cq.device, completion.qp_num))) {
-    account(
-        cq, *queue,
-        {completion.wr_id, completion.status, (completion.opcode & IBV_WC_RECV) != 0, completion.vendor_err},
-        Api::ibv_poll_cq_);
+    const bool has_data = completion.status == IBV_WC_SUCCESS && completion.opcode == IBV_WC_RECV;
+    account(cq, *queue,
+            {completion.wr_id, completion.status, (completion.opcode & IBV_WC_RECV) != 0,
+             completion.vendor_err, has_data ? completion.byte_len : 0},
+            Api::ibv_poll_cq_);
   }
 }
 
@@ -111,15 +131,48 @@ void account(Cq& cq, Queue& queue, const Completion& completion, Api api) {
   return cq;
 }
 
+[[gnu::always_inline]] inline void extend_run(Cq& cq, int count) {
+  cq.run.store(cq.run.load(relaxed) + count, relaxed);
+}
+
+// A small CQ is often full, so the check is made ever more rarely, and whenever the program waits afterwards.
+[[gnu::noinline]] void after_full_run(Cq& cq, const ibv_cq& plain, bool is_new, Api api) {
+  if (!is_new || std::has_single_bit(cq.full_runs.fetch_add(1, relaxed) + 1)) check_filled_cq(cq, plain, api);
+}
+
+[[gnu::always_inline]] inline void note_drain(Cq& cq, const ibv_cq& plain, Api api) {
+  const std::uint64_t drains = cq.drains.load(relaxed) + 1, run = cq.run.load(relaxed);
+  cq.drains.store(drains, relaxed);
+  if (run > 0) {
+    cq.run.store(0, relaxed);
+    cq.drains_at_full_run.store(run >= cq.size ? drains : 0, relaxed);
+  }
+  const std::uint64_t full = cq.drains_at_full_run.load(relaxed);
+  if (full != 0 && (drains == full || drains == full + drains_in_a_wait)) [[unlikely]]
+    after_full_run(cq, plain, drains == full, api);
+}
+
 void account_current(ibv_cq_ex& extended, Cq& cq) {
+  extend_run(cq, 1);
   Queue* queue = cq.gives_qp_num ? queues_by_number.find(key_in(cq.device, ibv_wc_read_qp_num(&extended)))
                                  : cq.only_queue;
   if (queue == nullptr) return;
-  const bool says_receive =
-      extended.status == IBV_WC_SUCCESS && (ibv_wc_read_opcode(&extended) & IBV_WC_RECV) != 0;
-  const std::uint32_t vendor_error =
-      extended.status == IBV_WC_SUCCESS ? 0 : ibv_wc_read_vendor_err(&extended);
-  account(cq, *queue, {extended.wr_id, extended.status, says_receive, vendor_error}, Api::ibv_start_poll_);
+  Completion completion{extended.wr_id, extended.status};
+  if (extended.status == IBV_WC_SUCCESS) {
+    const ibv_wc_opcode opcode = ibv_wc_read_opcode(&extended);
+    completion.says_receive = (opcode & IBV_WC_RECV) != 0;
+    if (opcode == IBV_WC_RECV) completion.written = cq.gives_length ? ibv_wc_read_byte_len(&extended) : 1;
+  } else {
+    completion.vendor_error = ibv_wc_read_vendor_err(&extended);
+  }
+  account(cq, *queue, completion, Api::ibv_start_poll_);
+}
+
+// ibv_poll_cq names the QP whatever the CQ's flags are, so only an extended poll makes a CQ blind.
+void check_names_qps(Cq& cq) {
+  if (cq.gives_qp_num || cq.only_queue != nullptr || cq.attached == 0 || cq.is_blind.load(relaxed)) return;
+  cq.is_blind.store(true, relaxed);
+  emit_gap(Gap::anonymous_completions);
 }
 
 int start_poll(ibv_cq_ex* extended, ibv_poll_cq_attr* attributes) {
@@ -127,18 +180,20 @@ int start_poll(ibv_cq_ex* extended, ibv_poll_cq_attr* attributes) {
   // Even a destroyed or inherited CQ must reach its provider's functions.
   Cq& cq = *detail_of<Cq>(handles.find(word(extended)));
   if (is_ours) emit_if_cq_lives_on(&cq);
+  check_names_qps(cq);
   const int result = call_original(cq.start_poll, extended, attributes);
   if (result == 0 && is_ours) account_current(*extended, cq);
-  if (result == ENOENT) cq.note_drain();
+  if (result == ENOENT && is_ours) note_drain(cq, *ibv_cq_ex_to_cq(extended), Api::ibv_start_poll_);
   return result;
 }
 
 int next_poll(ibv_cq_ex* extended) {
   const Handle* handle = handles.find(word(extended));
   Cq& cq = *detail_of<Cq>(handle);
+  const bool is_ours = is_usable(handle);
   const int result = call_original(cq.next_poll, extended);
-  if (result == 0 && is_usable(handle)) account_current(*extended, cq);
-  if (result == ENOENT) cq.note_drain();
+  if (result == 0 && is_ours) account_current(*extended, cq);
+  if (result == ENOENT && is_ours) note_drain(cq, *ibv_cq_ex_to_cq(extended), Api::ibv_start_poll_);
   return result;
 }
 
@@ -161,7 +216,8 @@ int poll_cq(ibv_cq* plain, int max_count, ibv_wc* completions) {
     if (!account_fast(*cq, completions[i])) [[unlikely]]
       account_slowly(*cq, completions[i]);
   }
-  if (count >= 0 && count < max_count) cq->note_drain();
+  if (count > 0) extend_run(*cq, count);
+  if (count >= 0 && count < max_count) note_drain(*cq, *plain, Api::ibv_poll_cq_);
   // This comes after the accounts, so that the injected error is not blamed on the program.
   if (injects_faults) [[unlikely]]
     spoil(*cq, completions, count, __builtin_return_address(0));

@@ -1,4 +1,6 @@
 #include "shim/datapath/data_hooks.hpp"
+#include "shim/datapath/receives.hpp"
+#include "shim/datapath/remote_keys.hpp"
 #include "shim/datapath/sends.hpp"
 #include "shim/objects/contexts.hpp"
 #include "shim/runtime/faults.hpp"
@@ -12,6 +14,21 @@ bool carries_data(const ibv_send_wr& request) {
          request.opcode < IBV_WR_DRIVER1;
 }
 
+[[gnu::always_inline]] inline bool is_read_or_write(const ibv_send_wr& request) {
+  return request.opcode <= IBV_WR_RDMA_WRITE_WITH_IMM || request.opcode == IBV_WR_RDMA_READ;
+}
+
+void check_remote_key(Queue& queue, const ibv_send_wr& request) {
+  RemoteRange range{};
+  if (request.opcode == IBV_WR_ATOMIC_CMP_AND_SWP || request.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD) {
+    range = {request.wr.atomic.rkey, request.wr.atomic.remote_addr, sizeof(std::uint64_t)};
+  } else if (is_read_or_write(request)) {
+    range = {request.wr.rdma.rkey, request.wr.rdma.remote_addr};
+    for (int i = 0; i < request.num_sge; ++i) range.length += request.sg_list[i].length;
+  }
+  check_remote_range(queue, range, Api::ibv_post_send_);
+}
+
 template <Api api, class Object>
 int post_receives(Object* object, ibv_recv_wr* first, ibv_recv_wr** refused, const void* caller) {
   Queue* queue = detail_of<Queue>(check_handle(word(object), row_of(api).subject, api));
@@ -19,14 +36,22 @@ int post_receives(Object* object, ibv_recv_wr* first, ibv_recv_wr** refused, con
     return *refused = first, ENOMEM;
   if (queue == nullptr) return call_original(slot_original(api, word(object)), object, first, refused);
   std::uint64_t count = 0;
-  for (const ibv_recv_wr* request = first; request != nullptr; request = request->next, ++count) {
-    for (int i = 0; i < request->num_sge; ++i) check_sge(*queue, request->sg_list[i], true, api);
+  for (const ibv_recv_wr* request = first; request != nullptr; request = request->next) ++count;
+  // Another thread may poll the completions before the provider's call returns.
+  std::uint64_t number = queue->receives_posted.fetch_add(count, relaxed);
+  for (const ibv_recv_wr* request = first; request != nullptr; request = request->next) {
+    Posted& posted =
+        posted_at(*queue, number++, request->wr_id) = {request->wr_id, region_clock.load(relaxed)};
+    for (int i = 0; i < request->num_sge; ++i) {
+      const ibv_sge& sge = request->sg_list[i];
+      const Region* region = check_sge(*queue, sge, true, api);
+      if (i < std::ssize(posted.buffers)) posted.buffers[i] = {region, sge.addr, sge.length};
+    }
   }
   const int result = call_original(queue->post_recv, object, first, refused);
   for (const ibv_recv_wr* request = result != 0 && refused != nullptr ? *refused : nullptr;
-       request != nullptr && count > 0; request = request->next)
-    --count;
-  queue->receives_posted.fetch_add(count, relaxed);
+       request != nullptr && count > 0; request = request->next, --count)
+    queue->receives_posted.fetch_sub(1, relaxed);
   return result;
 }
 
@@ -42,6 +67,7 @@ int post_receives(Object* object, ibv_recv_wr* first, ibv_recv_wr** refused, con
   for (const ibv_send_wr* request = first; request != nullptr; request = request->next) {
     Sent& sent = append_send(*queue, request->wr_id, request->opcode, request->send_flags);
     if (queue->is_datagram) add_need(sent, check_handle(word(request->wr.ud.ah), Resource::ah, api));
+    if (!queue->is_datagram) check_remote_key(*queue, *request);
     // Inline data is copied at once, and needs no key.
     if ((request->send_flags & IBV_SEND_INLINE) == 0 && carries_data(*request) && request->num_sge > 0) {
       add_sges(*queue, sent, request->sg_list, request->num_sge, api);
@@ -112,7 +138,8 @@ int post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) {
   const std::uint16_t site = post_site(Api::ibv_post_send_);
   Queue* queue = fast_path_detail<Queue>(qp, Resource::qp);
   if (queue == nullptr || first == nullptr || first->next != nullptr || first->num_sge != 1 ||
-      first->opcode > IBV_WR_RDMA_READ || queue->is_datagram) [[unlikely]]
+      first->opcode > IBV_WR_RDMA_READ || queue->is_datagram ||
+      (is_read_or_write(*first) && may_be_stale(first->wr.rdma.rkey))) [[unlikely]]
     return post_sends_slowly(qp, first, refused, site);
   const Handle* mr = nullptr;
   if ((first->send_flags & IBV_SEND_INLINE) == 0) {

@@ -5,6 +5,8 @@
 #include "cpu_shim.hpp"
 #include "shim/datapath/anomalies.hpp"
 #include "shim/datapath/data_hooks.hpp"
+#include "shim/datapath/direct.hpp"
+#include "shim/datapath/remote_keys.hpp"
 #include "shim/objects/contexts.hpp"
 #include "shim/objects/failures.hpp"
 #include "shim/runtime/stacks.hpp"
@@ -13,12 +15,12 @@ namespace rdmasan::shim {
 namespace {
 
 constexpr std::uint32_t deepest_queue = 1 << 20;
+constexpr std::uint32_t assumed_srq_depth = 4096;
 
 Pool<Queue> queue_pool;
 Pool<Cq> cq_pool;
 Pool<Channel> channel_pool;
-Queue* newest_queue = nullptr;      // the list of live QPs
-std::array<void*, 32> spare_rings;  // free lists, by the logarithm of the size
+std::array<void*, 32> spare_rings;  // free lists, by the logarithm of the bytes
 std::size_t rings_mapped = 0;
 
 // Rings start at different offsets, or the sends of QPs that keep in step would all meet in one cache set.
@@ -28,14 +30,28 @@ void* map_ring(std::size_t bytes) {
   return memory != nullptr ? memory + offset : nullptr;
 }
 
-// The ring has twice the depth of the queue, to follow a program some way past an overflow.
-bool allocate_ring(Queue& queue) {
-  const std::uint32_t size = std::bit_ceil(std::max(2 * queue.depth, 128U));
-  void*& spare = spare_rings[std::countr_zero(size)];
-  queue.sent = static_cast<Sent*>(spare != nullptr ? std::exchange(spare, *static_cast<void**>(spare))
-                                                   : map_ring(size * sizeof(Sent)));
-  queue.mask = size - 1;
-  return queue.sent != nullptr;
+// A ring has twice the depth of its queue, to follow a program some way past an overflow.
+template <class Entry>
+bool allocate_ring(Entry*& ring, std::uint32_t& mask, std::uint32_t depth) {
+  static_assert(std::has_single_bit(sizeof(Entry)));
+  const std::uint32_t size = std::bit_ceil(std::max(2 * std::min(depth, deepest_queue), 128U));
+  void*& spare = spare_rings[std::countr_zero(size * sizeof(Entry))];
+  ring = static_cast<Entry*>(spare != nullptr ? std::exchange(spare, *static_cast<void**>(spare))
+                                              : map_ring(size * sizeof(Entry)));
+  mask = size - 1;
+  return ring != nullptr;
+}
+
+template <class Entry>
+void release_ring(Entry* ring, std::uint32_t mask) {
+  if (ring != nullptr)
+    *as<void*>(word(ring)) = std::exchange(spare_rings[std::countr_zero((mask + 1) * sizeof(Entry))], ring);
+}
+
+void release_queue(Queue* queue) {
+  release_ring(queue->sent, queue->mask);
+  release_ring(queue->posted, queue->posted_mask);
+  queue_pool.give(queue);
 }
 
 template <class Node>
@@ -51,9 +67,6 @@ void attach(Cq* cq, Queue& queue, std::uint32_t depth) {
   cq->attached_depth += depth;
   cq->can_overrun.store(!cq->ignores_overrun && cq->attached_depth > cq->size, relaxed);
   cq->only_queue = ++cq->attached == 1 ? &queue : nullptr;
-  if (cq->gives_qp_num || cq->only_queue != nullptr) return;
-  cq->is_anonymous.store(true, relaxed);
-  emit_gap(Gap::anonymous_completions);
 }
 
 void detach(Cq* cq, std::uint32_t depth) {
@@ -75,6 +88,7 @@ void add_cq(Handle& handle, Word address, const CreateArguments& given) {
   if (given.cq_ex != nullptr) {
     const auto& attributes = *given.cq_ex;
     cq->gives_qp_num = (attributes.wc_flags & IBV_WC_EX_WITH_QP_NUM) != 0;
+    cq->gives_length = (attributes.wc_flags & IBV_WC_EX_WITH_BYTE_LEN) != 0;
     cq->ignores_overrun = (attributes.comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 &&
                           (attributes.flags & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN) != 0;
     hook_extended_cq(*as<ibv_cq_ex>(address), *cq);
@@ -123,13 +137,20 @@ void add_queue(Handle& handle, Word address, const CreateArguments& given) {
   queue->device = handle.device;
   queue->pd = pd->handle;
   queue->post_recv = slot_original(is_srq ? Api::ibv_post_srq_recv_ : Api::ibv_post_recv_, address);
+  queue->is_unordered = is_srq || qp.qp_type == IBV_QPT_DRIVER;
+  stale_keys = &session()->stale_keys;
+  const std::uint32_t receives = is_srq              ? assumed_srq_depth
+                                 : qp.srq != nullptr ? 0
+                                                     : given.qp->cap.max_recv_wr;
+  if (!allocate_ring(queue->posted, queue->posted_mask, receives)) return release_queue(queue);
   if (!is_srq) {
     // The provider has overwritten the requested depth with the one that it granted.
     queue->depth = std::min(given.qp->cap.max_send_wr, deepest_queue);
-    if (!allocate_ring(*queue)) return queue_pool.give(queue);
+    if (!allocate_ring(queue->sent, queue->mask, queue->depth)) return release_queue(queue);
     queue->signals_all = given.qp->sq_sig_all != 0;
-    queue->is_datagram = qp.qp_type == IBV_QPT_UD;
+    queue->is_datagram = qp.qp_type == IBV_QPT_UD || qp.qp_type == IBV_QPT_DRIVER;
     queue->has_srq = qp.srq != nullptr;
+    queue->srq = detail_of<Queue>(find_handle(word(qp.srq), Resource::srq));
     queue->post_send = slot_original(Api::ibv_post_send_, address);
     queue->send_cq = detail_of<Cq>(find_handle(word(qp.send_cq), Resource::cq));
     queue->receive_cq = detail_of<Cq>(find_handle(word(qp.recv_cq), Resource::cq));
@@ -168,7 +189,7 @@ void emit_counts(const Queue& queue) {
       .receives = {queue.receives_posted.load(relaxed), queue.receives_completed, queue.receives_flushed},
       .signaled = queue.signaled,
       .has_srq = queue.has_srq,
-      .is_exact = sends_are_followed(queue),
+      .is_exact = sends_are_followed(queue) && (queue.receive_cq == nullptr || receives_are_followed(queue)),
       .in_error = queue.in_error.load(relaxed)});
 }
 
@@ -212,6 +233,8 @@ void after_modify(Queue& queue, const Invocation& call) {
   if (state == IBV_QPS_RESET) {
     drop_sends(queue, call.api, 0);
     queue.messages = 0;
+    queue.receives_dropped =
+        queue.receives_posted.load(relaxed) - queue.receives_completed - queue.receives_flushed;
   }
   if (constexpr Word to_peer = IBV_QP_AV | IBV_QP_DEST_QPN; (call.arguments[2] & to_peer) == to_peer)
     send(ConnectedRecord{.object = queue.id, .path = path_in(call)});
@@ -221,7 +244,9 @@ void after_modify(Queue& queue, const Invocation& call) {
 }  // namespace
 
 void after_create(Handle& handle, Word address, const CreateArguments& given) {
-  if (!session()->all_checks || given.is_opaque) return;
+  if (!session()->all_checks) return;
+  note_direct_object(handle, address, given);
+  if (given.is_opaque) return;
   if (handle.resource == Resource::mr) add_region(handle, *as<ibv_mr>(address), given.mr);
   if (handle.resource == Resource::cq) add_cq(handle, address, given);
   if (handle.resource == Resource::qp || handle.resource == Resource::srq) add_queue(handle, address, given);
@@ -284,9 +309,7 @@ void drop_detail(Resource resource, void* detail) {
   // A QP whose destroy no hook saw is still in the list of live QPs, and cannot be reused.
   if (resource == Resource::qp && !queue->is_destroyed.load(relaxed)) return;
   if (queue->indexed) queues_by_number.erase(queue);
-  if (queue->sent != nullptr)
-    *as<void*>(word(queue->sent)) = std::exchange(spare_rings[std::countr_one(queue->mask)], queue->sent);
-  queue_pool.give(queue);
+  release_queue(queue);
 }
 
 void emit_all_counts() {

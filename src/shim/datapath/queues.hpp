@@ -7,7 +7,8 @@
 namespace rdmasan::shim {
 
 inline constinit Index<Queue> queues_by_number{};
-// After a direct verb, keys and work requests can come from elsewhere.
+inline constinit Queue* newest_queue = nullptr;  // the list of live QPs, under `queues_lock`
+// Some PD or MR was made where the shim could not see it, so any key may be good.
 inline constinit std::atomic<bool> has_unseen_keys{};
 
 template <class Detail>

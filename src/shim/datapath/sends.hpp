@@ -32,7 +32,7 @@ inline void add_sges(Queue& queue, Sent& sent, const ibv_sge* sges, std::size_t 
   const bool is_written = sent.opcode == IBV_WR_RDMA_READ || sent.opcode == IBV_WR_ATOMIC_CMP_AND_SWP ||
                           sent.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
   for (std::size_t i = 0; i < count; ++i) {
-    add_need(sent, check_sge(queue, sges[i], is_written, api));
+    if (const Region* region = check_sge(queue, sges[i], is_written, api)) add_need(sent, region->mr);
     sent.length += sges[i].length;
   }
 }

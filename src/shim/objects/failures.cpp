@@ -1,6 +1,5 @@
 #include "shim/objects/failures.hpp"
 
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include <cstdlib>
 
 #include "shim/objects/contexts.hpp"
+#include "shim/runtime/mappings.hpp"
 #include "shim/runtime/originals.hpp"
 #include "shim/runtime/stacks.hpp"
 
@@ -36,28 +36,7 @@ int device_limit(const Invocation& call, Resource resource) {
   }
 }
 
-// Passes the start of each line of a file to `visit`, until that returns false. The program may exit as soon
-// as its verb has failed, so rdmasan would come too late to read these.
-void read_lines(const char* path, const auto& visit) {
-  const NoCancel no_cancel;
-  const int fd = ::open(path, O_RDONLY | O_CLOEXEC);
-  std::array<char, 512> piece{};
-  std::array<char, 256> line{};
-  std::size_t length = 0;
-  bool goes_on = true;
-  for (ssize_t size = 0; goes_on && (size = ::read(fd, piece.data(), piece.size())) > 0;) {
-    for (ssize_t i = 0; goes_on && i < size; ++i) {
-      if (piece[i] != '\n') {
-        if (length + 1 < line.size()) line[length++] = piece[i];
-        continue;
-      }
-      line[std::exchange(length, 0)] = '\0';
-      goes_on = visit(line.data());
-    }
-  }
-  if (fd >= 0) ::close(fd);
-}
-
+// The program may exit as soon as its verb has failed, so rdmasan would come too late to read /proc.
 void add_memlock(CreateFailedRecord& record) {
   rlimit limit{};
   if (::getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return;
@@ -80,14 +59,12 @@ void add_mapping(CreateFailedRecord& record, Word start) {
   const Word end = start + record.bytes;
   const bool is_written = (record.access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)) != 0;
   copy_text(record.mapping, "none");
-  read_lines("/proc/self/maps", [&](const char* line) {
-    char* rest = nullptr;
-    const Word from = std::strtoull(line, &rest, 16), to = std::strtoull(rest + 1, &rest, 16);
-    if (to <= start || from > start) return to <= start;
-    start = to;
-    if (to < end && rest[1] == 'r' && (rest[2] == 'w' || !is_written)) return true;
+  for_each_mapping(start, end, [&](const Mapping& mapping) {
+    if (mapping.from > start) return false;
+    start = mapping.to;
+    if (mapping.to < end && mapping.is_readable && (mapping.is_writable || !is_written)) return true;
     record.mapping = {};
-    copy_text(record.mapping, line);
+    copy_text(record.mapping, mapping.line);
     return false;
   });
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # programs.sh PROGRAMS_FOLDER NAME:ENDING...: runs each test program and its fixed twin under `run`. ENDING is exit,
-# hang or growth.
+# hang or growth. If it is plain, the program alone is run, without rdmasan.
 # shellcheck source=tests/vm/scripts/cases.sh
 source "${0%/*}/cases.sh"
 # shellcheck source=share/lab/lib/common.sh
@@ -20,6 +20,7 @@ growing=()
 for entry in "$@"; do
   name=${entry%:*}
   case ${entry#*:} in
+    plain) record "$name-plain" "$programs/$name" ;;
     growth) growing+=("$name") ;;
     hang) record "$name" until_explained "$programs/$name" ;;&
     exit) record "$name" judged run --timeout 60 -- "$programs/$name" ;;&

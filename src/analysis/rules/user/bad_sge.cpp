@@ -11,7 +11,7 @@ class BadSge : public Anomalies {
  public:
   BadSge()
       : Anomalies({Anomaly::dead_key, Anomaly::unknown_key, Anomaly::foreign_key, Anomaly::out_of_range,
-                   Anomaly::no_access}) {}
+                   Anomaly::no_access, Anomaly::beyond_block, Anomaly::remote_beyond_block}) {}
 
  private:
   std::optional<Finding> describe(const AnomalySite& site, const Ledger& ledger) const override {
@@ -36,6 +36,17 @@ class BadSge : public Anomalies {
     } else if (seen.anomaly == Anomaly::no_access) {
       say("no-access", "a receive, read or atomic into an MR without IBV_ACCESS_LOCAL_WRITE",
           "if the device is meant to write there, add that flag to the registration");
+    } else if (seen.anomaly == Anomaly::beyond_block || seen.anomaly == Anomaly::remote_beyond_block) {
+      const auto [offset, length, block_size] = SgeRange::of(seen);
+      say("beyond-block",
+          fmt::format("{} at offset {} of {} heap block of {}", counted(length, "byte"), offset,
+                      seen.anomaly == Anomaly::beyond_block ? "a" : "the peer's",
+                      counted(block_size, "byte")),
+          "give malloc and ibv_reg_mr the same size");
+      finding.explanation.emplace_back(
+          "the MR is longer than its block, so the device also reaches the blocks behind it");
+      add_details(finding,
+                  {{"offset", offset}, {"length", integer(length)}, {"block_size", integer(block_size)}});
     } else {
       const auto [offset, length, mr_length] = SgeRange::of(seen);
       say("out-of-range",
@@ -57,10 +68,11 @@ const RuleEntry bad_sge_rule{
     .summary = "A work request names memory that its key does not cover",
     .fires =
         "An lkey is dead, unknown or from another PD; or an SGE reaches outside its MR; or a receive, read "
-        "or atomic goes into an MR without local write access.",
+        "or atomic goes into an MR without local write access; or a local or remote range runs out of the "
+        "heap block at which a longer MR begins.",
     .spares =
-        "Inline sends, empty SGEs, MRs with an iova of their own, parent domains, and any key that a direct "
-        "verb could have made.",
+        "Inline sends, empty SGEs, MRs with an iova of their own, parent domains, MRs that cover several "
+        "heap blocks, and unknown keys on a PD where a direct verb could have made them.",
     .in_user = make_rule<BadSge>,
 };
 

@@ -1,3 +1,4 @@
+#include "shim/datapath/pinned.hpp"
 #include "shim/datapath/queues.hpp"
 #include "shim/fake_device.hpp"
 
@@ -12,7 +13,7 @@ class Keys : public DeviceTest {
     poll_one(qp, 0);
   }
   void release(std::size_t from, std::size_t to, Health how) {
-    mark_stale(word(memory.data()) + from, word(memory.data()) + to, how, session()->last_object);
+    mark_stale(word(memory.data()) + from, word(memory.data()) + to, how, session()->last_object, Api::free_);
   }
 
   // The first post biases the queue's lock, so that the posts of the tests begin on the fast path.
@@ -54,7 +55,7 @@ TEST_F(Keys, AnUnknownKeyMattersOnlyIfTheDeviceWillReadIt) {
   only(Anomaly::unknown_key);
 }
 
-TEST_F(Keys, AnUnknownKeyIsSparedAfterADirectVerb) {
+TEST_F(Keys, AnUnknownKeyIsSparedOnceAnMrWasMadeUnseen) {
   has_unseen_keys = true;
   use({0, 8, 0xbad0000});
   EXPECT_TRUE(anomalies().empty());
@@ -117,7 +118,7 @@ TEST_F(Keys, OnlyTheUnmappedPartIsStaleAndForGood) {
 }
 
 TEST_F(Keys, AnMrThatIsNewerThanTheUnmapIsSpared) {
-  mark_stale(word(memory.data()), word(memory.data()) + 256, Health::unmapped, id_of(mr) - 1);
+  mark_stale(word(memory.data()), word(memory.data()) + 256, Health::unmapped, id_of(mr) - 1, Api::free_);
   use(sge_in(mr));
   EXPECT_TRUE(anomalies().empty());
 }

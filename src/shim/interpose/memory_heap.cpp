@@ -1,13 +1,11 @@
-// The hooks that show what becomes of registered memory. Each forwards to the next definition, never to the
-// kernel: registration caches patch libc itself, and must see the call.
+// The hooks that show when registered memory is freed, and when the heap hands it out again.
 #include <dlfcn.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <cstdarg>
-
-#include "shim/datapath/regions.hpp"
+#include "shim/datapath/heap_blocks.hpp"
+#include "shim/datapath/pinned.hpp"
 #include "shim/objects/quarantine.hpp"
 
 namespace rdmasan::shim {
@@ -18,32 +16,19 @@ constinit Next<void*(std::size_t, std::size_t)> next_calloc("calloc"), next_mema
     next_aligned_alloc("aligned_alloc");
 constinit Next<int(void**, std::size_t, std::size_t)> next_posix_memalign("posix_memalign");
 constinit Next<void*(void*, std::size_t)> next_realloc("realloc");
-constinit Next<int(void*, std::size_t)> next_munmap("munmap");
-constinit Next<int(void*, std::size_t, int)> next_madvise("madvise");
-constinit Next<void*(void*, std::size_t, std::size_t, int, void*)> next_mremap("mremap");
-
-Word round_up_to_page(Word size) { return (size + ::getpagesize() - 1) & -Word(::getpagesize()); }
-
-// This id is read before memory is released, since another thread may register the memory anew at once.
-std::uint64_t newest_object() {
-  return pinned_regions.load(relaxed) == 0 ? 0 : session()->last_object.load(relaxed);
-}
-
-void mark_unmapped(Word from, std::size_t size, std::uint64_t newest) {
-  if (newest != 0 && size != 0) mark_stale(from, round_up_to_page(from + size), Health::unmapped, newest);
-}
 
 // glibc unmaps a large block without calling munmap, so mincore is asked afterwards whether it is gone.
 [[gnu::noinline]] void* release_block(void* block, std::size_t size, const auto& action) {
   const std::uint64_t newest = newest_object();
-  mark_stale(word(block), word(block) + size, Health::freed, newest);
+  mark_stale(word(block), word(block) + size, Health::freed, newest, Api::free_);
   void* result = action();
   const KeepErrno keep;
   const Word page_size = ::getpagesize();
   const Word first_page = word(block) / page_size * page_size;
   unsigned char resident = 0;
   if (size >= page_size && ::mincore(as<void>(first_page), 1, &resident) != 0 && errno == ENOMEM)
-    mark_unmapped(first_page, size, newest);
+    mark_stale(first_page, round_up_to_page(first_page + size), Health::unmapped, newest, Api::free_);
+  notice_trim(Api::free_);
   return result;
 }
 
@@ -83,26 +68,42 @@ bool is_surely_unregistered(void* block) {
   release_block(block, size, [&]() -> void* { return next_free.get()(block), nullptr; });
 }
 
-void* handed_out(void* block, std::size_t size) {
-  if (block != nullptr && size != 0 && freed_regions.load(relaxed) != 0)
-    revive(word(block), word(block) + size);
+[[gnu::always_inline]] inline bool is_worth_listing(std::size_t size) {
+  return size >= smallest_listed_block && heap_is_glibcs.load(relaxed);
+}
+
+[[gnu::always_inline]] inline void* list_block(void* block) {
+  place_of_block(word(block)).store(block, relaxed);
   return block;
+}
+
+[[gnu::always_inline]] inline void unlist_block(void* block) {
+  std::atomic<void*>& place = place_of_block(word(block));
+  if (place.load(relaxed) == block) place.store(nullptr, relaxed);
+}
+
+void* handed_out(void* block, std::size_t size, bool was_kept = false) {
+  if (block != nullptr && size != 0 && freed_regions.load(relaxed) != 0)
+    revive(word(block), word(block) + size, was_kept);
+  return is_worth_listing(size) ? list_block(block) : block;
 }
 
 template <class Function, class... Parameters>
 [[gnu::noinline]] void* allocate_carefully(Next<Function>& next, std::size_t size, Parameters... parameters) {
-  if (freed_regions.load(relaxed) == 0) return next.get()(parameters...);
+  notice_trim(std::nullopt);
+  if (freed_regions.load(relaxed) == 0 && !is_worth_listing(size)) return next.get()(parameters...);
   return handed_out(next.get()(parameters...), size);
 }
 
-// The fast path is a tail call, so that a sanitizer behind us sees the program as its caller.
+// A sanitizer behind us is reached by a tail call, so that it sees the program as its caller.
 template <class Function, class... Parameters>
 [[gnu::always_inline]] inline void* allocate(Next<Function>& next, std::size_t size,
                                              Parameters... parameters) {
   Function* function = next.known();
-  if (function != nullptr && freed_regions.load(relaxed) == 0) [[likely]]
-    return function(parameters...);
-  return allocate_carefully(next, size, parameters...);
+  if (function == nullptr || freed_regions.load(relaxed) != 0 || is_heap_trimmed()) [[unlikely]]
+    return allocate_carefully(next, size, parameters...);
+  if (is_worth_listing(size)) return list_block(function(parameters...));
+  return function(parameters...);
 }
 
 }  // namespace
@@ -111,17 +112,20 @@ template <class Function, class... Parameters>
 extern "C" {
 
 void free(void* block) noexcept {
+  unlist_block(block);
   const auto next = next_free.known();
   if (Quarantine::watch.address == 0 && next != nullptr && is_surely_unregistered(block)) return next(block);
   free_carefully(block);
 }
 
 void* realloc(void* block, std::size_t new_size) noexcept {
+  unlist_block(block);
   const std::size_t size = registered_size(block);
   if (size == 0) return allocate(next_realloc, new_size, block, new_size);
+  notice_trim(std::nullopt);
   void* moved = release_block(block, size, [&] { return next_realloc.get()(block, new_size); });
-  if (moved == nullptr && new_size != 0) handed_out(block, size);
-  return handed_out(moved, new_size);
+  if (moved == nullptr && new_size != 0) handed_out(block, size, true);
+  return handed_out(moved, new_size, moved == block);
 }
 
 void* malloc(std::size_t size) noexcept { return allocate(next_malloc, size, size); }
@@ -137,36 +141,10 @@ void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
 }
 
 int posix_memalign(void** block, std::size_t alignment, std::size_t size) noexcept {
+  notice_trim(std::nullopt);
   const int error = next_posix_memalign.get()(block, alignment, size);
   if (error == 0) handed_out(*block, size);
   return error;
-}
-
-int munmap(void* address, std::size_t size) noexcept {
-  const std::uint64_t newest = newest_object();
-  const int result = next_munmap.get()(address, size);
-  if (result == 0) mark_unmapped(word(address), size, newest);
-  return result;
-}
-
-int madvise(void* address, std::size_t size, int advice) noexcept {
-  const std::uint64_t newest = newest_object();
-  const int result = next_madvise.get()(address, size, advice);
-  if (result == 0 && (advice == MADV_DONTNEED || advice == MADV_REMOVE))
-    mark_unmapped(word(address), size, newest);
-  return result;
-}
-
-void* mremap(void* address, std::size_t size, std::size_t new_size, int flags, ...) noexcept {
-  va_list rest;
-  va_start(rest, flags);
-  void* wanted = (flags & MREMAP_FIXED) != 0 ? va_arg(rest, void*) : nullptr;
-  va_end(rest);
-  const std::uint64_t newest = newest_object();
-  void* moved = next_mremap.get()(address, size, new_size, flags, wanted);
-  const std::size_t kept = moved == address ? round_up_to_page(new_size) : 0;
-  if (moved != MAP_FAILED && kept < size) mark_unmapped(word(address) + kept, size - kept, newest);
-  return moved;
 }
 }
 #pragma GCC visibility pop

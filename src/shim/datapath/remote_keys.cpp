@@ -1,0 +1,64 @@
+#include "shim/datapath/remote_keys.hpp"
+
+#include "shim/datapath/anomalies.hpp"
+
+namespace rdmasan::shim {
+
+void list_remote_key(Region& region) {
+  const Health health = region.health.load(relaxed);
+  const bool is_stale = health == Health::freed || health == Health::unmapped;
+  const bool is_too_long = health == Health::valid && region.safe_length < region.length;
+  if (!region.is_remote || !(is_stale || is_too_long)) return withdraw_remote_key(region);
+  // A forked child gives up only its own copy of the memory.
+  if (region.mr->process != process_id.load(relaxed)) return;
+  StaleKeys& table = session()->stale_keys;
+  const std::size_t place = StaleKeys::place_of(region.remote_key);
+  StaleKeys::Slot& slot = table.slots[place];
+  const std::uint32_t version = slot.version.fetch_or(1, std::memory_order_acquire);
+  if (version % 2 != 0) return withdraw_remote_key(region);
+  slot.entry = {.mr = region.mr->id,
+                .start = region.start,
+                .from = is_stale ? region.stale_from : 0,
+                .to = is_stale ? region.stale_to : region.safe_length,
+                .created_stack = region.mr->created_stack,
+                .stale_stack = is_stale ? region.stale_stack : 0,
+                .anomaly = is_stale ? Anomaly::stale_remote_key : Anomaly::remote_beyond_block,
+                .was_freed = region.was_freed};
+  table.keys[place].store(region.remote_key, relaxed);
+  slot.version.store(version + 2, std::memory_order_release);
+  region.is_listed = true;
+}
+
+void withdraw_remote_key(Region& region) {
+  if (!std::exchange(region.is_listed, false) || region.mr->process != process_id.load(relaxed)) return;
+  std::uint32_t key = region.remote_key;
+  session()->stale_keys.keys[StaleKeys::place_of(key)].compare_exchange_strong(key, 0);
+}
+
+void check_remote_range(Queue& queue, const RemoteRange& range, Api api) {
+  if (range.length == 0 || range.key == 0 || !may_be_stale(range.key)) return;
+  StaleKeys::Slot& slot = stale_keys->slots[StaleKeys::place_of(range.key)];
+  const std::uint32_t version = slot.version.load(std::memory_order_acquire);
+  const StaleKeys::Entry entry = slot.entry;
+  const bool is_still_listed = may_be_stale(range.key);
+  // Unlike a load, this cannot overtake the copy.
+  if (version % 2 != 0 || version != slot.version.fetch_add(0, std::memory_order_acq_rel) || !is_still_listed)
+    return;
+
+  const std::uint64_t offset = range.address - entry.start;
+  const bool is_stale = entry.anomaly == Anomaly::stale_remote_key;
+  if (is_stale ? offset >= entry.to || offset + range.length <= entry.from
+               : !outruns_block(offset, range.length, entry.to))
+    return;
+  AnomalyRecord record{
+      .anomaly = entry.anomaly,
+      .numbers = is_stale ? StaleMemory{entry.was_freed}.pack()
+                          : SgeRange{static_cast<std::int64_t>(offset), range.length, entry.to}.pack(),
+      .other = entry.mr,
+      .other_created = entry.created_stack,
+      .other_ended = entry.stale_stack};
+  record.head.resource = Resource::mr;
+  emit_anomaly(queue, api, record);
+}
+
+}  // namespace rdmasan::shim

@@ -28,7 +28,9 @@ CASES = [
     pytest.param(build, workload, marks=MARKS[build])
     for build, workloads in WORKLOADS.items() for workload in workloads
 ]
-ROUNDS = ["1", "2", "3", "4", "5"]
+ROUNDS = [str(number) for number in range(1, 12)]
+# These rounds use one address each: with free, MAP_FIXED and shmdt. In the last two the heap shrinks.
+AT_ONE_ADDRESS = [slice(0, 5), slice(5, 7), slice(7, 9)]
 # A block is 1 MiB, and no RoCE packet carries more than 4 KiB.
 PACKETS_PER_BLOCK = 256
 
@@ -73,7 +75,7 @@ def processes_of(cases, workload, mode):
     results = [cases[f"{name}-{rank}"] for rank in range(2 if workload.startswith("mpi") else 1)]
     for result in results:
         addresses = printed(result, "address")
-        assert len(addresses) == len(ROUNDS) and len(set(addresses)) == 1, result.text
+        assert len(addresses) == len(ROUNDS) and all(len(set(addresses[part])) == 1 for part in AT_ONE_ADDRESS)
     packets = int((cases.folder / f"{name}.packets").read_text())
     assert packets >= len(results) * len(ROUNDS) * PACKETS_PER_BLOCK, "the blocks did not go through rxe0"
     return results

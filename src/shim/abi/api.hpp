@@ -222,7 +222,8 @@
 // These calls have hand-written hooks, and need a row only so that a stack can name them. The last three are no
 // calls, but mishaps that `--fail` can bring about.
 #define RDMASAN_NAMED(NAMED) NAMED(ibv_wr_complete, error_number) NAMED(ibv_wr_start, never) NAMED(ibv_wr_set_sge, never) \
-  NAMED(ibv_start_poll, never) NAMED(free, never) NAMED(munmap, never) NAMED(crash, never) \
+  NAMED(ibv_start_poll, never) NAMED(free, never) NAMED(munmap, never) NAMED(mmap, never) NAMED(mremap, never) \
+  NAMED(madvise, never) NAMED(shmat, never) NAMED(shmdt, never) NAMED(brk, never) NAMED(sbrk, never) NAMED(crash, never) \
   NAMED(wc_error, error_number) NAMED(cm_rejected, error_number) NAMED(peer_death, error_number)
 // clang-format on
 

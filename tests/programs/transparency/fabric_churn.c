@@ -17,7 +17,7 @@ int main(void) {
     MUST(deliver(block) == key);
     printf("key: %" PRIx64 "\n", key);
     print_received(inbox);
-    free(block);
+    release_block(block, round);
   }
 
   close_courier();

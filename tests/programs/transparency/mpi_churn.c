@@ -20,7 +20,7 @@ int main(int argc, char** argv) {
     MPI_Recv(inbox, BLOCK_SIZE, MPI_BYTE, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     if (rank == 1) MPI_Send(block, BLOCK_SIZE, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
     print_received(inbox);
-    free(block);
+    release_block(block, round);
   }
 
   MPI_Finalize();

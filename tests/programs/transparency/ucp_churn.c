@@ -45,7 +45,7 @@ int main(void) {
     finish(ucp_tag_send_nbx(endpoint, block, BLOCK_SIZE, 0, &defaults));
     finish(arrival);
     print_received(inbox);
-    free(block);
+    release_block(block, round);
   }
 
   finish(ucp_ep_close_nbx(endpoint, &defaults));

@@ -39,8 +39,8 @@ Word fake_pd(Word context, Word, Word, Word, Word, Word) {
 }
 
 Word fake_mr(Word pd, Word address, Word length, Word, Word, Word) {
-  return on_heap(
-      ibv_mr{as<ibv_pd>(pd)->context, as<ibv_pd>(pd), as<void>(address), length, 0, ++last_number});
+  const std::uint32_t key = ++last_number;
+  return on_heap(ibv_mr{as<ibv_pd>(pd)->context, as<ibv_pd>(pd), as<void>(address), length, 0, key, key});
 }
 
 Word fake_cq(Word context, Word size, Word, Word, Word, Word) {

@@ -28,6 +28,7 @@ for name in "$@"; do
     ucmatose) pair "$name" ucmatose "ucmatose -s $address" ;;
     rdma_server) pair "$name" rdma_server "rdma_client -s $address" ;;
     rstream) pair "$name" "rstream -C 5 -S 1024 -I 2" "rstream -C 5 -S 1024 -I 2 -s $address" ;;
+    builders) symmetric "$name" "ibv_rc_pingpong --new_send -g 1 -n 50 -s 512" ;;
     ibv_*_pingpong) symmetric "$name" "$name -g 1 -n 50 -s 512" ;;
     ib_write_bw | ib_send_bw) symmetric "$name" "$name -F -s 64 -n 300 --use_old_post_send" ;;
     qperf)

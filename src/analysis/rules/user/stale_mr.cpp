@@ -32,7 +32,11 @@ class StaleMr : public Anomalies {
             ? "the device reads and writes a block that the heap may give to anyone"
             : "the MR still holds the old pages, so the device and the program no longer see the "
               "same memory");
-    add_stack(finding, "freed", fmt::format("its memory was {} in", how), seen.other_ended, ledger);
+    if (seen.other_ended == StackId::none) {
+      finding.explanation.emplace_back("the heap shrank at the free of some other block");
+    } else {
+      add_stack(finding, "freed", fmt::format("its memory was {} in", how), seen.other_ended, ledger);
+    }
     return finding;
   }
 };

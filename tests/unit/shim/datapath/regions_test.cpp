@@ -1,3 +1,6 @@
+#include <malloc.h>
+
+#include "shim/datapath/heap_blocks.hpp"
 #include "shim/datapath/pinned.hpp"
 #include "shim/datapath/queues.hpp"
 #include "shim/fake_device.hpp"
@@ -115,6 +118,42 @@ TEST_F(Keys, OnlyTheUnmappedPartIsStaleAndForGood) {
   EXPECT_TRUE(anomalies().empty());
   use(sge_in(mr, 121, 8));
   EXPECT_FALSE(StaleMemory::of(only(Anomaly::stale_memory).numbers).was_freed);
+}
+
+TEST_F(Keys, OnlyARangeThatLeavesTheBlockOfALongerMrIsWrong) {
+  const std::unique_ptr<void, decltype(&std::free)> block(std::malloc(100), &std::free);
+  const std::size_t size = ::malloc_usable_size(block.get());
+  place_of_block(word(block.get())) = block.get();
+  const ibv_mr* longer = make<ibv_mr>(Api::ibv_reg_mr_, Api::ibv_dereg_mr_, pd, block.get(), 4096, 0);
+  place_of_block(word(block.get())) = nullptr;
+  use(sge_in(longer, 0, size));
+  use(sge_in(longer, size, 64));
+  EXPECT_TRUE(anomalies().empty());
+  use(sge_in(longer, 1, size));
+  EXPECT_THAT(SgeRange::of(only(Anomaly::beyond_block).numbers), testing::FieldsAre(1, size, size));
+
+  // The memory may belong to a larger block next.
+  mark_stale(word(block.get()), word(block.get()) + size, Health::freed, session()->last_object, Api::free_);
+  post(make_qp(cq, 1), sge_in(longer, 1, size));
+  EXPECT_TRUE(anomalies().empty());
+}
+
+TEST_F(Keys, ARemoteKeyIsStaleOnlyInTheLostRangeAndUntilItsMrGoes) {
+  ibv_mr* target = make_mr(pd, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
+  const auto write_at = [&, key = target->rkey](ibv_qp* through, std::size_t offset) {
+    ibv_sge sge = sge_in(mr);
+    ibv_send_wr request{.sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE}, *refused = nullptr;
+    request.wr.rdma = {word(memory.data()) + offset, key};
+    ibv_post_send(through, &request, &refused);
+  };
+  release(128, 256, Health::unmapped);
+  write_at(qp, 120);
+  EXPECT_TRUE(anomalies().empty());
+  write_at(qp, 121);
+  EXPECT_EQ(only(Anomaly::stale_remote_key).other, id_of(target));
+  destroy(target);
+  write_at(make_qp(cq, 1), 121);
+  EXPECT_TRUE(anomalies().empty());
 }
 
 TEST_F(Keys, AnMrThatIsNewerThanTheUnmapIsSpared) {

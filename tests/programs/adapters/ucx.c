@@ -104,7 +104,7 @@ static void probe_device(void) {
   struct ibv_cq* cq = ibv_create_cq(domain.context, 1, NULL, NULL, 0);  // made: probe_cq cq
   MUST(cq);
   RELEASE(probe_cq, ibv_destroy_cq(cq));
-  struct mlx5dv_devx_event_channel* events = create_event_channel();  // made: probe_events devx_channel
+  struct mlx5dv_devx_event_channel* events = create_event_channel();  // made: probe_events other
   RELEASE_VOID(probe_events, mlx5dv_devx_destroy_event_channel(events));
   struct mlx5dv_devx_uar* uar = allocate_uar();  // made: probe_uar uar
   RELEASE_VOID(probe_uar, mlx5dv_devx_free_uar(uar));
@@ -163,7 +163,7 @@ static void open_interface(void) {
   create_cq(&interface.send_cq);
   create_cq(&interface.receive_cq);
   create_rmp(&interface.rmp);
-  interface.events = create_event_channel();  // made: events devx_channel
+  interface.events = create_event_channel();  // made: events other
   create_dct(&interface.dct);
 }
 

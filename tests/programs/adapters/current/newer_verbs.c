@@ -22,7 +22,7 @@ static void use_dma_handle(struct ibv_pd* pd) {
 
 static void use_provider_buffer(struct ibv_pd* pd) {
   struct ibv_buf* buf;
-  void* memory = ibv_alloc_buf(pd, BUFFER_SIZE, &buf);  // made: buf buf
+  void* memory = ibv_alloc_buf(pd, BUFFER_SIZE, &buf);  // made: buf buf 4096
   MUST(memory);
   struct ibv_mr* mr = ibv_reg_buf_mr(pd, buf, memory, BUFFER_SIZE, 0);  // made: buf_mr mr 4096
   send_once(pd, piece_of(mr));
@@ -34,9 +34,9 @@ static void use_counters(struct ibv_context* context) {
   struct ibv_comp_cntr_init_attr attributes = {.type = IBV_COMP_CNTR_TYPE_WRS};
   struct efadv_comp_cntr_init_attr efa = {0};
   struct ibv_comp_cntr *plain, *direct;
-  MUST(plain = ibv_create_comp_cntr(context, &attributes));  // made: counter comp_cntr
-  MUST(direct =
-           efadv_create_comp_cntr(context, &attributes, &efa, sizeof efa));  // made: efa_counter comp_cntr
+  plain = ibv_create_comp_cntr(context, &attributes);                       // made: counter comp_cntr
+  direct = efadv_create_comp_cntr(context, &attributes, &efa, sizeof efa);  // made: efa_counter comp_cntr
+  MUST(plain && direct);
   RELEASE(counter, ibv_destroy_comp_cntr(plain));
   RELEASE(efa_counter, ibv_destroy_comp_cntr(direct));
 }

@@ -99,12 +99,12 @@ Word made_object(const Invocation& call, const CreateArguments& given, Word resu
   return call.row().made == Resource::buf && result != 0 ? word(*given.new_buf) : result;
 }
 
-// The kernel has accepted the memory, so it is a GPU's if the CPU cannot read it. A buffer that is backed by
-// a dma-buf is registered through that, and then the MR's address is an offset.
+// The kernel has accepted the memory, so it is a GPU's if no ordinary page lies there. A buffer that is
+// backed by a dma-buf is registered through that, and then the MR's address is an offset.
 bool is_host_memory(const CreateArguments& given, Word address) {
   const Word memory = given.mr && given.mr->pins() ? given.mr->host_memory.value_or(0) : 0;
   if (memory == 0) return true;
-  return given.buf != nullptr ? word(as<ibv_mr>(address)->addr) == memory : is_readable(memory);
+  return given.buf != nullptr ? word(as<ibv_mr>(address)->addr) == memory : has_ordinary_page(memory);
 }
 
 // All who ask for a plain non-cached UAR get the one that belongs to the context, and freeing it does

@@ -18,14 +18,15 @@ void* map_memory(std::size_t size) {
   return nullptr;
 }
 
-bool is_readable(Word address) {
+bool has_ordinary_page(Word address) {
   const KeepErrno keep;
-  // The kernel reads the signal set before it refuses the operation, so nothing changes. No sandbox forbids
-  // this call.
-  constexpr Word set_size = 8;
-  constexpr long no_operation = -1;
-  return ::syscall(SYS_rt_sigprocmask, no_operation, address & ~(set_size - 1), 0L, set_size) == 0 ||
-         errno != EFAULT;
+  const Word size = ::getpagesize(), page = address & ~(size - 1);
+  // Neither call reads the memory, which may be a device's registers. A page that is pinned is resident, so
+  // the second is seldom needed.
+  constexpr long populate_read = 22;  // MADV_POPULATE_READ, which older headers lack
+  unsigned char residence = 1;
+  const bool is_mapped = ::syscall(SYS_mincore, page, size, &residence) == 0 || errno != ENOMEM;
+  return is_mapped && ((residence & 1) != 0 || ::syscall(SYS_madvise, page, size, populate_read) == 0);
 }
 
 }  // namespace rdmasan::shim

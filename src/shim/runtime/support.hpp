@@ -80,8 +80,8 @@ inline constexpr std::array table_locks{&queues_lock, &regions_lock, &contexts_l
 // avoided because it would change the program's heap and hide its leaks from LeakSanitizer.
 void* map_memory(std::size_t size);
 
-// Asks the kernel whether this process can read the byte at `address`.
-bool is_readable(Word address);
+// Returns false if the address is unmapped, only reserved, or in the memory of a device.
+bool has_ordinary_page(Word address);
 
 // The fields that a Pool and an Index need in their items.
 template <class T>

@@ -14,7 +14,7 @@ const RuleEntry use_after_destroy_rule{
         "In "
         "the kernel, a module posts to a QP that it has destroyed. A second destroy counts in both.",
     .spares =
-        "Handles from direct verbs, a new object at an old address, and a thread that finishes with an "
+        "Handles from unknown calls, a new object at an old address, and a thread that finishes with an "
         "event while the destroy waits for it.",
     .in_kernel = make_kernel_use_after_destroy,
     .in_user = make_user_use_after_destroy,

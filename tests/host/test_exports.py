@@ -82,7 +82,8 @@ def test_each_call_that_makes_or_releases_something_is_wrapped_or_has_a_reason(r
 def build_client(*options, soname="libmlx5.so.1"):
     output_of("gcc", "-shared", "-fPIC", STUBS / "library.c", f"-Wl,--version-script={STUBS}/library.map",
               f"-Wl,-soname,{soname}", "-o", soname)
-    output_of("gcc", "-O2", "-rdynamic", STUBS / "client.c", f'-DLIBRARY="{soname}"', *options, f"./{soname}",
+    output_of("gcc", "-O2", "-rdynamic", "-D_GNU_SOURCE",
+              STUBS / "client.c", f'-DLIBRARY="{soname}"', *options, f"./{soname}",
               VERBS_LOAD.parent / "libibverbs.so.1", f"-Wl,-rpath,{Path.cwd()}:{VERBS_LOAD.parent}", "-o", "client")
 
 

@@ -38,8 +38,8 @@ def test_lifecycle_checks_export_nothing_about_memory():
     (shim,) = {line.split()[-1] for line in maps.splitlines() if "librdmasan" in line}
     exports = subprocess.check_output(["nm", "-D", "--defined-only", "--format=just-symbols", shim], text=True).split()
     assert "dlsym" in exports
-    assert not [name for name in exports if "alloc" in name.partition("ibv_")[0] or name.startswith(("free", "m"))
-                and not name.startswith("mlx5")]
+    of_libc = [name for name in exports if not name.startswith(("ibv_", "mlx5dv_", "rdmasan_"))]
+    assert not [name for name in of_libc if "alloc" in name or name.startswith(("free", "m"))]
 
 
 @pytest.mark.parametrize("steps", ["segfault", "handler segfault", "abort", "free-twice"])

@@ -1,9 +1,12 @@
 // client [NAME...]: registers a dma-buf through each way of binding the call, and then looks up the names.
 // It leaks the MRs. LIBRARY is the soname of library.c. With -DIMPORTS_NEW_CALLS it also links to calls that
 // rdmasan cannot know.
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
+
+#ifndef LIBRARY
+#define LIBRARY "libmlx5.so.1"
+#endif
 
 typedef struct ibv_mr* Register(struct ibv_pd*, uint64_t, size_t, uint64_t, int, int, int);
 Register mlx5dv_reg_dmabuf_mr;

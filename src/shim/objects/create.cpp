@@ -166,10 +166,7 @@ Word create(const Invocation& call) {
   const KeepErrno keep;
   const Word address = made_object(call, given, result);
   if (address == 0) {
-    // The record of a failure takes a registration's length from where ibv_reg_mr has it.
-    Invocation failed = call;
-    if (given.mr) failed.arguments[2] = given.length;
-    if (call.outer == nullptr || call.outer->row().made != call.row().made) emit_failed_create(failed, given);
+    if (call.outer == nullptr || call.outer->row().made != call.row().made) emit_failed_create(call, given);
     return result;
   }
   if (is_shared_uar(call)) return result;

@@ -96,7 +96,7 @@ void emit_failed_create(const Invocation& call, const CreateArguments& given) {
   record.head.resource = resource;
   if (record.error == EINVAL) record.limit = device_limit(call, resource);
   if (given.mr && given.mr->host_memory) {
-    record.bytes = call.arguments[2];
+    record.bytes = given.length;
     record.access = given.mr->access;
     if (record.error == EFAULT) add_mapping(record, *given.mr->host_memory);
   }

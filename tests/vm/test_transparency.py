@@ -29,8 +29,8 @@ CASES = [
     for build, workloads in WORKLOADS.items() for workload in workloads
 ]
 ROUNDS = [str(number) for number in range(1, 12)]
-# These rounds use one address each: with free, MAP_FIXED and shmdt. In the last two the heap shrinks.
-AT_ONE_ADDRESS = [slice(0, 5), slice(5, 7), slice(7, 9)]
+# These rounds use one address each: with free, MAP_FIXED, shmdt and a heap that shrinks.
+AT_ONE_ADDRESS = [slice(0, 5), slice(5, 7), slice(7, 9), slice(9, 11)]
 # A block is 1 MiB, and no RoCE packet carries more than 4 KiB.
 PACKETS_PER_BLOCK = 256
 
@@ -48,10 +48,10 @@ def compile_programs(prefix, folder):
     gcc("mpi_churn.c", "mpi_churn", *output_of("pkg-config", "--cflags", "--libs", "ompi-c", env=search).split())
 
 
-def run_workloads(build, prefix, tmp_path_factory):
+def run_workloads(build, prefix, tmp_path_factory, *others):
     folder = tmp_path_factory.mktemp(build)
     compile_programs(prefix, folder)
-    return Cases(folder, "transparency.sh", arguments=[prefix / "bin/mpirun", *WORKLOADS[build]])
+    return Cases(folder, "transparency.sh", arguments=[prefix / "bin/mpirun", *WORKLOADS[build], *others])
 
 
 @shared_fixture
@@ -61,7 +61,7 @@ def debian(tmp_path_factory):
 
 @shared_fixture
 def conda_forge(tmp_path_factory):
-    return run_workloads("conda_forge", conda_prefix(), tmp_path_factory)
+    return run_workloads("conda_forge", conda_prefix(), tmp_path_factory, "mpi-ofi-trim", "mpi-uct-trim")
 
 
 def printed(result, label):
@@ -92,3 +92,12 @@ def test_the_same_data_arrives(request, build, workload, checks):
             assert [len(set(printed(result, "key"))) for result in (plain, watched)] == [len(ROUNDS)] * 2
         assert watched.summary == [], watched.text
         watched.assert_clean()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("transport", ["ofi", "uct"])
+def test_open_mpi_beside_ucx_sends_stale_pages_after_the_heap_has_shrunk(conda_forge, transport):
+    """This is a true bug, which docs/data-loss.md describes."""
+    result = conda_forge[f"mpi-{transport}-trim-together"]
+    assert "10 11" in printed(result, "received"), result.text
+    assert {entry[:2] for entry in result.summary} == {("stale-mr", "mr")}, result.text

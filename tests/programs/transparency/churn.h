@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <unistd.h>
 
 #define MUST(condition) ((condition) ? (void)0 : give_up(#condition, __FILE__, __LINE__))
 
@@ -23,9 +24,25 @@ static inline _Noreturn void give_up(const char* condition, const char* file, in
 // By default glibc raises its mmap threshold at the first free, and then keeps such blocks in its heap.
 static inline void unmap_blocks_on_free(void) { MUST(mallopt(M_MMAP_THRESHOLD, BLOCK_SIZE / 2)); }
 
+// The heap shrinks only if nothing lies above the freed block. So all that is free and large enough for a
+// block is used up first, and holes are left for the libraries' smaller allocations.
+static inline void prepare_heap(void) {
+  enum { HOLES = 8 };
+  MUST(mallopt(M_MMAP_MAX, 0));
+  static void* volatile wall;
+  for (const void* end = sbrk(0); end == sbrk(0);) wall = malloc(BLOCK_SIZE / 2);
+  void* holes[HOLES];
+  for (int i = 0; i < HOLES; i++) {
+    holes[i] = malloc(BLOCK_SIZE / 2);
+    wall = malloc(BLOCK_SIZE / 2);
+  }
+  MUST(wall);
+  for (int i = 0; i < HOLES; i++) free(holes[i]);
+}
+
 static inline void* allocate_block(int round) {
   static void* mapped;
-  if (round == FIRST_IN_HEAP) MUST(mallopt(M_MMAP_MAX, 0));
+  if (round == FIRST_IN_HEAP) prepare_heap();
   if (round < FIRST_FIXED || round >= FIRST_IN_HEAP) return malloc(BLOCK_SIZE);
   if (round < FIRST_SEGMENT) {
     const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (mapped ? MAP_FIXED : 0);

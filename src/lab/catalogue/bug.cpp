@@ -62,8 +62,9 @@ Bug parse_bug(std::string_view text, const fs::path& folder) {
           .shared_edits = edits_of(fields, "shared-edit"),
           .bug_edits = edits_of(fields, "edit"),
           .control_edits = edits_of(fields, "control-edit")};
-  // With no source of the kernel, it is only a module of its own.
-  if (!bug.sources.empty() && bug.edits(false).empty() && bug.edits(true).empty()) {
+  // With no source of the kernel, it is only a module of its own. A protocol is built, and has no control.
+  const bool is_protocol = folder.parent_path().filename() == "protocols";
+  if (!bug.sources.empty() && !is_protocol && bug.bug_edits.empty() && bug.control_edits.empty()) {
     throw fields.mistake("with no `edit` or `control-edit`, the bug is the same as its control");
   }
   return bug;

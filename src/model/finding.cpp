@@ -3,21 +3,23 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/hash.hpp"
 #include "base/text.hpp"
+#include "model/python.hpp"
 #include "model/rules.hpp"
 #include "model/verbs_libraries.hpp"
 
 namespace rdmasan {
 namespace {
 
-std::string fingerprint_at(const Finding& finding, const Stack& stack) {
+std::string fingerprint_at(const Finding& finding, std::string_view owner, const Stack& stack) {
   Hash hash;
   hash.mix(finding.rule->id);
   hash.mix(info(finding.resource).id);
-  hash.mix(finding.owner);
-  const auto first = owner_frame(stack, finding.owner, is_inline_verb);
+  hash.mix(owner);
+  const auto first = owner_frame(stack, owner, is_inline_verb);
   int wanted = 3;
   for (std::size_t i = first.value_or(0); i < stack.size() && wanted > 0; ++i) {
     if (stack[i].inlined || (first && stack[i].module != stack[*first].module)) continue;
@@ -39,12 +41,56 @@ const Detail* find_detail(const Finding& finding, std::string_view name) {
 }
 
 std::string fingerprint_of(const Finding& finding) {
-  return fingerprint_at(finding, finding.stacks.empty() ? Stack() : finding.stacks.front().stack);
+  return fingerprint_at(finding, finding.owner,
+                        finding.stacks.empty() ? Stack() : finding.stacks.front().stack);
 }
 
 void set_fingerprints(Finding& finding) {
   finding.fingerprint = fingerprint_of(finding);
-  for (CallPath& path : finding.other_paths) path.fingerprint = fingerprint_at(finding, path.stack);
+  for (CallPath& path : finding.other_paths)
+    path.fingerprint = fingerprint_at(finding, finding.owner, path.stack);
+}
+
+std::vector<std::string> native_fingerprints(const Finding& finding) {
+  // The finding does not say which stack gave its owner, so each that could have is tried.
+  std::set<std::string> owners;
+  for (const LabelledStack& labelled : finding.stacks) {
+    const Stack native = without_python_frames(labelled.stack);
+    if (native.size() == labelled.stack.size()) continue;
+    if (labelled.role == "crashed" && crash_owner(labelled.stack) == finding.owner)
+      owners.emplace(crash_owner(native));
+    for (const Resource resource : {finding.resource, Resource::unknown}) {
+      if (user_owner(labelled.stack, resource) == finding.owner) owners.emplace(user_owner(native, resource));
+    }
+  }
+  std::vector<std::string> fingerprints;
+  for (const std::string& owner : owners)
+    fingerprints.push_back(
+        fingerprint_at(finding, owner, without_python_frames(finding.stacks.front().stack)));
+  return fingerprints;
+}
+
+void merge_python_paths(Finding& finding) {
+  if (finding.stacks.empty()) return;
+  std::set<Stack> paths;
+  const auto is_repeat = [&](const Stack& stack) {
+    const std::span<const Frame> frames = without_interpreter(stack);
+    return frames.size() < stack.size() && !paths.emplace(frames.begin(), frames.end()).second;
+  };
+  is_repeat(finding.stacks.front().stack);
+  std::erase_if(finding.other_paths, [&](const CallPath& path) { return is_repeat(path.stack); });
+}
+
+void add_python_tests(Finding& finding) {
+  const auto add = [&](const Stack& stack) {
+    const std::string test = python_test_in(stack);
+    if (!test.empty() && std::ranges::count(finding.tests, test) == 0) finding.tests.push_back(test);
+  };
+  // A later stack, such as that of a sibling's release, may be from a test that did nothing wrong.
+  for (const LabelledStack& labelled : finding.stacks) {
+    if (&labelled == finding.stacks.data() || labelled.role == "created") add(labelled.stack);
+  }
+  for (const CallPath& path : finding.other_paths) add(path.stack);
 }
 
 std::string fingerprint_with_variant(std::string_view fingerprint, std::string_view variant) {
@@ -66,6 +112,7 @@ std::string site_key(const Finding& finding) {
       // The ranks of a job may have different builds of rdma-core.
       if (!has_owner || !is_verbs_library(frame.module))
         key += fmt::format(" {}:{}", frame.function, frame.line != 0 ? frame.line : frame.offset);
+      if (is_python_frame(frame)) key += ':' + frame.module;
     }
   }
   return key;

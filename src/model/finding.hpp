@@ -96,8 +96,15 @@ const Detail* find_detail(const Finding& finding, std::string_view name);
 // suffixes. Stored baselines hold fingerprints, so their definition must never change.
 std::string fingerprint_of(const Finding& finding);
 void set_fingerprints(Finding& finding);
+// Returns the `v1` fingerprints that the finding may have had before stacks had Python frames.
+std::vector<std::string> native_fingerprints(const Finding& finding);
 // Returns the `v2` fingerprint, which is a hash of the `v1` fingerprint and the variant.
 std::string fingerprint_with_variant(std::string_view fingerprint, std::string_view variant);
+
+// Keeps one of the call paths that differ only in the interpreter's own frames.
+void merge_python_paths(Finding& finding);
+// Adds to `tests` those that the finding's Python frames name.
+void add_python_tests(Finding& finding);
 
 // Findings of one bug in one build have equal keys. A fingerprint would not do for that: it joins two lines
 // of one function, and keeps two paths to one line apart.

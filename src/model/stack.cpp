@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/kernel_names.hpp"
+#include "model/python.hpp"
 #include "model/verbs_libraries.hpp"
 
 namespace rdmasan {
@@ -37,14 +38,23 @@ std::optional<std::size_t> owner_frame(const Stack& stack, std::string_view owne
 }
 
 std::span<const Frame> site_of(const Stack& stack, int functions) {
-  std::size_t size = 0;
-  for (int wanted = functions; size < stack.size() && wanted > 0; ++size) {
-    const Frame& frame = stack[size];
+  const std::span<const Frame> frames = without_interpreter(stack);
+  const bool has_python = !frames.empty() && is_python_frame(frames.back());
+  // Where a script is the owner, the functions of its binding do not count.
+  const std::size_t first =
+      has_python ? owner_frame(stack, user_owner(stack, Resource::unknown)).value_or(0) : 0;
+  std::size_t size = 0, last_counted = 0;
+  for (int wanted = functions; size < frames.size() && wanted > 0; ++size) {
+    const Frame& frame = frames[size];
     const bool is_library = is_verbs_library(frame.module) || is_runtime_library(frame.module) ||
                             is_core_frame(frame) || is_header_frame(frame);
-    wanted -= frame.inlined || is_library ? 0 : 1;
+    const bool is_python_library = has_python && (size < first || is_foreign_call_glue(frame.module) ||
+                                                  (is_python_frame(frame) && !is_script_frame(frame)));
+    if (frame.inlined || is_library || is_python_library) continue;
+    --wanted;
+    last_counted = size;
   }
-  return {stack.data(), size};
+  return {stack.data(), has_python && last_counted > 0 ? last_counted + 1 : size};
 }
 
 }  // namespace rdmasan

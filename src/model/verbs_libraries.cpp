@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/ascii.hpp"
+#include "model/python.hpp"
 
 namespace rdmasan {
 namespace {
@@ -12,7 +13,7 @@ bool is_cm(const Frame& frame) { return frame.module.starts_with("librdmacm.so")
 
 bool is_provider(std::string_view module) {
   const auto providers = {"libmlx4.so", "libmlx5.so", "libefa.so", "libhns.so", "libmana.so"};
-  return module.find("-rdmav") != std::string_view::npos ||
+  return module.find(".so", module.find("-rdmav")) != std::string_view::npos ||
          std::ranges::any_of(providers, [&](const char* name) { return module.starts_with(name); });
 }
 
@@ -43,7 +44,23 @@ std::string_view user_owner(const Stack& stack, Resource resource) {
       resource == Resource::context || resource == Resource::pd || resource == Resource::xrcd;
   const auto client =
       std::find_if_not(caller, stack.end(), [](const Frame& f) { return is_verbs(f) || is_cm(f); });
-  return is_shared || client == stack.end() ? caller->module : client->module;
+  const auto owner = is_shared || client == stack.end() ? caller : client;
+  const auto script =
+      is_verbs_library(owner->module) ? std::nullopt : script_behind(stack, owner - stack.begin());
+  return script ? stack[*script].module : owner->module;
+}
+
+std::string_view crash_owner(const Stack& stack) {
+  const auto own = std::ranges::find_if(stack, [](const Frame& frame) {
+    return !frame.module.empty() && !is_verbs_library(frame.module) && !is_runtime_library(frame.module);
+  });
+  if (own == stack.end()) return {};
+  // A crash in an extension's own code is not the script's.
+  const bool was_passing_on =
+      is_python_frame(*own) || is_foreign_call_glue(own->module) ||
+      std::any_of(stack.begin(), own, [](const Frame& frame) { return is_verbs_library(frame.module); });
+  const auto script = was_passing_on ? script_behind(stack, own - stack.begin()) : std::nullopt;
+  return script ? stack[*script].module : own->module;
 }
 
 bool made_by_rsockets(const Stack& stack) {

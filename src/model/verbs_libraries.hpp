@@ -18,7 +18,11 @@ bool is_runtime_library(std::string_view module);
 bool is_inline_verb(const Frame& frame);
 
 // Returns the module that should release what this stack made. rdma-core owns only what it made for itself.
+// A binding for Python acts for the script that called it.
 std::string_view user_owner(const Stack& stack, Resource resource);
+
+// Returns the module whose code crashed, or called the library that did.
+std::string_view crash_owner(const Stack& stack);
 
 bool made_by_rsockets(const Stack& stack);
 

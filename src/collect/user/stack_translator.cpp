@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "collect/user/records.hpp"
+#include "symbols/python_traceback.hpp"
 
 namespace rdmasan::user {
 
@@ -13,11 +14,23 @@ using namespace shim;
 void StackTranslator::translate(const Head& head) {
   if (head.type == RecordType::module) on(whole<ModuleRecord>(head));
   if (head.type == RecordType::stack) on(whole<StackRecord>(head));
+  if (head.type == RecordType::python_frame) on(whole<PythonFrameRecord>(head));
 }
 
 StackId StackTranslator::find(std::uint32_t shim_id) const {
-  const auto entry = stacks_.find(shim_id);
-  return entry == stacks_.end() ? StackId::none : entry->second;
+  if (const auto known = stacks_.find(shim_id); known != stacks_.end()) return known->second;
+  Stack outermost_first;
+  std::uint32_t id = shim_id;
+  for (auto call = python_calls_.find(id); call != python_calls_.end(); call = python_calls_.find(id)) {
+    outermost_first.push_back(*call->second.frame);
+    id = call->second.inner;
+  }
+  const auto native = under_python_.find(id);
+  if (native == under_python_.end()) return StackId::none;
+  Stack frames = native->second.frames;
+  frames.insert(frames.begin() + native->second.interpreter, outermost_first.rbegin(),
+                outermost_first.rend());
+  return stacks_[shim_id] = out_.stack(frames);
 }
 
 void StackTranslator::on(const ModuleRecord& record) {
@@ -41,6 +54,18 @@ void StackTranslator::on(const StackRecord& record) {
   if (!is_crash)
     frames.insert(frames.begin(), Frame{.function = row.name, .module = std::string(row.library())});
   stacks_[record.id] = out_.stack(frames);
+  if (record.interpreter == 0) return;
+  const auto place =
+      std::ranges::find(frames, modules_[record.interpreter].name, &Frame::module) - frames.begin();
+  under_python_[record.id] = {std::move(frames), place};
+}
+
+void StackTranslator::on(const PythonFrameRecord& record) {
+  constexpr std::size_t start = offsetof(PythonFrameRecord, text);
+  // Ids only rise, and a damaged record must not make a loop.
+  if (record.head.size < start || record.inner >= record.id) return;
+  const std::string_view line(record.text.data(), std::min(record.head.size - start, record.text.size()));
+  python_calls_[record.id] = {record.inner, &*python_frames_.insert(parse_traceback_line(line)).first};
 }
 
 }  // namespace rdmasan::user

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "model/kernel_names.hpp"
+#include "model/python.hpp"
 #include "model/rules.hpp"
 #include "output/formats/formats.hpp"
 
@@ -53,6 +54,10 @@ std::string frames_text(const LabelledStack& labelled, std::string_view indent, 
   std::size_t end = std::min(stack.size(), pointed.value_or(brief ? 0 : frames_below_owner) +
                                                (brief ? frames_of_an_effect : 1 + frames_below_owner));
   while (end > first + 1 && is_thread_entry(stack[end - 1].function)) --end;
+  end = std::min(end, std::max(without_interpreter(stack).size(), pointed.value_or(0) + 1));
+  // The line of a script is shown however many frames of a library lie before it.
+  const std::size_t script = std::ranges::find_if(stack, is_script_frame) - stack.begin();
+  if (!brief && script < stack.size()) end = std::max(end, script + 1);
 
   std::size_t function_width = 0;
   std::size_t module_width = 0;

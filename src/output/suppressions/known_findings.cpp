@@ -74,9 +74,19 @@ bool KnownFindings::Baseline::has(const Finding& finding) const {
   };
   // A `v1` fingerprint lacks the variant. If the message names the variant, the baseline's message must too.
   const bool names_variant = without_numbers(finding.message).find(finding.variant) != std::string::npos;
-  return any_at(fingerprint_with_variant(finding.fingerprint, finding.variant), finding.severity, "") ||
-         any_at(finding.fingerprint, finding.severity_in_v1.value_or(finding.severity),
-                names_variant ? finding.variant : "");
+  const auto knows = [&](const std::string& fingerprint, Severity severity) {
+    return any_at(fingerprint_with_variant(fingerprint, finding.variant), severity, "") ||
+           any_at(fingerprint, std::min(severity, finding.severity_in_v1.value_or(severity)),
+                  names_variant ? finding.variant : "");
+  };
+  // A leak's siblings are those of its owner. Each of pyverbs's modules was an owner by itself, so a leak
+  // that its siblings now prove may have been only a warning.
+  const Detail* proof = find_detail(finding, "proof");
+  const bool rests_on_owner = proof != nullptr && *proof == Detail("siblings-released");
+  return knows(finding.fingerprint, finding.severity) ||
+         std::ranges::any_of(native_fingerprints(finding), [&](const std::string& fingerprint) {
+           return knows(fingerprint, rests_on_owner ? Severity::warning : finding.severity);
+         });
 }
 
 std::optional<std::size_t> KnownFindings::first_match(const Finding& finding) const {

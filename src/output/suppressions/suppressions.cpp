@@ -9,6 +9,7 @@
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "model/python.hpp"
 #include "model/rules.hpp"
 
 namespace rdmasan {
@@ -65,6 +66,9 @@ std::optional<std::string> pattern_for(const Finding& finding, const Stack& stac
   const auto frame = owner_frame(stack, finding.stacks.front().owner);
   std::string pattern(frame ? plain_function(stack[*frame].function) : "");
   if (pattern.empty() || pattern == "main" || pattern.size() > max_line_bytes / 2) return std::nullopt;
+  // Every Python program has functions such as <module> and __init__.
+  if (is_python_frame(stack[*frame]) && (pattern.starts_with('<') || pattern.starts_with("__")))
+    return std::nullopt;
   const auto is_special = [](unsigned char c) { return c < ' ' || c > '~' || std::strchr("*[\\#^$", c); };
   std::replace_if(pattern.begin(), pattern.end(), is_special, '?');
   return trim(pattern) == pattern ? std::optional(pattern) : std::nullopt;
@@ -89,9 +93,13 @@ bool Suppression::matches(const Finding& finding) const {
     }
   };
   const auto has_frame = [&](const LabelledStack& one) { return std::ranges::any_of(one.stack, is_frame); };
-  return pattern == "*" || pattern == finding.fingerprint || is(finding.owner) ||
-         (pattern.starts_with("v2:") &&
-          pattern == fingerprint_with_variant(finding.fingerprint, finding.variant)) ||
+  const auto is_fingerprint = [&](const std::string& fingerprint) {
+    return pattern == fingerprint ||
+           (pattern.starts_with("v2:") && pattern == fingerprint_with_variant(fingerprint, finding.variant));
+  };
+  const bool names_fingerprint = pattern.starts_with("v1:") || pattern.starts_with("v2:");
+  return pattern == "*" || is_fingerprint(finding.fingerprint) || is(finding.owner) ||
+         (names_fingerprint && std::ranges::any_of(native_fingerprints(finding), is_fingerprint)) ||
          std::ranges::any_of(finding.stacks, has_frame);
 }
 

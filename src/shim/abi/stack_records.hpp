@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 #include "shim/abi/protocol.hpp"
 #include "symbols/file_identity.hpp"
 
@@ -24,7 +26,19 @@ struct StackRecord {
   Head head{.type = RecordType::stack};
   std::uint32_t id = 0;
   std::uint32_t depth = 0;
+  std::uint32_t interpreter = 0;  // the innermost module of the stack that is CPython
   std::array<Address, max_frames> frames{};
+};
+
+inline constexpr std::string_view python_frame_start = "  File \"";
+
+// Defines the stack `id` as the stack `inner` with one more Python frame, which called those that it has.
+struct PythonFrameRecord {
+  Head head{.type = RecordType::python_frame};
+  std::uint32_t id = 0;
+  std::uint32_t inner = 0;
+  // A line of a traceback as faulthandler writes it. The record is cut off where the line ends.
+  std::array<char, 6144> text;
 };
 
 }  // namespace rdmasan::shim

@@ -8,6 +8,7 @@
 namespace rdmasan::shim {
 
 // Returns the id of this thread's stack in a call of `api`. Each stack is sent once, as offsets into files.
+// Under CPython it includes the Python frames.
 std::uint32_t current_stack(Api api);
 
 inline constinit std::atomic<std::uint64_t> dlclose_count{};

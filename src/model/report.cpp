@@ -110,6 +110,8 @@ void arrange(std::vector<Finding>& findings) {
       Finding& finding = arranged.emplace_back(std::move(*entry->second));
       finding.id = static_cast<int>(arranged.size());
       finding.caused_by = cause;
+      merge_python_paths(finding);
+      add_python_tests(finding);
       set_fingerprints(finding);
       self(self, old_id, finding.id);
     }

@@ -33,12 +33,9 @@ class Crash : public Rule {
 }  // namespace
 
 Finding describe_crash(int signal, const Stack& stack) {
-  const auto own = std::ranges::find_if(stack, [](const Frame& frame) {
-    return !frame.module.empty() && !is_verbs_library(frame.module) && !is_runtime_library(frame.module);
-  });
   Finding finding{.rule = &crash_rule,
                   .severity = Severity::note,
-                  .owner = own != stack.end() ? own->module : "",
+                  .owner = std::string(crash_owner(stack)),
                   .hint = "gdb, or a core dump, shows the values there",
                   .variant = std::to_string(signal),
                   .details = {{"signal", std::int64_t{signal}}}};

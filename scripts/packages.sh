@@ -7,7 +7,7 @@ build_packages=(
   g++ cmake ninja-build pkg-config clang bpftool libbpf-dev libelf-dev libdw-dev libmnl-dev libzstd-dev
   libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev
   libibverbs-dev librdmacm-dev libunwind8 libpugixml-dev prometheus-cpp-dev libjs-chart.js zlib1g-dev
-  libdebuginfod-dev libarchive-dev libkmod-dev libicu-dev ccache
+  libdebuginfod-dev libarchive-dev libkmod-dev libicu-dev ccache libpython3-dev
 )
 lab_packages=(qemu-system-x86 kmod iproute2 make gcc libelf1 xz-utils ibverbs-providers e2fsprogs debian-archive-keyring)
 demo_packages=(jq perftest)

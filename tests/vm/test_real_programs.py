@@ -57,3 +57,13 @@ def test_rdma_cores_own_tests_have_the_same_results(tmp_path):
     assert plain == watched and [outcome for _, outcome in plain].count("ok") > 40
     assert cases["watched"].report["command"]["exit_code"] == cases["plain"].status
     assert [entry[:2] for entry in cases["watched"].summary] == [("bad-sge", "qp"), ("released-in-flight", "ah")]
+    assert cases["watched"].only(rule="bad-sge")["owner"] == "utils.py"
+    for rule, test in [("bad-sge", "test_atomic.py::test_atomic_invalid_lkey"),
+                       ("released-in-flight", "test_cq.py::test_resize_cq")]:
+        assert cases["watched"].only(rule=rule)["tests"] == [test] and f"(in {test})" in cases["watched"].text
+
+    cases["tidy"].assert_clean()
+    assert cases["leaks"].summary == [("leak", "mr", "pyverbs_leaks.py", 1)] * 2
+    places = {next((f["function"], f["line"]) for f in leak["stacks"]["created"] if f["module"] == leak["owner"])
+              for leak in cases["leaks"].findings}
+    assert places == {("load_weights", 15), ("load_cache", 19)}

@@ -1,5 +1,3 @@
-#include <bit>
-
 #include "shim/datapath/anomalies.hpp"
 #include "shim/datapath/data_hooks.hpp"
 #include "shim/datapath/receives.hpp"
@@ -137,7 +135,8 @@ void account(Cq& cq, Queue& queue, const Completion& completion, Api api) {
 
 // A small CQ is often full, so the check is made ever more rarely, and whenever the program waits afterwards.
 [[gnu::noinline]] void after_full_run(Cq& cq, const ibv_cq& plain, bool is_new, Api api) {
-  if (!is_new || std::has_single_bit(cq.full_runs.fetch_add(1, relaxed) + 1)) check_filled_cq(cq, plain, api);
+  const std::uint64_t earlier = is_new ? cq.full_runs.fetch_add(1, relaxed) : 0;
+  if ((earlier & (earlier + 1)) == 0) check_filled_cq(cq, plain, api);
 }
 
 [[gnu::always_inline]] inline void note_drain(Cq& cq, const ibv_cq& plain, Api api) {

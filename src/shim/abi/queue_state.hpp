@@ -22,22 +22,22 @@ struct Cq : Node<Cq> {
   std::atomic<bool> has_lost_sends;  // the next use of this CQ must be reported
   std::atomic<bool> can_overrun;     // its send queues are deeper than it, so `uncollected` is kept
   std::atomic<bool> is_blind;        // its completions are polled directly, or do not name their QP
+  std::atomic<bool> receives_can_overrun;
   bool ignores_overrun;
   bool gives_qp_num, gives_length;
   std::atomic<bool> overrun_emitted;
   std::uint32_t device;
   std::uint32_t size;
   std::uint32_t attached;
-  std::uint64_t attached_depth;
+  std::uint64_t attached_depth, attached_receive_depth;
   std::uint64_t id;
   Queue* only_queue;
   AnyFunction start_poll, next_poll;
   alignas(64) std::atomic<std::int64_t> uncollected;
   std::atomic<std::uint64_t> drains;  // rises whenever a poll leaves the CQ empty
   // A run is the completions between two drains. Only one as long as the CQ can have overrun it.
-  std::atomic<std::uint64_t> run, full_runs;
-  std::atomic<std::uint64_t> drains_at_full_run;  // 0 if the last run was shorter
-  std::atomic<std::uint32_t> inquiries;           // how often its QPs have been asked for their state
+  std::atomic<std::uint64_t> run;
+  std::atomic<std::uint32_t> inquiries;  // how often its QPs have been asked for their state
   // The CQ is not armed if it has had as many events as armings. Arming it twice gives one event, so the
   // converse does not hold.
   std::atomic<std::uint64_t> armings, events;
@@ -60,14 +60,13 @@ struct Sent {
 
 // A posted receive, with its first buffers.
 struct Posted {
-  struct Buffer {
-    const Region* region;
-    std::uint64_t address;
-    std::uint32_t length;
-  };
+  static constexpr int max_buffers = 2;
   std::uint64_t wr_id;
   std::uint64_t time;  // a reading of `region_clock`
-  std::array<Buffer, 2> buffers;
+  std::array<const Region*, max_buffers> regions;
+  std::array<std::uint64_t, max_buffers> addresses;
+  std::array<std::uint32_t, max_buffers> lengths;
+  std::uint32_t pending;  // on an unordered queue, how many receives with this wr_id are outstanding
 };
 
 // The peer's memory that a read, a write or an atomic names.
@@ -130,8 +129,9 @@ struct alignas(64) Queue {
   std::uint64_t lost_at_reset;
   std::atomic<std::uint64_t> receives_posted;
   std::uint64_t receives_dropped;  // by resets
+  std::uint64_t born_at;  // a reading of `region_clock`; older entries of `posted` are another queue's
   Posted* posted;
-  std::uint32_t posted_mask;
+  std::uint32_t posted_mask, receive_depth;
   const Queue* srq;
   AnyFunction post_recv;
   Cq* receive_cq;

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "model/misuse.hpp"
+#include "shim/abi/stale_ranges.hpp"
 
 namespace rdmasan::shim {
 
@@ -14,15 +14,11 @@ namespace rdmasan::shim {
 struct StaleKeys {
   struct Entry {
     std::uint64_t mr;
-    std::uint64_t start;     // the address by which a request names the MR's first byte
-    std::uint64_t from, to;  // the offsets of the memory that is gone, or of the heap block
-    std::uint32_t created_stack, stale_stack;
-    Anomaly anomaly;
+    std::uint64_t start;       // the address by which a request names the MR's first byte
+    std::uint64_t block_size;  // of the heap block that the MR outruns, if no memory is gone
+    StaleRanges stale;
+    std::uint32_t created_stack;
     bool was_freed;
-  };
-  struct Slot {
-    std::atomic<std::uint32_t> version;  // odd while the entry is being written
-    Entry entry;
   };
 
   static constexpr int bits = 14;
@@ -30,7 +26,8 @@ struct StaleKeys {
 
   // The keys lie apart from the entries, so that a post reads one word of a small table.
   std::array<std::atomic<std::uint32_t>, 1 << bits> keys;
-  std::array<Slot, 1 << bits> slots;
+  std::array<std::atomic<std::uint32_t>, 1 << bits> versions;  // odd while the entry is being written
+  std::array<Entry, 1 << bits> entries;
 };
 
 }  // namespace rdmasan::shim

@@ -14,19 +14,18 @@ void emit_anomaly(Queue& queue, Api api, AnomalyRecord record, const Handle* oth
     record.other = other->id;
     record.head.resource = other->resource;
     record.other_created = other->created_stack;
-    if (record.other_ended == 0 && record.anomaly != Anomaly::stale_receive)
-      record.other_ended = other->destroyed_stack.load(relaxed);
+    const bool is_stale = record.anomaly == Anomaly::stale_memory || record.anomaly == Anomaly::stale_receive;
+    if (!is_stale) record.other_ended = other->destroyed_stack.load(relaxed);
   }
   send(record);
   pause_for_judgement(record.stack);
 }
 
-void emit_stale(Queue& queue, Anomaly anomaly, const Region& region, Api api) {
-  emit_anomaly(queue, api,
-               {.anomaly = anomaly,
-                .numbers = StaleMemory{region.was_freed}.pack(),
-                .other_ended = region.stale_stack},
-               region.mr);
+void emit_stale(Queue& queue, Anomaly anomaly, const Region& region, std::uint32_t lost_stack, Api api) {
+  emit_anomaly(
+      queue, api,
+      {.anomaly = anomaly, .numbers = StaleMemory{region.was_freed}.pack(), .other_ended = lost_stack},
+      region.mr);
 }
 
 bool emit_bad_sge(Queue& queue, const ibv_sge& sge, const Region* region, bool is_written, Api api) {
@@ -38,7 +37,7 @@ bool emit_bad_sge(Queue& queue, const ibv_sge& sge, const Region* region, bool i
     return true;
   }
   const std::uint64_t offset = sge.addr - region->start;
-  const Health health = region->health.load(std::memory_order_acquire);
+  const StaleRanges::Range* stale = region->stale.find(offset, offset + sge.length);
   if (region->pd != queue.pd) {
     emit_anomaly(queue, api, {.anomaly = Anomaly::foreign_key}, region->mr);
   } else if (sge.length > region->length || offset > region->length - sge.length) {
@@ -46,8 +45,8 @@ bool emit_bad_sge(Queue& queue, const ibv_sge& sge, const Region* region, bool i
     emit_anomaly(queue, api, {.anomaly = Anomaly::out_of_range, .numbers = range.pack()}, region->mr);
   } else if (is_written && !region->writable) {
     emit_anomaly(queue, api, {.anomaly = Anomaly::no_access}, region->mr);
-  } else if (health != Health::valid && region->is_stale_in(offset, sge.length)) {
-    emit_stale(queue, Anomaly::stale_memory, *region, api);
+  } else if (stale != nullptr) {
+    emit_stale(queue, Anomaly::stale_memory, *region, stale->stack, api);
   } else if (outruns_block(offset, sge.length, region->safe_length)) {
     const SgeRange range{static_cast<std::int64_t>(offset), sge.length, region->safe_length};
     emit_anomaly(queue, api, {.anomaly = Anomaly::beyond_block, .numbers = range.pack()}, region->mr);

@@ -8,7 +8,7 @@ namespace rdmasan::shim {
 // Sends the record, but only once for each queue and kind of anomaly.
 void emit_anomaly(Queue& queue, Api api, AnomalyRecord record, const Handle* other = nullptr);
 
-void emit_stale(Queue& queue, Anomaly anomaly, const Region& region, Api api);
+void emit_stale(Queue& queue, Anomaly anomaly, const Region& region, std::uint32_t lost_stack, Api api);
 // Reports what is wrong with an SGE that `is_valid` has doubts about. Returns false if nothing is.
 bool emit_bad_sge(Queue& queue, const ibv_sge& sge, const Region* region, bool is_written, Api api);
 void emit_if_cq_lives_on(Cq* cq);

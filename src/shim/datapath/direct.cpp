@@ -24,7 +24,7 @@ void open_pd(const ibv_pd* pd, std::uint32_t stack) {
   const Handle* handle = find_handle(word(pd), Resource::pd);
   if (handle == nullptr) return;
   {
-    const std::lock_guard locked(regions_lock);
+    const RegionsGuard locked;
     const std::uint64_t key = key_in(handle->device, pd->handle);
     if (open_pds.find(key) != nullptr) return;
     if (OpenPd* entry = open_pd_pool.take()) open_pds.insert(entry, key);
@@ -34,7 +34,7 @@ void open_pd(const ibv_pd* pd, std::uint32_t stack) {
 
 // The kernel gives the handle of a PD that is gone to the next one.
 void close_pd(std::uint64_t key) {
-  const std::lock_guard locked(regions_lock);
+  const RegionsGuard locked;
   if (OpenPd* entry = open_pds.find(key)) {
     open_pds.erase(entry);
     open_pd_pool.give(entry);

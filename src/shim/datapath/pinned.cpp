@@ -1,6 +1,5 @@
 #include "shim/datapath/pinned.hpp"
 
-#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -34,7 +33,8 @@ void for_each_starting_in(Word from, Word to, const auto& visit) {
 }
 
 void for_each_overlapping(Word from, Word to, const auto& visit) {
-  const std::lock_guard locked(regions_lock);
+  if (RegionsGuard::is_held.load(relaxed)) return;
+  const RegionsGuard locked;
   for_each_starting_in(from - std::min(from, longest_pinned), to, [&](Region& region) {
     if (region.memory < to && end_of(region) > from) visit(region);
   });
@@ -42,7 +42,8 @@ void for_each_overlapping(Word from, Word to, const auto& visit) {
 
 // A region that is rounded out to pages also covers other heap blocks, which may be freed at will.
 void for_each_inside_block(Word from, Word to, const auto& visit) {
-  const std::lock_guard locked(regions_lock);
+  if (RegionsGuard::is_held.load(relaxed)) return;
+  const RegionsGuard locked;
   for_each_starting_in(from, to, [&](Region& region) {
     if (region.memory >= from && end_of(region) <= to) visit(region);
     if (region.memory != from || region.safe_length == region.length) return;
@@ -65,13 +66,53 @@ Word choose_witness(const Region& region) {
   return page >= region.memory && is_resident(page) ? page : 0;
 }
 
-void lose(Region& region, Word from, Word to, Health health) {
-  region.stale_from = std::max(from, region.memory) - region.memory;
-  region.stale_to = std::min(to, end_of(region)) - region.memory;
+// Returns the offsets of the part of the range that lies in the region.
+StaleRanges::Range part_of(const Region& region, Word from, Word to) {
+  return {std::max(from, region.memory) - region.memory, std::min(to, end_of(region)) - region.memory};
+}
+
+bool has_lost(const Region& region, Word from, Word to, Health health) {
+  const StaleRanges::Range part = part_of(region, from, to);
+  const Health now = region.health.load(relaxed);
+  return now > health || (now == health && region.stale.covers(part.from, part.to));
+}
+
+void lose(Region& region, Word from, Word to, Health health, std::uint32_t stack) {
+  StaleRanges::Range lost = part_of(region, from, to);
+  // Pages that go because their block was freed are the fault of that free.
+  const bool follows_free = health == Health::unmapped && region.health.load(relaxed) == Health::freed;
+  lost.stack = follows_free ? region.freed_stack : stack;
+  if (follows_free) region.stale = {};
+  region.stale.add(lost);
   region.was_freed = health == Health::freed;
+  region.freed_stack = stack;
   region.witness = region.was_freed ? choose_witness(region) : 0;
   region.lost_at = region_clock.fetch_add(1, relaxed) + 1;
   set_health(region, health);
+}
+
+void regain(Region& region, Word from, Word to) {
+  const StaleRanges::Range part = part_of(region, from, to);
+  region.stale.remove(part.from, part.to);
+  set_health(region, region.stale.empty() ? Health::valid : region.health.load(relaxed));
+}
+
+void lose_pages_up_to_witness(Region& region) {
+  const Word page_size = ::getpagesize();
+  Word from = region.witness;
+  while (from > region.memory && !is_resident(from - page_size)) from -= page_size;
+  lose(region, from, region.witness + page_size, Health::unmapped, 0);
+}
+
+// Returns the usable size of the heap block that begins at the address, if one is known to.
+std::optional<Word> size_of_block(Word block) {
+  const Word page_size = ::getpagesize();
+  if (!is_listed_block(block) || (block % page_size == 0 && !is_resident(block - page_size)) ||
+      place_of_block(block).load(relaxed) != entry_of(block))
+    return std::nullopt;
+  constexpr Word flags = 7, is_mapped = 2;
+  const Word header = header_of(block);
+  return (header & ~flags) - ((header & is_mapped) != 0 ? 2 : 1) * sizeof(Word);
 }
 
 bool is_detached(const Region& region) {
@@ -91,10 +132,10 @@ void pin(Region& region, Word memory) {
   region.safe_length = region.length;
   region.born_at = region_clock.fetch_add(1, relaxed) + 1;
   region.lost_at = 0;
+  region.stale = {};
   region.backing = {};
   if (memory == 0) return;
-  if (is_heap_block(memory))
-    region.safe_length = std::min<Word>(region.length, ::malloc_usable_size(as<void>(memory)));
+  region.safe_length = std::min(region.length, size_of_block(memory).value_or(region.length));
   if (const Word end = heap_end(); memory < end)
     pinned_heap_end.store(std::max(pinned_heap_end.load(relaxed), std::min(end, end_of(region))), relaxed);
   region.previous_in_list = region.newer = nullptr;
@@ -122,14 +163,14 @@ bool is_pinned(Word from, Word to) {
   bool any = false;
   if (pinned_regions.load(relaxed) != 0 && from < to)
     for_each_overlapping(from, to,
-                         [&](Region& region) { any |= region.health.load(relaxed) < Health::unmapped; });
+                         [&](Region& region) { any |= !has_lost(region, from, to, Health::unmapped); });
   return any;
 }
 
 void mark_stale(Word from, Word to, Health health, std::uint64_t newest, std::optional<Api> api) {
   const auto for_each_hit = [&](const auto& visit) {
     const auto visit_if_older = [&](Region& region) {
-      if (region.mr->id <= newest && region.health.load(relaxed) < health) visit(region);
+      if (region.mr->id <= newest && !has_lost(region, from, to, health)) visit(region);
     };
     health == Health::freed ? for_each_inside_block(from, to, visit_if_older)
                             : for_each_overlapping(from, to, visit_if_older);
@@ -139,19 +180,15 @@ void mark_stale(Word from, Word to, Health health, std::uint64_t newest, std::op
   if (!any) return;
   // The stack is taken outside the lock, because unwinding may allocate and free.
   const std::uint32_t stack = api ? current_stack(*api) : 0;
-  for_each_hit([&](Region& region) {
-    if (region.health.load(relaxed) == Health::valid) region.stale_stack = stack;
-    lose(region, from, to, health);
-  });
+  for_each_hit([&](Region& region) { lose(region, from, to, health, stack); });
 }
 
 void revive(Word from, Word to, bool was_kept) {
   for_each_overlapping(from, to, [&](Region& region) {
     if (region.health.load(relaxed) != Health::freed) return;
-    if (region.witness != 0 && !is_resident(region.witness))
-      return lose(region, region.witness, region.witness + ::getpagesize(), Health::unmapped);
+    if (region.witness != 0 && !is_resident(region.witness)) return lose_pages_up_to_witness(region);
     if (was_kept) region.lost_at = 0;
-    set_health(region, Health::valid);
+    regain(region, from, to);
   });
 }
 
@@ -160,7 +197,7 @@ void note_backings(Word from, Word to) {
     if (!mapping.backing.is_shared) return true;
     has_detached_regions.store(true, relaxed);
     for_each_overlapping(std::max(from, mapping.from), std::min(to, mapping.to), [&](Region& region) {
-      if (region.health.load(relaxed) == Health::valid) region.backing = mapping.backing;
+      if (!is_detached(region)) region.backing = mapping.backing;
     });
     return true;
   });
@@ -174,20 +211,19 @@ void reattach(Word from, Word to) {
   for_each_mapping(from, to, [](const Mapping& mapping) {
     for_each_overlapping(mapping.from, mapping.to, [&](Region& region) {
       if (!is_detached(region) || region.backing != mapping.backing) return;
-      region.lost_at = 0;
-      region.backing = {};
-      set_health(region, Health::valid);
+      regain(region, mapping.from, mapping.to);
+      if (region.stale.empty()) region.backing = {};
     });
     return true;
   });
 }
 
 void notice_trim(std::optional<Api> api) {
-  if (!is_heap_trimmed()) return;
+  if (!is_heap_trimmed() || RegionsGuard::is_held.load(relaxed)) return;
   const std::uint64_t newest = newest_object();
   Word from = 0, to = 0;
   {
-    const std::lock_guard locked(regions_lock);
+    const RegionsGuard locked;
     from = heap_end();
     to = pinned_heap_end.load(relaxed);
     pinned_heap_end.store(std::min(from, to), relaxed);

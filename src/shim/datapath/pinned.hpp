@@ -45,7 +45,7 @@ bool is_pinned(Word from, Word to);
 // `newest` were registered afterwards, and are spared. `api` is the call that is giving up the memory, if
 // this thread is still in it.
 void mark_stale(Word from, Word to, Health health, std::uint64_t newest, std::optional<Api> api);
-// Marks freed regions as valid again, because malloc has handed out their memory with the same pages.
+// Marks this part of freed regions as valid again, because malloc has handed it out with the same pages.
 // Registration caches rely on that. `was_kept` says that realloc left the block with its owner after all.
 void revive(Word from, Word to, bool was_kept = false);
 

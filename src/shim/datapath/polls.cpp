@@ -16,9 +16,6 @@ struct Completion {
   std::uint32_t written;  // how many bytes of a receive's buffers it is known to have used
 };
 
-// A program that has lost a completion tends to spin on the empty CQ.
-constexpr std::uint64_t drains_in_a_wait = 1024;
-
 // Frees the slots of the completed send and of those that it stands for, and returns whether that send was
 // found. A failed send completes even if it is unsignaled.
 bool retire(Queue& queue, const Completion& completion, Sent& retired) {
@@ -54,9 +51,10 @@ void account(Cq& cq, Queue& queue, const Completion& completion, Api api) {
   Sent sent{};
   const bool was_sent = may_be_send && retire(queue, completion, sent);
   const bool is_send = was_sent || (may_be_send && (succeeded || queue.receive_cq != &cq));
-  if (!is_send && completion.status != IBV_WC_WR_FLUSH_ERR) {
-    if (const Posted* posted = next_receive(queue, completion.wr_id))
+  if (Posted* posted = is_send ? nullptr : next_receive(queue, completion.wr_id)) {
+    if (completion.status != IBV_WC_WR_FLUSH_ERR)
       check_completed_receive(queue, *posted, succeeded, completion.written, api);
+    retire_receive(queue, posted);
   }
   if (completion.status == IBV_WC_WR_FLUSH_ERR) {
     ++(is_send ? queue.sends_flushed : queue.receives_flushed);
@@ -88,9 +86,12 @@ void account(Cq& cq, Queue& queue, const Completion& completion, Api api) {
     return false;
   bool is_handled = false;
   if ((completion.opcode & IBV_WC_RECV) != 0) {
-    const Posted* posted = next_receive(*queue, completion.wr_id);
+    Posted* posted = next_receive(*queue, completion.wr_id);
     is_handled = posted == nullptr || posted->time == region_clock.load(relaxed);
-    queue->receives_completed += is_handled ? 1 : 0;
+    if (is_handled) {
+      ++queue->receives_completed;
+      retire_receive(*queue, posted);
+    }
   } else if (const std::uint64_t tail = queue->tail.load(relaxed);
              tail < queue->head.load(std::memory_order_acquire) && &cq == queue->send_cq &&
              !queue->is_untracked.load(relaxed)) {
@@ -133,22 +134,12 @@ void account(Cq& cq, Queue& queue, const Completion& completion, Api api) {
   cq.run.store(cq.run.load(relaxed) + count, relaxed);
 }
 
-// A small CQ is often full, so the check is made ever more rarely, and whenever the program waits afterwards.
-[[gnu::noinline]] void after_full_run(Cq& cq, const ibv_cq& plain, bool is_new, Api api) {
-  const std::uint64_t earlier = is_new ? cq.full_runs.fetch_add(1, relaxed) : 0;
-  if ((earlier & (earlier + 1)) == 0) check_filled_cq(cq, plain, api);
-}
-
 [[gnu::always_inline]] inline void note_drain(Cq& cq, const ibv_cq& plain, Api api) {
-  const std::uint64_t drains = cq.drains.load(relaxed) + 1, run = cq.run.load(relaxed);
-  cq.drains.store(drains, relaxed);
-  if (run > 0) {
-    cq.run.store(0, relaxed);
-    cq.drains_at_full_run.store(run >= cq.size ? drains : 0, relaxed);
-  }
-  const std::uint64_t full = cq.drains_at_full_run.load(relaxed);
-  if (full != 0 && (drains == full || drains == full + drains_in_a_wait)) [[unlikely]]
-    after_full_run(cq, plain, drains == full, api);
+  const std::uint64_t run = cq.run.load(relaxed);
+  cq.drains.store(cq.drains.load(relaxed) + 1, relaxed);
+  cq.run.store(0, relaxed);
+  if (run >= cq.size && cq.receives_can_overrun.load(relaxed)) [[unlikely]]
+    check_filled_cq(cq, plain, api);
 }
 
 void account_current(ibv_cq_ex& extended, Cq& cq) {

@@ -40,12 +40,14 @@ int post_receives(Object* object, ibv_recv_wr* first, ibv_recv_wr** refused, con
   // Another thread may poll the completions before the provider's call returns.
   std::uint64_t number = queue->receives_posted.fetch_add(count, relaxed);
   for (const ibv_recv_wr* request = first; request != nullptr; request = request->next) {
-    Posted& posted =
-        posted_at(*queue, number++, request->wr_id) = {request->wr_id, region_clock.load(relaxed)};
+    Posted* posted = add_receive(*queue, number++, request->wr_id);
     for (int i = 0; i < request->num_sge; ++i) {
       const ibv_sge& sge = request->sg_list[i];
       const Region* region = check_sge(*queue, sge, true, api);
-      if (i < std::ssize(posted.buffers)) posted.buffers[i] = {region, sge.addr, sge.length};
+      if (posted == nullptr || i >= Posted::max_buffers) continue;
+      posted->regions[i] = region;
+      posted->addresses[i] = sge.addr;
+      posted->lengths[i] = sge.length;
     }
   }
   const int result = call_original(queue->post_recv, object, first, refused);

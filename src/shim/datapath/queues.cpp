@@ -61,17 +61,29 @@ Node* take_zeroed(Pool<Node>& pool) {
   return node;
 }
 
-void attach(Cq* cq, Queue& queue, std::uint32_t depth) {
+std::uint32_t send_depth_in(const Cq* cq, const Queue& queue) {
+  return cq == queue.send_cq ? queue.depth : 0;
+}
+std::uint32_t receive_depth_in(const Cq* cq, const Queue& queue) {
+  return cq == queue.receive_cq ? queue.receive_depth : 0;
+}
+
+void attach(Cq* cq, Queue& queue) {
   if (cq == nullptr) return;
   emit_if_cq_lives_on(cq);
-  cq->attached_depth += depth;
+  cq->attached_depth += send_depth_in(cq, queue);
+  cq->attached_receive_depth += receive_depth_in(cq, queue);
   cq->can_overrun.store(!cq->ignores_overrun && cq->attached_depth > cq->size, relaxed);
+  cq->receives_can_overrun.store(!cq->ignores_overrun && cq->attached_receive_depth > 0 &&
+                                     cq->attached_depth + cq->attached_receive_depth > cq->size,
+                                 relaxed);
   cq->only_queue = ++cq->attached == 1 ? &queue : nullptr;
 }
 
-void detach(Cq* cq, std::uint32_t depth) {
+void detach(Cq* cq, const Queue& queue) {
   if (cq == nullptr) return;
-  cq->attached_depth -= depth;
+  cq->attached_depth -= send_depth_in(cq, queue);
+  cq->attached_receive_depth -= receive_depth_in(cq, queue);
   cq->only_queue = nullptr;
   --cq->attached;
 }
@@ -139,10 +151,9 @@ void add_queue(Handle& handle, Word address, const CreateArguments& given) {
   queue->post_recv = slot_original(is_srq ? Api::ibv_post_srq_recv_ : Api::ibv_post_recv_, address);
   queue->is_unordered = is_srq || qp.qp_type == IBV_QPT_DRIVER;
   stale_keys = &session()->stale_keys;
-  const std::uint32_t receives = is_srq              ? assumed_srq_depth
-                                 : qp.srq != nullptr ? 0
-                                                     : given.qp->cap.max_recv_wr;
-  if (!allocate_ring(queue->posted, queue->posted_mask, receives)) return release_queue(queue);
+  queue->born_at = region_clock.fetch_add(1, relaxed) + 1;
+  queue->receive_depth = is_srq ? assumed_srq_depth : qp.srq != nullptr ? 0 : given.qp->cap.max_recv_wr;
+  if (!allocate_ring(queue->posted, queue->posted_mask, queue->receive_depth)) return release_queue(queue);
   if (!is_srq) {
     // The provider has overwritten the requested depth with the one that it granted.
     queue->depth = std::min(given.qp->cap.max_send_wr, deepest_queue);
@@ -154,8 +165,8 @@ void add_queue(Handle& handle, Word address, const CreateArguments& given) {
     queue->post_send = slot_original(Api::ibv_post_send_, address);
     queue->send_cq = detail_of<Cq>(find_handle(word(qp.send_cq), Resource::cq));
     queue->receive_cq = detail_of<Cq>(find_handle(word(qp.recv_cq), Resource::cq));
-    attach(queue->send_cq, *queue, queue->depth);
-    if (queue->receive_cq != queue->send_cq) attach(queue->receive_cq, *queue, 0);
+    attach(queue->send_cq, *queue);
+    if (queue->receive_cq != queue->send_cq) attach(queue->receive_cq, *queue);
     if (given.qp_ex != nullptr && (given.qp_ex->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0)
       hook_builders(*as<ibv_qp_ex>(address), *queue, given.qp_ex->send_ops_flags);
 
@@ -294,8 +305,8 @@ void after_destroy(Handle& handle) {
   drop_sends(queue, Api::ibv_destroy_qp_, handle.destroyed_stack.load(relaxed));
   queue.is_destroyed.store(true, relaxed);
   const std::lock_guard locked(queues_lock);
-  detach(queue.send_cq, queue.depth);
-  if (queue.receive_cq != queue.send_cq) detach(queue.receive_cq, 0);
+  detach(queue.send_cq, queue);
+  if (queue.receive_cq != queue.send_cq) detach(queue.receive_cq, queue);
   if (queue.older != nullptr) queue.older->newer = queue.newer;
   (queue.newer != nullptr ? queue.newer->older : newest_queue) = queue.older;
 }

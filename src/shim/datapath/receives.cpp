@@ -11,7 +11,7 @@ namespace rdmasan::shim {
 namespace {
 
 // Asking a QP for its state may take a command of the firmware, so a CQ's QPs are asked only so often.
-constexpr std::uint32_t max_inquiries = 4;
+constexpr std::uint32_t max_inquiries = 16;
 
 bool has_unread_event(const ibv_context& context) {
   pollfd events{.fd = context.async_fd, .events = POLLIN};
@@ -41,18 +41,22 @@ bool has_lost_receives(const Queue& queue) {
 
 void check_completed_receive(Queue& qp, Posted posted, bool succeeded, std::uint32_t written, Api api) {
   if (!receives_are_followed(qp) || qp.in_error.load(relaxed)) return;
-  for (const Posted::Buffer& buffer : posted.buffers) {
-    const Region* region = buffer.region;
-    const std::uint32_t used = std::min(written, buffer.length);
+  for (int i = 0; i < Posted::max_buffers; ++i) {
+    const Region* region = posted.regions[i];
+    const std::uint32_t used = std::min(written, posted.lengths[i]);
     written -= used;
     // A region that is younger than the post belongs to another MR by now.
     if (region == nullptr || region->born_at > posted.time) continue;
     if (!succeeded && region->health.load(relaxed) == Health::deregistered &&
         region->mr->detail.load(relaxed) == region) {
       emit_anomaly(qp, api, {.anomaly = Anomaly::released_under_receive}, region->mr);
-    } else if (succeeded && used > 0 && region->lost_at > posted.time &&
-               region->is_stale_in(buffer.address - region->start, used)) {
-      emit_stale(qp, Anomaly::stale_receive, *region, api);
+    }
+    if (!succeeded || used == 0 || region->lost_at <= posted.time) continue;
+    const std::uint64_t offset = posted.addresses[i] - region->start;
+    if (region->was_freed) {
+      emit_stale(qp, Anomaly::stale_receive, *region, region->freed_stack, api);
+    } else if (const StaleRanges::Range* stale = region->stale.find(offset, offset + used)) {
+      emit_stale(qp, Anomaly::stale_receive, *region, stale->stack, api);
     }
   }
 }
@@ -61,8 +65,7 @@ void check_completed_receive(Queue& qp, Posted posted, bool succeeded, std::uint
 void check_filled_cq(Cq& cq, const ibv_cq& plain, Api api) {
   const KeepErrno keep;
   const NoCancel no_cancel;
-  if (cq.ignores_overrun || cq.inquiries.load(relaxed) >= max_inquiries || !has_unread_event(*plain.context))
-    return;
+  if (cq.inquiries.load(relaxed) >= max_inquiries || !has_unread_event(*plain.context)) return;
   cq.inquiries.fetch_add(1, relaxed);
   exported_original(
       Api::ibv_query_qp_);  // the first lookup may allocate, which must not happen under the lock

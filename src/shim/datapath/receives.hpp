@@ -12,13 +12,31 @@ inline Posted& posted_at(const Queue& queue, std::uint64_t number, std::uint64_t
   return queue.posted[(queue.is_unordered ? hash_of(wr_id) >> 32 : number) & queue.posted_mask];
 }
 
-// Returns the receive that the QP's next completion is for, or null. The completion must not be counted yet.
-[[gnu::always_inline]] inline const Posted* next_receive(const Queue& qp, std::uint64_t wr_id) {
+// Returns the place of a new receive, with no buffers yet. Returns null if its completion could not be told
+// from another's.
+inline Posted* add_receive(const Queue& queue, std::uint64_t number, std::uint64_t wr_id) {
+  Posted& posted = posted_at(queue, number, wr_id);
+  const bool may_repeat = queue.is_unordered && posted.wr_id == wr_id && posted.time >= queue.born_at;
+  posted.regions = {};
+  if (may_repeat && std::atomic_ref(posted.pending).fetch_add(1, relaxed) > 0) return nullptr;
+  if (!may_repeat) posted.pending = 1;
+  posted.wr_id = wr_id;
+  posted.time = region_clock.load(relaxed);
+  return &posted;
+}
+
+// Returns the receive that the QP's next completion is for, or null. That must not have been counted yet.
+[[gnu::always_inline]] inline Posted* next_receive(const Queue& qp, std::uint64_t wr_id) {
   const Queue* holder = qp.has_srq ? qp.srq : &qp;
   if (holder == nullptr) return nullptr;
-  const Posted& posted =
+  Posted& posted =
       posted_at(*holder, qp.receives_completed + qp.receives_flushed + qp.receives_dropped, wr_id);
   return posted.wr_id == wr_id ? &posted : nullptr;
+}
+
+[[gnu::always_inline]] inline void retire_receive(const Queue& qp, Posted* posted) {
+  if (posted != nullptr && (qp.has_srq || qp.is_unordered))
+    std::atomic_ref(posted->pending).fetch_sub(1, relaxed);
 }
 
 // `written` is how many bytes of its buffers the completion is known to have used.

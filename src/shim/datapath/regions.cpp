@@ -29,7 +29,7 @@ void set_access(Region& region, Word access) {
 }  // namespace
 
 void add_region(Handle& handle, const ibv_mr& mr, const std::optional<Registration>& given) {
-  const std::lock_guard locked(regions_lock);
+  const RegionsGuard locked;
   Region* region = region_pool.take();
   if (region == nullptr) return;
   region->mr = &handle;
@@ -48,7 +48,7 @@ void change_region(Handle& handle, const Invocation& rereg) {
   auto* region = static_cast<Region*>(handle.detail.load(relaxed));
   if (region == nullptr) return;
   const auto& [mr, flags, pd, address, length, access] = rereg.arguments;
-  const std::lock_guard locked(regions_lock);
+  const RegionsGuard locked;
   Health health = region->health.load(relaxed);
   withdraw_remote_key(*region);
   if ((flags & IBV_REREG_MR_CHANGE_PD) != 0) region->pd = as<ibv_pd>(pd)->handle;
@@ -67,14 +67,14 @@ void change_region(Handle& handle, const Invocation& rereg) {
 }
 
 void retire_region(Region& region) {
-  const std::lock_guard locked(regions_lock);
+  const RegionsGuard locked;
   set_health(region, Health::deregistered);
   unpin(region);
 }
 
 void drop_region(Region& region) {
   retire_region(region);
-  const std::lock_guard locked(regions_lock);
+  const RegionsGuard locked;
   unindex(region);
   region_pool.give(&region);
 }

@@ -26,22 +26,38 @@ struct alignas(64) Region : Node<Region> {
   Word memory;     // the address that the MR pins in this process, or 0
   // These are readings of `region_clock`. Memory that malloc hands out again is still lost to older receives.
   std::uint64_t born_at, lost_at;
+  StaleRanges stale;  // empty while the region is valid
   // These describe the last loss of memory.
-  Word stale_from, stale_to;
-  std::uint32_t stale_stack;
   bool was_freed;
+  std::uint32_t freed_stack;
   Word witness;     // a page that was resident when the block was freed, or 0
   Backing backing;  // of the memory that was unmapped
   Region *next_in_list, *previous_in_list, *newer, *older;
-
-  bool is_stale_in(std::uint64_t offset, std::uint64_t size) const {
-    return offset < stale_to && offset + size > stale_from;
-  }
 };
 
 inline constinit Index<Region> regions{};
 // It ticks whenever a region is made or loses memory.
 inline constinit std::atomic<std::uint64_t> region_clock{};
+
+// Holds `regions_lock`. A signal handler may map memory at any time, so the hooks ask whether their own
+// thread has it.
+class RegionsGuard {
+ public:
+  static inline constinit thread_local std::atomic<bool> is_held{};
+
+  RegionsGuard() {
+    is_held.store(true, relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    regions_lock.lock();
+  }
+  RegionsGuard(const RegionsGuard&) = delete;
+  RegionsGuard& operator=(const RegionsGuard&) = delete;
+  ~RegionsGuard() {
+    regions_lock.unlock();
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    is_held.store(false, relaxed);
+  }
+};
 
 inline std::uint64_t key_in(std::uint32_t device, std::uint32_t number) {
   return std::uint64_t{device} << 32 | number;

@@ -13,19 +13,13 @@ void list_remote_key(Region& region) {
   if (region.mr->process != process_id.load(relaxed)) return;
   StaleKeys& table = session()->stale_keys;
   const std::size_t place = StaleKeys::place_of(region.remote_key);
-  StaleKeys::Slot& slot = table.slots[place];
-  const std::uint32_t version = slot.version.fetch_or(1, std::memory_order_acquire);
+  const std::uint32_t version = table.versions[place].fetch_or(1, std::memory_order_acquire);
   if (version % 2 != 0) return withdraw_remote_key(region);
-  slot.entry = {.mr = region.mr->id,
-                .start = region.start,
-                .from = is_stale ? region.stale_from : 0,
-                .to = is_stale ? region.stale_to : region.safe_length,
-                .created_stack = region.mr->created_stack,
-                .stale_stack = is_stale ? region.stale_stack : 0,
-                .anomaly = is_stale ? Anomaly::stale_remote_key : Anomaly::remote_beyond_block,
-                .was_freed = region.was_freed};
+  table.entries[place] = {
+      region.mr->id,   region.start, region.safe_length, region.stale, region.mr->created_stack,
+      region.was_freed};
   table.keys[place].store(region.remote_key, relaxed);
-  slot.version.store(version + 2, std::memory_order_release);
+  table.versions[place].store(version + 2, std::memory_order_release);
   region.is_listed = true;
 }
 
@@ -37,26 +31,28 @@ void withdraw_remote_key(Region& region) {
 
 void check_remote_range(Queue& queue, const RemoteRange& range, Api api) {
   if (range.length == 0 || range.key == 0 || !may_be_stale(range.key)) return;
-  StaleKeys::Slot& slot = stale_keys->slots[StaleKeys::place_of(range.key)];
-  const std::uint32_t version = slot.version.load(std::memory_order_acquire);
-  const StaleKeys::Entry entry = slot.entry;
+  const std::size_t place = StaleKeys::place_of(range.key);
+  std::atomic<std::uint32_t>& current_version = stale_keys->versions[place];
+  const std::uint32_t version = current_version.load(std::memory_order_acquire);
+  const StaleKeys::Entry entry = stale_keys->entries[place];
   const bool is_still_listed = may_be_stale(range.key);
   // Unlike a load, this cannot overtake the copy.
-  if (version % 2 != 0 || version != slot.version.fetch_add(0, std::memory_order_acq_rel) || !is_still_listed)
+  if (version % 2 != 0 || version != current_version.fetch_add(0, std::memory_order_acq_rel) ||
+      !is_still_listed)
     return;
 
   const std::uint64_t offset = range.address - entry.start;
-  const bool is_stale = entry.anomaly == Anomaly::stale_remote_key;
-  if (is_stale ? offset >= entry.to || offset + range.length <= entry.from
-               : !outruns_block(offset, range.length, entry.to))
+  AnomalyRecord record{.other = entry.mr, .other_created = entry.created_stack};
+  if (const StaleRanges::Range* stale = entry.stale.find(offset, offset + range.length)) {
+    record.anomaly = Anomaly::stale_remote_key;
+    record.numbers = StaleMemory{entry.was_freed}.pack();
+    record.other_ended = stale->stack;
+  } else if (entry.stale.empty() && outruns_block(offset, range.length, entry.block_size)) {
+    record.anomaly = Anomaly::remote_beyond_block;
+    record.numbers = SgeRange{static_cast<std::int64_t>(offset), range.length, entry.block_size}.pack();
+  } else {
     return;
-  AnomalyRecord record{
-      .anomaly = entry.anomaly,
-      .numbers = is_stale ? StaleMemory{entry.was_freed}.pack()
-                          : SgeRange{static_cast<std::int64_t>(offset), range.length, entry.to}.pack(),
-      .other = entry.mr,
-      .other_created = entry.created_stack,
-      .other_ended = entry.stale_stack};
+  }
   record.head.resource = Resource::mr;
   emit_anomaly(queue, api, record);
 }

@@ -11,16 +11,20 @@
 namespace rdmasan::shim {
 namespace {
 
-constinit Next<void*(std::size_t)> next_malloc("malloc"), next_valloc("valloc");
+constinit Next<void*(std::size_t)> next_malloc("malloc"), next_valloc("valloc"), next_pvalloc("pvalloc");
 constinit Next<void*(std::size_t, std::size_t)> next_calloc("calloc"), next_memalign("memalign"),
     next_aligned_alloc("aligned_alloc");
 constinit Next<int(void**, std::size_t, std::size_t)> next_posix_memalign("posix_memalign");
 constinit Next<void*(void*, std::size_t)> next_realloc("realloc");
 
+// Another allocator may hand a block out again past these hooks, as through its own operator new.
+std::atomic<bool> heap_is_glibcs;
+
 // glibc unmaps a large block without calling munmap, so mincore is asked afterwards whether it is gone.
 [[gnu::noinline]] void* release_block(void* block, std::size_t size, const auto& action) {
   const std::uint64_t newest = newest_object();
-  mark_stale(word(block), word(block) + size, Health::freed, newest, Api::free_);
+  if (heap_is_glibcs.load(relaxed))
+    mark_stale(word(block), word(block) + size, Health::freed, newest, Api::free_);
   void* result = action();
   const KeepErrno keep;
   const Word page_size = ::getpagesize();
@@ -39,10 +43,6 @@ std::size_t registered_size(void* block) {
   return may_hold_region(word(block), word(block) + size) ? size : 0;
 }
 
-// glibc keeps a block's size, and three flags, in the word before it. Reading that word saves a call of
-// malloc_usable_size, which would cost half as much as the free.
-std::atomic<bool> heap_is_glibcs;
-
 [[gnu::constructor]] void recognise_heap() {
   const auto library_of = [](const void* function) {
     Dl_info info{};
@@ -55,7 +55,8 @@ std::atomic<bool> heap_is_glibcs;
 bool is_surely_unregistered(void* block) {
   if (pinned_regions.load(relaxed) == 0 || block == nullptr) return true;
   if (!heap_is_glibcs.load(relaxed)) return false;
-  const Word size = as<Word>(word(block))[-1];
+  // A call of malloc_usable_size would cost half as much as the free.
+  const Word size = header_of(word(block));
   return size <= Word{1} << granule_bits &&
          regions_from(word(block) >> granule_bits).load(relaxed) == nullptr &&
          regions_from((word(block) + size) >> granule_bits).load(relaxed) == nullptr;
@@ -72,19 +73,10 @@ bool is_surely_unregistered(void* block) {
   return size >= smallest_listed_block && heap_is_glibcs.load(relaxed);
 }
 
-[[gnu::always_inline]] inline void* list_block(void* block) {
-  place_of_block(word(block)).store(block, relaxed);
-  return block;
-}
-
-[[gnu::always_inline]] inline void unlist_block(void* block) {
-  std::atomic<void*>& place = place_of_block(word(block));
-  if (place.load(relaxed) == block) place.store(nullptr, relaxed);
-}
-
 void* handed_out(void* block, std::size_t size, bool was_kept = false) {
-  if (block != nullptr && size != 0 && freed_regions.load(relaxed) != 0)
-    revive(word(block), word(block) + size, was_kept);
+  // The block's header is included, or it would be left over as a range of its own.
+  if (block != nullptr && freed_regions.load(relaxed) != 0)
+    revive(word(block) - sizeof(Word), word(block) + ::malloc_usable_size(block), was_kept);
   return is_worth_listing(size) ? list_block(block) : block;
 }
 
@@ -130,6 +122,7 @@ void* realloc(void* block, std::size_t new_size) noexcept {
 
 void* malloc(std::size_t size) noexcept { return allocate(next_malloc, size, size); }
 void* valloc(std::size_t size) noexcept { return allocate(next_valloc, size, size); }
+void* pvalloc(std::size_t size) noexcept { return allocate(next_pvalloc, size, size); }
 void* calloc(std::size_t count, std::size_t size) noexcept {
   return allocate(next_calloc, count * size, count, size);
 }

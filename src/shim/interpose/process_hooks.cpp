@@ -50,12 +50,20 @@ void after_fork() {
   for (SpinLock* lock : table_locks) lock->unlock();
 }
 
-[[gnu::constructor]] void start() {
-  if (session() == nullptr) return;
+// These handlers must be the first to be registered. Then they take the tables' locks last and drop them
+// first, and no other library waits for its own lock, or calls a hook, while they are held.
+void register_fork_handlers() {
+  static std::atomic<bool> is_done;
+  if (is_done.exchange(true, relaxed)) return;
   ::pthread_atfork(before_fork, after_fork, [] {
     after_fork();
     forget_process_after_fork();
   });
+}
+
+[[gnu::constructor]] void start() {
+  if (session() == nullptr) return;
+  register_fork_handlers();
   // Loading libunwind from a cold disk in the first verb could make a connect miss its deadline.
   if (next_symbol("ibv_open_device") != nullptr) load_unwinder();
   // A handler that is registered this early runs after the destructors of the program and its libraries.
@@ -64,6 +72,7 @@ void after_fork() {
 
 }  // namespace
 
+RDMASAN_BEFORE(__register_atfork, (), register_fork_handlers());  // pthread_atfork calls it
 RDMASAN_BEFORE(_exit, (int code), emit_exit(code, false));
 RDMASAN_BEFORE(_Exit, (int code), emit_exit(code, false));
 RDMASAN_BEFORE(quick_exit, (int code), emit_exit(code, false));

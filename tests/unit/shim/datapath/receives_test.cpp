@@ -1,4 +1,5 @@
 #include "shim/datapath/pinned.hpp"
+#include "shim/datapath/queues.hpp"
 #include "shim/fake_device.hpp"
 
 namespace rdmasan::shim {
@@ -68,6 +69,18 @@ TEST_F(Receives, ThatAResetDroppedAreForgotten) {
   complete(8);
   EXPECT_TRUE(anomalies().empty());
   complete(8);
+  only(Anomaly::stale_receive);
+}
+
+TEST_F(Receives, InAnyOrderAreJudgedOnlyIfTheirIdIsTheirOwn) {
+  detail_of<Queue>(handles.find(word(qp)))->is_unordered = true;
+  post_receive({sge_in(mr, 0)}, 1);
+  post_receive({sge_in(mr, 128)}, 1);
+  post_receive({sge_in(mr, 128)}, 2);
+  release(128, 256, Health::unmapped);
+  complete(8, IBV_WC_SUCCESS, IBV_WC_RECV, 1);
+  EXPECT_TRUE(anomalies().empty());
+  complete(8, IBV_WC_SUCCESS, IBV_WC_RECV, 2);
   only(Anomaly::stale_receive);
 }
 

@@ -1,5 +1,3 @@
-#include <malloc.h>
-
 #include "shim/datapath/heap_blocks.hpp"
 #include "shim/datapath/pinned.hpp"
 #include "shim/datapath/queues.hpp"
@@ -97,12 +95,38 @@ TEST_F(Keys, AReceiveNeedsAWritableMr) {
 
 TEST_F(Keys, FreedMemoryIsStaleUnlessMallocHasHandedItOutAgain) {
   release(0, 256, Health::freed);
-  revive(word(memory.data()), word(memory.data()) + 1);
+  revive(word(memory.data()), word(memory.data()) + 8);
   use(sge_in(mr));
   EXPECT_TRUE(anomalies().empty());
   release(0, 256, Health::freed);
   use(sge_in(mr));
   EXPECT_TRUE(StaleMemory::of(only(Anomaly::stale_memory).numbers).was_freed);
+}
+
+TEST_F(Keys, WhatMallocHasNotHandedOutAgainStaysStale) {
+  release(0, 256, Health::freed);
+  revive(word(memory.data()) + 64, word(memory.data()) + 128);
+  use(sge_in(mr, 64, 64));
+  EXPECT_TRUE(anomalies().empty());
+  use(sge_in(mr, 128));
+  only(Anomaly::stale_memory);
+  post(make_qp(cq, 1), sge_in(mr, 56));
+  only(Anomaly::stale_memory);
+}
+
+TEST_F(Keys, EachUnmappedPartIsStaleAndWhatLiesBetweenIsNot) {
+  release(0, 64, Health::unmapped);
+  release(128, 192, Health::unmapped);
+  use(sge_in(mr, 64, 64));
+  use(sge_in(mr, 192, 64));
+  EXPECT_TRUE(anomalies().empty());
+  use(sge_in(mr, 128));
+  only(Anomaly::stale_memory);
+}
+
+TEST_F(Keys, AHookInASignalHandlerDoesNotWaitForItsOwnThread) {
+  const RegionsGuard interrupted;
+  EXPECT_FALSE(is_pinned(word(memory.data()), word(memory.data()) + 1));
 }
 
 TEST_F(Keys, FreeingABlockInsideAnMrIsHarmless) {
@@ -121,11 +145,13 @@ TEST_F(Keys, OnlyTheUnmappedPartIsStaleAndForGood) {
 }
 
 TEST_F(Keys, OnlyARangeThatLeavesTheBlockOfALongerMrIsWrong) {
-  const std::unique_ptr<void, decltype(&std::free)> block(std::malloc(100), &std::free);
-  const std::size_t size = ::malloc_usable_size(block.get());
-  place_of_block(word(block.get())) = block.get();
-  const ibv_mr* longer = make<ibv_mr>(Api::ibv_reg_mr_, Api::ibv_dereg_mr_, pd, block.get(), 4096, 0);
-  place_of_block(word(block.get())) = nullptr;
+  // This is a block of 104 bytes as glibc lays it out, which a sanitizer's malloc would not give.
+  constexpr std::size_t size = 104;
+  alignas(64) std::array<Word, 16> heap{0, size + sizeof(Word)};
+  void* block = &heap[2];
+  list_block(block);
+  const ibv_mr* longer = make<ibv_mr>(Api::ibv_reg_mr_, Api::ibv_dereg_mr_, pd, block, 4096, 0);
+  unlist_block(block);
   use(sge_in(longer, 0, size));
   use(sge_in(longer, size, 64));
   EXPECT_TRUE(anomalies().empty());
@@ -133,7 +159,7 @@ TEST_F(Keys, OnlyARangeThatLeavesTheBlockOfALongerMrIsWrong) {
   EXPECT_THAT(SgeRange::of(only(Anomaly::beyond_block).numbers), testing::FieldsAre(1, size, size));
 
   // The memory may belong to a larger block next.
-  mark_stale(word(block.get()), word(block.get()) + size, Health::freed, session()->last_object, Api::free_);
+  mark_stale(word(block), word(block) + size, Health::freed, session()->last_object, Api::free_);
   post(make_qp(cq, 1), sge_in(longer, 1, size));
   EXPECT_TRUE(anomalies().empty());
 }

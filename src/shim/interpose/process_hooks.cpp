@@ -13,6 +13,9 @@
 namespace rdmasan::shim {
 namespace {
 
+using ForkHandler = void (*)();
+constinit Next<int(ForkHandler, ForkHandler, ForkHandler, void*)> next_register_atfork("__register_atfork");
+
 void emit_exit(int code, bool awaits_snapshot) {
   if (!is_announced()) return;
   if (awaits_snapshot) emit_all_counts();
@@ -55,10 +58,13 @@ void after_fork() {
 void register_fork_handlers() {
   static std::atomic<bool> is_done;
   if (is_done.exchange(true, relaxed)) return;
-  ::pthread_atfork(before_fork, after_fork, [] {
-    after_fork();
-    forget_process_after_fork();
-  });
+  next_register_atfork.get()(
+      before_fork, after_fork,
+      [] {
+        after_fork();
+        forget_process_after_fork();
+      },
+      nullptr);
 }
 
 [[gnu::constructor]] void start() {
@@ -72,10 +78,18 @@ void register_fork_handlers() {
 
 }  // namespace
 
-RDMASAN_BEFORE(__register_atfork, (), register_fork_handlers());  // pthread_atfork calls it
+// Most callers have a copy of pthread_atfork linked in, which calls this.
+RDMASAN_BEFORE(__register_atfork, (), register_fork_handlers());
 RDMASAN_BEFORE(_exit, (int code), emit_exit(code, false));
 RDMASAN_BEFORE(_Exit, (int code), emit_exit(code, false));
 RDMASAN_BEFORE(quick_exit, (int code), emit_exit(code, false));
+
+// A weak reference, as tcmalloc has, gets libc's old version instead, which `next_symbol` does not find.
+extern "C" [[gnu::visibility("default")]] int pthread_atfork(ForkHandler before, ForkHandler in_parent,
+                                                             ForkHandler in_child) noexcept {
+  register_fork_handlers();
+  return next_register_atfork.get()(before, in_parent, in_child, nullptr);
+}
 
 // daemon's parent leaves through libc's own _exit, which no hook sees.
 extern "C" [[gnu::visibility("default")]] int daemon(int keeps_folder, int keeps_streams) noexcept {

@@ -56,6 +56,10 @@ def test_a_crash_ends_the_program_as_it_would_have(steps):
     assert watched.stdout == plain.stdout and int(plain.stdout.split()[-1]) > 128
 
 
+def test_a_library_may_map_memory_in_its_fork_handlers():
+    rdmasan("run", "--timeout=60", "--", PROGRAMS / "forks").assert_clean()
+
+
 def test_an_exec_needs_little_stack():
     plain, watched = (shell(f"LD_BIND_NOW=1 {start} endings small-stack") for start in ("", "rdmasan run --"))
     assert (watched.returncode, watched.stdout) == (plain.returncode, plain.stdout)

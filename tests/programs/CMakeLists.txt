@@ -47,11 +47,13 @@ target_link_libraries(hoards_statically PRIVATE -Wl,--undefined=verbs_provider_r
 add_library(refusals MODULE special/refusals.c)
 
 # These programs need no guest, because they use the fake verbs library.
-foreach(name endings piles looks_around)
+foreach(name endings piles looks_around forks)
   add_executable(${name} fake/${name}.c)
   target_link_libraries(${name} PRIVATE fake_verbs)
 endforeach()
 add_library(patcher MODULE fake/patcher.c)
+add_library(holds_lock SHARED fake/holds_lock.c)
+target_link_libraries(forks PRIVATE -Wl,--no-as-needed holds_lock)
 
 # The programs of tests/host/test_python.py link nothing of Python, and the extension needs only its headers.
 pkg_check_modules(PYTHON REQUIRED python3)

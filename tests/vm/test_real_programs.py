@@ -11,6 +11,7 @@ from guest import Cases, shared_fixture
 PROGRAMS = [
     "rping", "ucmatose", "rdma_server", "rstream", "ibv_rc_pingpong", "ibv_ud_pingpong", "ibv_srq_pingpong",
     "ib_write_bw", "ib_send_bw", "fi_pingpong", "ucx_perftest", "fio",
+    "builders",  # ibv_rc_pingpong, posting through ibv_wr_*
 ]
 TRUE_BUGS = {
     "ib_send_bw-client": [("leak", "cq", "ib_send_bw", 1)],

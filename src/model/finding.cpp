@@ -64,6 +64,7 @@ std::vector<std::string> native_fingerprints(const Finding& finding) {
     }
   }
   std::vector<std::string> fingerprints;
+  fingerprints.reserve(owners.size());
   for (const std::string& owner : owners)
     fingerprints.push_back(
         fingerprint_at(finding, owner, without_python_frames(finding.stacks.front().stack)));

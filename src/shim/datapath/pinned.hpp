@@ -55,6 +55,7 @@ void note_backings(Word from, Word to);
 void reattach(Word from, Word to);
 
 // glibc moves the end of the heap with no call that can be hooked, so its variable is watched.
+// NOLINTNEXTLINE(bugprone-dynamic-static-initializers): it is defined in C
 [[gnu::visibility("default")]] extern void* program_break asm("__curbrk");
 inline constinit std::atomic<Word> pinned_heap_end{};
 

@@ -24,7 +24,8 @@ struct StaleKeys {
   static constexpr int bits = 14;
   static std::size_t place_of(std::uint32_t key) { return key * 0x9e3779b1U >> (32 - bits); }
 
-  // The keys lie apart from the entries, so that a post reads one word of a small table.
+  // The keys lie apart from the entries, so that a post reads one word of a small table. Each is inverted, so
+  // that an empty place does not match the common key 0.
   std::array<std::atomic<std::uint32_t>, 1 << bits> keys;
   std::array<std::atomic<std::uint32_t>, 1 << bits> versions;  // odd while the entry is being written
   std::array<Entry, 1 << bits> entries;

@@ -18,19 +18,19 @@ void list_remote_key(Region& region) {
   table.entries[place] = {
       region.mr->id,   region.start, region.safe_length, region.stale, region.mr->created_stack,
       region.was_freed};
-  table.keys[place].store(region.remote_key, relaxed);
+  table.keys[place].store(~region.remote_key, relaxed);
   table.versions[place].store(version + 2, std::memory_order_release);
   region.is_listed = true;
 }
 
 void withdraw_remote_key(Region& region) {
   if (!std::exchange(region.is_listed, false) || region.mr->process != process_id.load(relaxed)) return;
-  std::uint32_t key = region.remote_key;
-  session()->stale_keys.keys[StaleKeys::place_of(key)].compare_exchange_strong(key, 0);
+  std::uint32_t listed = ~region.remote_key;
+  session()->stale_keys.keys[StaleKeys::place_of(region.remote_key)].compare_exchange_strong(listed, 0);
 }
 
 void check_remote_range(Queue& queue, const RemoteRange& range, Api api) {
-  if (range.length == 0 || range.key == 0 || !may_be_stale(range.key)) return;
+  if (range.length == 0 || ~range.key == 0 || !may_be_stale(range.key)) return;
   const std::size_t place = StaleKeys::place_of(range.key);
   std::atomic<std::uint32_t>& current_version = stale_keys->versions[place];
   const std::uint32_t version = current_version.load(std::memory_order_acquire);

@@ -15,7 +15,7 @@ void list_remote_key(Region& region);
 void withdraw_remote_key(Region& region);
 
 [[gnu::always_inline]] inline bool may_be_stale(std::uint32_t remote_key) {
-  return stale_keys->keys[StaleKeys::place_of(remote_key)].load(relaxed) == remote_key;
+  return stale_keys->keys[StaleKeys::place_of(remote_key)].load(relaxed) == ~remote_key;
 }
 
 // Another device may have the same key, so the rule checks that the QP's peer has this MR.

@@ -249,6 +249,8 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   add_run_options(runner, *parsed);
   add_repeatable(runner, "--fail", "CALL[:N]", parsed->run.collector.faults,
                  "Make the program's Nth call of that name fail (default the first)");
+  add_value(runner, "--share", "FOLDER", parsed->run.collector.shared_folder,
+            "Make this folder for a container to mount, so that its programs are traced too");
   runner.add_flag("--abort-on-error", parsed->run.collector.aborts_on_error,
                   "Stop the program with SIGABRT in the call that is an error, for gdb or a core dump");
   runner.add_flag("--list-sites", parsed->run.collector.lists_sites)->group("");  // hidden; sweep uses it

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <sched.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -41,7 +40,7 @@ class Run {
   Run(const RunOptions& run, const SessionOptions& session, Outputs& outputs)
       : options_(run),
         session_(Space::user, session, outputs,
-                 {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD, shim::wake_signal,
+                 {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD, user::Bell::signal,
                   holdings_signal()}),
         collector_(run.collector, session_.origin(), session_.emitter(), session_.ledger()) {}
 
@@ -62,6 +61,7 @@ class Run {
     } else {
       note_survivors();
     }
+    collector_.note_absentees();
     if (collector_.faults_injected() < options_.collector.faults.size()) {
       session_.emitter().emit(
           Unchecked{"a --fail, because the program itself never made that call that often", true});
@@ -89,13 +89,15 @@ class Run {
     return children;
   }
 
-  bool is_anything_running() const { return collector_.has_running_processes() || !descendants().empty(); }
+  bool is_anything_running() {
+    return collector_.has_running_processes() || !descendants().empty() || !collector_.guests().empty();
+  }
 
   void step() {
-    session_.wait();  // the shim ends the wait early with `wake_signal` when it needs us
+    session_.wait();  // the shim ends the wait early with the bell when it needs us
     bool asked_to_stop = false;
     while (const auto signal = session_.take_signal()) {
-      if (signal->number == SIGCHLD || signal->number == shim::wake_signal) continue;
+      if (signal->number == SIGCHLD || signal->number == user::Bell::signal) continue;
       if (!signal->from_terminal) program_->send(signal->number);
       asked_to_stop |= signal->number != SIGUSR1 && signal->number != SIGUSR2;
     }
@@ -122,7 +124,7 @@ class Run {
       const Finding* error = error_detected_in(ledger.names().stack(call.stack), report);
       if (error == nullptr || !aborted_.insert(call.thread).second) continue;
       say(fmt::format("aborting thread {} at {}", call.thread, headline(*error)));
-      ::syscall(SYS_tkill, call.thread, SIGABRT);
+      if (!collector_.abort_thread(call.thread)) say("that thread has ended, or rdmasan may not signal it");
     }
   }
 
@@ -137,7 +139,9 @@ class Run {
   }
 
   void note_survivors() {
-    for (const pid_t child : descendants()) {
+    std::vector<pid_t> survivors = descendants();
+    std::ranges::copy(collector_.guests(), std::back_inserter(survivors));
+    for (const pid_t child : survivors) {
       if (collector_.follows(child)) continue;  // the ledger already reports this one as still running
       session_.emitter().emit(
           Unchecked{"whatever {} went on to do after the command; end it or wait for it there, or give a "

@@ -10,7 +10,7 @@ set(CMAKE_UNITY_BUILD ${RDMASAN_UNITY})
 file(GLOB core CONFIGURE_DEPENDS runtime/*.cpp objects/*.cpp datapath/*.cpp)
 add_library(rdmasan_shim OBJECT ${core})
 target_include_directories(rdmasan_shim PUBLIC ${PROJECT_SOURCE_DIR}/src)
-file(GLOB hooks CONFIGURE_DEPENDS interpose/*.cpp)
+file(GLOB hooks CONFIGURE_DEPENDS interpose/*.cpp portable/*.cpp)
 file(GLOB memory_hooks CONFIGURE_DEPENDS interpose/memory_*.cpp)
 list(REMOVE_ITEM hooks ${memory_hooks})
 add_library(rdmasan_hooks OBJECT ${hooks})
@@ -27,7 +27,14 @@ string(REGEX MATCHALL "[A-Z][A-Z0-9]*_[0-9]+\\.[0-9.]+" versions "${api}")
 list(REMOVE_DUPLICATES versions)
 list(JOIN versions " {};\n" versions)
 set(version_script ${CMAKE_CURRENT_BINARY_DIR}/versions.map)
-file(CONFIGURE OUTPUT ${version_script} CONTENT "${versions} {};\n")
+# The standard library's headers ask for some of their tables to be exported.
+file(CONFIGURE OUTPUT ${version_script} CONTENT "${versions} { local: _Z*; };\n")
+
+# The shim must load under glibc 2.28, so the linker sends each newer function to its stand-in.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS portable/glibc.cpp)
+file(READ portable/glibc.cpp stand_ins)
+string(REGEX MATCHALL "( __wrap_|\nRDMASAN_IF_LOADED\\()[a-z0-9_]+" wraps "${stand_ins}")
+list(TRANSFORM wraps REPLACE "^( __wrap_|\nRDMASAN_IF_LOADED\\()" "-Wl,--wrap=")
 
 # --checks lifecycle gets a shim of its own, which exports nothing that has to do with memory.
 add_library(rdmasan_preload MODULE ${memory_hooks})
@@ -35,6 +42,8 @@ add_library(rdmasan_lifecycle MODULE)
 foreach(name preload lifecycle)
   target_link_libraries(rdmasan_${name} PRIVATE rdmasan_hooks rdmasan_shim)
   target_link_options(rdmasan_${name} PRIVATE -Wl,-z,defs,-z,now,--as-needed,--version-script=${version_script})
+  # libgcc's unwinder is linked in and hidden, so that the program's exceptions never go through it.
+  target_link_options(rdmasan_${name} PRIVATE ${wraps} -static-libgcc -Wl,--exclude-libs,ALL)
   set_target_properties(
     rdmasan_${name}
     PROPERTIES OUTPUT_NAME rdmasan-${name}

@@ -4,6 +4,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -24,23 +25,58 @@ std::string build_id_of(Dwfl_Module* module) {
   return size > 0 ? std::string(reinterpret_cast<const char*>(bits), size) : std::string();
 }
 
-// By build id, then by .gnu_debuglink. The standard search would also ask debuginfod servers, and events must
-// not wait for a download.
-int find_debug_file(Dwfl_Module* module, void** data, const char* name, Dwarf_Addr base, const char* file,
-                    const char* link, GElf_Word checksum, char** found) {
-  const int by_id = dwfl_build_id_find_debuginfo(module, data, name, base, file, link, checksum, found);
-  if (by_id >= 0 || link == nullptr || file == nullptr) return by_id;
-  std::error_code ignored;
-  const fs::path folder = fs::canonical(file, ignored).parent_path();
-  for (const fs::path& path :
-       {folder / link, folder / ".debug" / link, "/usr/lib/debug" / folder.relative_path() / link}) {
-    const auto candidate = fs::equivalent(path, file, ignored) ? std::nullopt : ElfFile::open(path);
-    if (!candidate || candidate->build_id() != build_id_of(module)) continue;
-    static_cast<Stamps*>(*data)->emplace(path, stamp_of(path.c_str()));
-    *found = ::strdup(path.c_str());
-    return ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+std::vector<fs::path> places_of_link(const fs::path& folder, const char* link) {
+  if (link == nullptr) return {};
+  return {folder / link, folder / ".debug" / link, "/usr/lib/debug" / folder.relative_path() / link};
+}
+
+fs::path place_of_build_id(std::string_view id) {
+  std::string digits;
+  for (const unsigned char byte : id) digits += fmt::format("{:02x}", byte);
+  return fmt::format("/usr/lib/debug/.build-id/{}/{}.debug", digits.substr(0, 2), digits.substr(2));
+}
+
+int open_source(ElfSources& sources, const fs::path& path, const RootFolder* root, char** found) {
+  const int fd = ::open(sources.add(path, root).c_str(), O_RDONLY | O_CLOEXEC);
+  if (fd >= 0) *found = ::strdup(path.c_str());
+  return fd;
+}
+
+int open_debug_file(Dwfl_Module* module, ElfSources& sources, const std::vector<fs::path>& places,
+                    const std::shared_ptr<const RootFolder>& root, char** found) {
+  for (const fs::path& path : places) {
+    const auto candidate = ElfFile::open(path, root);
+    if (candidate && candidate->stamp() != sources.stamps.front().second &&
+        candidate->build_id() == build_id_of(module))
+      return open_source(sources, path, root.get(), found);
   }
   return -1;
+}
+
+int find_in_container(Dwfl_Module* module, ElfSources& sources, const char* link, char** found) {
+  const auto root = sources.root.lock();
+  if (!root) return -1;
+  // Once libdw has the debug file, it asks for the one that dwz has made of what several such files share.
+  Dwarf_Addr bias = 0;
+  dwfl_module_info(module, nullptr, nullptr, nullptr, &bias, nullptr, nullptr, nullptr);
+  if (bias != static_cast<Dwarf_Addr>(-1))
+    return link != nullptr && link[0] == '/' ? open_source(sources, link, root.get(), found) : -1;
+  std::vector<fs::path> places = places_of_link(sources.path.parent_path(), link);
+  if (const std::string id = build_id_of(module); !id.empty()) places.push_back(place_of_build_id(id));
+  return open_debug_file(module, sources, places, root, found);
+}
+
+// By build id, then in the container, then by .gnu_debuglink. The standard search would also ask debuginfod
+// servers, and events must not wait for a download.
+int find_debug_file(Dwfl_Module* module, void** data, const char* name, Dwarf_Addr base, const char* file,
+                    const char* link, GElf_Word checksum, char** found) {
+  ElfSources& sources = *static_cast<ElfSources*>(*data);
+  int fd = dwfl_build_id_find_debuginfo(module, data, name, base, file, link, checksum, found);
+  if (fd < 0) fd = find_in_container(module, sources, link, found);
+  if (fd >= 0 || file == nullptr) return fd;
+  std::error_code ignored;
+  return open_debug_file(module, sources, places_of_link(fs::canonical(file, ignored).parent_path(), link),
+                         {}, found);
 }
 
 // libdw maps its files, and a `cp` over one cuts the mapping short. Zeroes in its place let the read end, and
@@ -118,24 +154,37 @@ bool find_inlined(Dwarf_Die scope, Dwarf_Addr address, std::vector<Dwarf_Die>& c
 
 }  // namespace
 
-std::optional<ElfFile> ElfFile::open(const fs::path& path) {
+fs::path ElfSources::add(const fs::path& file, const RootFolder* container) {
+  fs::path readable = file;
+  if (container != nullptr) {
+    UniqueFd fd = container->open(file);
+    if (!fd) return {};
+    readable = path_of(held.emplace_back(std::move(fd)));
+  }
+  stamps.emplace_back(readable, stamp_of(readable.c_str()));
+  return readable;
+}
+
+std::optional<ElfFile> ElfFile::open(const fs::path& path, const std::shared_ptr<const RootFolder>& root) {
   static std::once_flag once;
   std::call_once(once, survive_cut_files);
   ElfFile file;
-  file.stamps_->emplace(path, stamp_of(path.c_str()));
+  *file.sources_ = {path, root};
+  const fs::path readable = file.sources_->add(path, root.get());
+  if (readable.empty()) return std::nullopt;
   file.session_.reset(dwfl_begin(&callbacks), dwfl_end);
-  file.module_ = dwfl_report_offline(file.session_.get(), path.filename().c_str(), path.c_str(), -1);
+  file.module_ = dwfl_report_offline(file.session_.get(), path.filename().c_str(), readable.c_str(), -1);
   if (file.module_ == nullptr || dwfl_report_end(file.session_.get(), nullptr, nullptr) != 0)
     return std::nullopt;
   void** data = nullptr;
   dwfl_module_info(file.module_, &data, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
-  *data = file.stamps_.get();
+  *data = file.sources_.get();
   return file;
 }
 
 bool ElfFile::is_intact() const {
   // With another inode at the path, ours is still mapped as it was.
-  return std::ranges::all_of(*stamps_, [](const auto& entry) {
+  return std::ranges::all_of(sources_->stamps, [](const auto& entry) {
     const auto now = stamp_of(entry.first.c_str());
     return now == entry.second || now.front() != entry.second.front();
   });

@@ -5,23 +5,37 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/files.hpp"
 #include "model/stack.hpp"
+#include "symbols/root_folder.hpp"
 
 struct Dwfl;
 struct Dwfl_Module;
 
 namespace rdmasan {
 
-using Stamps = std::map<std::string, std::array<std::int64_t, 4>>;  // by path: see `stamp_of`
+// The files that an ElfFile reads: its own, and then those with its debug information.
+struct ElfSources {
+  fs::path path;  // as the process knows it
+  std::weak_ptr<const RootFolder> root;
+  std::vector<UniqueFd> held;  // a container's files have no other path than through these
+  std::vector<std::pair<fs::path, std::array<std::int64_t, 4>>> stamps;  // see `stamp_of`
+
+  // Returns the path by which we can read the file, or an empty one if the container has no such file.
+  fs::path add(const fs::path& file, const RootFolder* container);
+};
 
 // The symbols and debug information of one program, library or kernel module.
 class ElfFile {
  public:
-  static std::optional<ElfFile> open(const fs::path& path);
+  // With a root, the path is one in that container, where the debug file is then looked for too.
+  static std::optional<ElfFile> open(const fs::path& path,
+                                     const std::shared_ptr<const RootFolder>& root = {});
 
   std::string build_id() const;  // raw bytes
+  std::array<std::int64_t, 4> stamp() const { return sources_->stamps.front().second; }
   bool has_lines() const;
   // False once the file, or its debug file, has been written over. What was read from it since is not to be
   // trusted, and it must not be read again.
@@ -44,7 +58,7 @@ class ElfFile {
 
   ElfFile() = default;
 
-  std::shared_ptr<Stamps> stamps_ = std::make_shared<Stamps>();
+  std::shared_ptr<ElfSources> sources_ = std::make_shared<ElfSources>();
   std::shared_ptr<Dwfl> session_;
   Dwfl_Module* module_ = nullptr;
   std::multimap<std::string_view, Function> functions_;

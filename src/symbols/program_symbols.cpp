@@ -5,11 +5,14 @@ namespace {
 
 std::optional<ElfFile> open_build(const LoadedModule& module) {
   const std::string_view build_id = module.identity.build_id();
+  const auto is_that_build = [&](const std::optional<ElfFile>& file) {
+    return file && (build_id.empty() ? file->stamp() == module.identity.stamp : file->build_id() == build_id);
+  };
+  if (const auto root = module.root.lock()) {
+    if (auto file = ElfFile::open(module.files.front(), root); is_that_build(file)) return file;
+  }
   for (const fs::path& path : module.files) {
-    auto file = ElfFile::open(path);
-    if (file &&
-        (build_id.empty() ? stamp_of(path.c_str()) == module.identity.stamp : file->build_id() == build_id))
-      return file;
+    if (auto file = ElfFile::open(path); is_that_build(file)) return file;
   }
   return std::nullopt;
 }

@@ -14,6 +14,8 @@ struct LoadedModule {
   std::string name;  // empty for code with no file
   FileIdentity identity;
   std::vector<fs::path> files;  // where that build may be found
+  std::weak_ptr<const RootFolder>
+      root;  // the process's container, in which the first of those is tried first
 };
 
 struct ReturnAddress {

@@ -33,14 +33,6 @@ def test_rdmasan_gives_way_to_a_program_that_keeps_its_own_priority():
         assert process.communicate()[0] == f"{ours}\n"
 
 
-@pytest.mark.parametrize("name", ["preload", "lifecycle"])
-def test_the_shim_brings_no_library_into_the_program(name):
-    shim = RDMASAN.parent / f"lib/rdmasan/librdmasan-{name}.so"
-    headers = subprocess.check_output(["objdump", "-p", shim], text=True)
-    needed = {line.split()[1] for line in headers.splitlines() if "NEEDED" in line}
-    assert {library for library in needed if not library.startswith("ld-linux")} == {"libc.so.6"}
-
-
 def test_lifecycle_checks_export_nothing_about_memory():
     maps = rdmasan("run", "--checks=lifecycle", "--", "cat", "/proc/self/maps").text
     (shim,) = {line.split()[-1] for line in maps.splitlines() if "librdmasan" in line}

@@ -87,12 +87,6 @@ def test_nothing_seen_is_not_blamed_on_tcp_when_the_shim_was_left_out():
     assert "TCP" not in result.text
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user")
-def test_a_change_of_user_withholds_the_verdict():
-    script = '"$0"; setpriv --reuid=65534 --regid=65534 --clear-groups true'
-    assert_incomplete(rdmasan("run", "--", "sh", "-c", script, ENDINGS), "true, which runs as another user")
-
-
 def test_children_that_keep_the_shim_or_cannot_use_rdma_leave_it_clean():
     script = """"$0"; env -i ./absent; LD_PRELOAD=$LD_PRELOAD:libm.so.6 "$0"; env -i /sbin/ldconfig -p >/dev/null
         ldd "$0"; sleep 99 & kill $!"""

@@ -9,7 +9,9 @@
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
+#include "base/proc.hpp"
 #include "collect/user/faults.hpp"
+#include "collect/user/pids.hpp"
 
 namespace rdmasan::user {
 namespace {
@@ -21,6 +23,8 @@ constexpr int rest_per_snapshot = 50;  // as a multiple of the time that the sna
 // Netlink dumps would slow a program that is starting, and a short program gets a snapshot as it exits.
 constexpr auto min_snapshot_gap = 2s;
 constexpr auto min_look_gap = 100ms;
+// gcc's ASan would refuse to start behind any preload.
+constexpr const char* asan_options = "verify_asan_link_order=0";
 
 // Returns NAME=VALUE for a colon-separated variable, with `ours` added to the user's value.
 std::string extended(const char* name, const std::string& ours, bool ours_first) {
@@ -37,12 +41,18 @@ Collector::Collector(const CollectorOptions& options, Clock::time_point origin, 
     : origin_(origin),
       out_(out),
       ledger_(ledger),
+      shim_(installed_file(options.all_checks ? "lib/rdmasan/librdmasan-preload.so"
+                                              : "lib/rdmasan/librdmasan-lifecycle.so")),
+      folder_(options.shared_folder.empty() ? std::nullopt
+                                            : std::make_optional<SharedFolder>(options.shared_folder, shim_)),
+      door_(ring_, folder_ ? folder_->socket() : fs::path()),
+      bell_(ring_.shared(), options.sweep_with_peer),
       translator_(out, ledger.names(), processes_, options.allowed_unwatched),
       next_snapshot_(origin + min_snapshot_gap) {
   shim::Shared& shared = ring_.shared();
   shared.all_checks = options.all_checks;
   shared.lists_sites = options.lists_sites;
-  shared.sweep = options.sweep_with_peer;
+  shared.has_peer = options.sweep_with_peer != 0;
   shared.aborts_on_error = options.aborts_on_error;
   if (options.faults.size() > shared.faults.size()) {
     throw Failure("there are too many --fail options", fmt::format("give at most {}", shared.faults.size()),
@@ -51,20 +61,49 @@ Collector::Collector(const CollectorOptions& options, Clock::time_point origin, 
   std::ranges::transform(options.faults, shared.faults.begin(), parse_fault);
   if (!options.all_checks) out_.emit(Unchecked{"posts, polls and registered memory (--checks lifecycle)"});
 
-  const fs::path shim = installed_file(options.all_checks ? "lib/rdmasan/librdmasan-preload.so"
-                                                          : "lib/rdmasan/librdmasan-lifecycle.so");
-  shim_ = shim;
+  if (folder_) {
+    shim_ = folder_->shim();
+    // The user's own preloads and options are left out, because they are meant for the host.
+    folder_->write_environment({fmt::format("{}={}", shim::session_variable, ring_.path()),
+                                fmt::format("{}={}", shim::door_variable, door_.variable()),
+                                "LD_PRELOAD=" + shim_, fmt::format("ASAN_OPTIONS={}", asan_options)});
+  }
   // The dynamic linker splits LD_PRELOAD at spaces and colons, and has no way to quote them.
   if (shim_.find_first_of(" :") != std::string::npos) {
-    shim_file_ = UniqueFd(::open(shim.c_str(), O_RDONLY | O_CLOEXEC));
+    shim_file_ = UniqueFd(::open(shim_.c_str(), O_RDONLY | O_CLOEXEC));
     shim_ = fmt::format("/proc/{}/fd/{}", ::getpid(), shim_file_.get());
   }
 }
 
 std::vector<std::string> Collector::environment() const {
-  return {fmt::format("{}={}", shim::session_variable, ring_.path()), extended("LD_PRELOAD", shim_, false),
-          // gcc's ASan would refuse to start behind any preload.
-          extended("ASAN_OPTIONS", "verify_asan_link_order=0", true)};
+  return {fmt::format("{}={}", shim::session_variable, ring_.path()),
+          fmt::format("{}={}", shim::door_variable, door_.variable()), extended("LD_PRELOAD", shim_, false),
+          extended("ASAN_OPTIONS", asan_options, true)};
+}
+
+// The processes that belong to the run, whoever their parents are.
+std::vector<pid_t> Collector::outsiders() {
+  std::vector<pid_t> pids = processes_.visitors();
+  std::ranges::copy(door_.guests(), std::back_inserter(pids));
+  return pids;
+}
+
+// The id has come through the ring, so the kernel must confirm whose thread it is.
+bool Collector::abort_thread(ThreadId thread) {
+  const auto id = static_cast<pid_t>(thread);
+  const auto process = static_cast<pid_t>(status_number(id, "Tgid").value_or(0));
+  return descends_from_us(process, outsiders()) && ::tgkill(process, id, SIGABRT) == 0;
+}
+
+void Collector::note_absentees() {
+  if (door_.has_missed_someone())
+    out_.emit(Unchecked{"a process that rdmasan did not answer in time; give it more CPU time", true});
+  if (folder_ && !door_.has_met_stranger()) {
+    out_.emit(
+        Unchecked{"whatever --share was meant for, because no container or other user came to it; mount its "
+                  "folder at the same path, and pass on the variables in its file `env`",
+                  true});
+  }
 }
 
 void Collector::check_command(const fs::path& program) {
@@ -128,7 +167,7 @@ KernelCounts Collector::ask_kernel() {
   Unchecked gap{"calls that go round the shim, because RDMA netlink is not allowed here",
                 translator_.relies_on_snapshot()};
   try {
-    if (auto counts = count_descendants_objects()) return std::move(*counts);
+    if (auto counts = count_descendants_objects(outsiders())) return std::move(*counts);
   } catch (const Failure& failure) {
     gap = {fmt::format("calls that go round the shim: {}; {}", failure.what(), failure.remedy()), true};
   }

@@ -4,7 +4,9 @@
 #include <set>
 
 #include "analysis/ledger/ledger.hpp"
+#include "collect/user/bell.hpp"
 #include "collect/user/options.hpp"
+#include "collect/user/shared_folder.hpp"
 #include "collect/user/shared_ring.hpp"
 #include "collect/user/snapshot.hpp"
 #include "collect/user/translator.hpp"
@@ -29,11 +31,18 @@ class Collector {
   void reaped(pid_t pid, ExitStatus status) { processes_.reaped(pid, status); }
   bool has_running_processes() const { return processes_.any(); }
   bool follows(pid_t pid) const { return processes_.by_pid(pid).has_value(); }
+  // The running processes that have the shim and do not descend from us, as those of Docker do not.
+  std::vector<pid_t> guests() { return door_.guests(); }
+  // Returns false unless the thread belongs to this run and could be sent SIGABRT.
+  bool abort_thread(ThreadId thread);
+  // Reports what shows only at the end: that a process, or a whole container, never got the ring.
+  void note_absentees();
   // Passes the calls that had paused by the last poll to `judge`, and then lets their threads go on.
   void release_paused_calls(const std::function<void(std::vector<PausedCall>)>& judge);
   std::size_t faults_injected() const { return translator_.faults_injected(); }
 
  private:
+  std::vector<pid_t> outsiders();
   void drain();
   std::vector<ProcessId> take_droppers();
   KernelCounts ask_kernel();
@@ -44,8 +53,11 @@ class Collector {
   const Ledger& ledger_;
   SharedRing ring_;
   std::string shim_;
+  std::optional<SharedFolder> folder_;
+  Door door_;
+  Bell bell_;
   UniqueFd shim_file_;
-  Processes processes_{out_};
+  Processes processes_{out_, door_};
   Translator translator_;
   std::uint64_t dropped_ = 0;
   Time last_drain_{};

@@ -25,7 +25,6 @@ Unchecked describe_gap(Gap gap, Resource resource, std::string_view caller) {
           "memory that is unmapped through a pointer from dlsym; registration caches fetch one only to patch "
           "it"};
     case Gap::deep_bind: return {"calls from a library that was opened with RTLD_DEEPBIND or dlmopen"};
-    case Gap::no_unwinder: return {"stacks, because libunwind.so.8 is not installed", true};
     case Gap::out_of_memory: break;
   }
   return {"some objects, because the program ran out of memory", true};

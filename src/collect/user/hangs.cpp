@@ -15,8 +15,13 @@ using shim::relaxed;
 // One sample of one process. The process runs meanwhile, so only what stays the same for long is believed.
 class Hangs::Look {
  public:
-  Look(Hangs& hangs, Program& program, pid_t pid, Time hang_after)
-      : hangs_(hangs), out_(hangs.out_), program_(program), pid_(pid), hang_after_(hang_after) {}
+  Look(Hangs& hangs, Program& program, ProcessId process, Time hang_after)
+      : hangs_(hangs),
+        out_(hangs.out_),
+        program_(program),
+        process_(process),
+        pid_(hangs.processes_.pid(process)),
+        hang_after_(hang_after) {}
 
   // Returns false if the process may not be read.
   bool run() {
@@ -157,9 +162,13 @@ class Hangs::Look {
            read(of_cq->second, channel) && is_asleep(channel);
   }
 
+  ThreadId waiter_of(const shim::Channel& channel) const {
+    return hangs_.processes_.thread(process_, channel.waiter.load(relaxed));
+  }
+
   // The thread may have left the call by a longjmp or a cancellation, or have been stopped by a debugger.
   bool is_asleep(const shim::Channel& channel) const {
-    const auto thread = static_cast<pid_t>(channel.waiter.load(relaxed));
+    const auto thread = static_cast<pid_t>(waiter_of(channel));
     return thread != 0 && state_of_thread(thread).state == 'S' &&
            try_read_file(fmt::format("/proc/{}/syscall", thread))
                .value_or("")
@@ -173,7 +182,7 @@ class Hangs::Look {
     Sleep& sleep = program_.sleeps[address];
     std::uint64_t activity = 0;
     bool is_any_armed = false;
-    WaitStalled stalled{.thread = channel.waiter.load(relaxed)};
+    WaitStalled stalled{.thread = waiter_of(channel)};
     for (auto at = cqs.begin(); (has_waiter || sleep.emitted_for != ObjectId::none) && at != cqs.end();
          ++at) {
       shim::Cq cq{};
@@ -207,6 +216,7 @@ class Hangs::Look {
   Hangs& hangs_;
   Emitter& out_;
   Program& program_;
+  ProcessId process_;
   pid_t pid_;
   Time hang_after_;
   std::map<std::uint64_t, CqUse> cq_uses_;  // of the CQs that have a channel
@@ -261,7 +271,7 @@ void Hangs::remove(ProcessId process, ObjectId object) {
 void Hangs::sample(Time hang_after) {
   for (auto entry = programs_.begin(); entry != programs_.end();) {
     const pid_t pid = processes_.pid(entry->first);
-    const bool is_refused = pid != 0 && !Look(*this, entry->second, pid, hang_after).run();
+    const bool is_refused = pid != 0 && !Look(*this, entry->second, entry->first, hang_after).run();
     if (is_refused) {
       out_.emit(Unchecked{"stalled QPs and lost wake-ups in {}, whose memory rdmasan may not read", false,
                           program_of(pid)});

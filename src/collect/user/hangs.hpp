@@ -14,7 +14,7 @@ class Hangs {
  public:
   using StackLookup = std::function<StackId(std::uint32_t)>;
 
-  Hangs(Emitter& out, const Processes& processes, StackLookup stack)
+  Hangs(Emitter& out, Processes& processes, StackLookup stack)
       : out_(out), processes_(processes), stack_(std::move(stack)) {}
 
   void add(const shim::StateRecord& record);
@@ -64,7 +64,7 @@ class Hangs {
   class Look;
 
   Emitter& out_;
-  const Processes& processes_;
+  Processes& processes_;
   StackLookup stack_;
   std::map<ProcessId, Program> programs_;
 };

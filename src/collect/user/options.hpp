@@ -10,6 +10,7 @@ struct CollectorOptions {
   bool lists_sites = false;
   int sweep_with_peer = 0;  // the pid of the sweep, if that has started a peer
   bool aborts_on_error = false;
+  std::string shared_folder;                   // empty without --share
   std::vector<std::string> allowed_unwatched;  // globs of programs' names
   std::vector<std::string> faults;             // CALL[:N]
 };

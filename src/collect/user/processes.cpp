@@ -1,29 +1,29 @@
 #include "collect/user/processes.hpp"
 
-#include <poll.h>
-#include <sys/syscall.h>
-
-#include <csignal>
+#include "collect/user/pids.hpp"
 
 namespace rdmasan::user {
-namespace {
 
-// Returns no descriptor once they run short, because reports and symbols need some too.
-UniqueFd open_pidfd(pid_t pid) {
-  constexpr long reserve = 64;
-  UniqueFd pidfd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
-  return pidfd.get() < ::sysconf(_SC_OPEN_MAX) - reserve ? std::move(pidfd) : UniqueFd();
-}
-
-}  // namespace
-
-void Processes::started(ProcessId id, pid_t pid, std::string_view program) {
+void Processes::started(ProcessId id, pid_t claimed, std::string_view program) {
+  std::optional<Visitor> visitor = door_.take_visitor(id);
+  const pid_t pid = visitor ? visitor->pid : std::max(claimed, 0);
+  if (pid == 0) {
+    out_.emit(Unchecked{
+        "the end, hangs and unseen calls of {}, which is in another PID namespace and could not reach "
+        "rdmasan's socket; pass RDMASAN_DOOR on, or mount a --share folder there",
+        true, std::string(program)});
+  }
   if (const auto replaced = by_pid(pid)) {
     const std::optional<int> code = running_.extract(*replaced).mapped().exit_code;
     out_.emit(ProcessEnded{*replaced, code ? ProcessEnd::exited : ProcessEnd::execed, code.value_or(0)});
   }
   const NameId label = out_.name(process_label(program, pid));
-  running_[id] = {pid, open_pidfd(pid), label};
+  running_[id] = {.pid = pid,
+                  .pidfd = visitor ? std::move(visitor->pidfd) : open_pidfd(pid),
+                  .label = label,
+                  .root = visitor ? visitor->root : nullptr,
+                  .is_visitor = visitor.has_value(),
+                  .shares_pids = pid != 0 && pid == claimed};
   out_.emit(ProcessStarted{id, label});
 }
 
@@ -51,8 +51,7 @@ void Processes::execing(ProcessId id) {
 
 void Processes::notice_ends() {
   for (auto& [id, process] : running_) {
-    pollfd ended{process.pidfd.get(), POLLIN, 0};
-    process.gone = process.pidfd ? ::poll(&ended, 1, 0) > 0 : ::kill(process.pid, 0) != 0 && errno == ESRCH;
+    process.gone = process.pid != 0 ? has_ended(process.pid, process.pidfd) : process.exit_code.has_value();
   }
 }
 
@@ -78,7 +77,7 @@ void Processes::emit_ends() {
 
 std::optional<ProcessId> Processes::by_pid(pid_t pid) const {
   for (const auto& [id, process] : running_) {
-    if (process.pid == pid) return id;
+    if (process.pid == pid && pid != 0) return id;
   }
   return std::nullopt;
 }
@@ -91,6 +90,31 @@ bool Processes::is_exiting(pid_t pid) const {
 pid_t Processes::pid(ProcessId id) const {
   const auto entry = running_.find(id);
   return entry == running_.end() ? 0 : entry->second.pid;
+}
+
+std::shared_ptr<const RootFolder> Processes::root(ProcessId id) const {
+  const auto entry = running_.find(id);
+  return entry == running_.end() ? nullptr : entry->second.root;
+}
+
+ThreadId Processes::thread(ProcessId id, std::uint32_t own_id) {
+  const auto entry = running_.find(id);
+  if (entry == running_.end() || entry->second.shares_pids || own_id == 0) return own_id;
+  Process& process = entry->second;
+  if (!process.threads.contains(own_id) && process.pid != 0 && !has_ended(process.pid, process.pidfd)) {
+    for (const auto& [theirs, ours] : threads_by_own_id(process.pid)) process.threads.emplace(theirs, ours);
+  }
+  const auto [thread, is_gone] = process.threads.try_emplace(own_id);
+  if (is_gone) thread->second = ++last_made_up_thread_;
+  return thread->second;
+}
+
+std::vector<pid_t> Processes::visitors() const {
+  std::vector<pid_t> pids;
+  for (const auto& [id, process] : running_) {
+    if (process.is_visitor) pids.push_back(process.pid);
+  }
+  return pids;
 }
 
 NameId Processes::label(ProcessId id) const {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/subprocess.hpp"
+#include "collect/user/door.hpp"
 #include "model/emitter.hpp"
 #include "model/process_label.hpp"
 
@@ -12,9 +13,10 @@ namespace rdmasan::user {
 // The processes that have used RDMA, each from its first record to its exit or exec.
 class Processes {
  public:
-  explicit Processes(Emitter& out) : out_(out) {}
+  Processes(Emitter& out, Door& door) : out_(out), door_(door) {}
 
-  void started(ProcessId id, pid_t pid, std::string_view program);
+  // `claimed` is the pid in the ring, which counts only if the process has not been to the door.
+  void started(ProcessId id, pid_t claimed, std::string_view program);
   void active(ProcessId id);
   void exiting(ProcessId id, std::optional<int> code);
   void crashed(ProcessId id, int signal, StackId stack);
@@ -28,15 +30,26 @@ class Processes {
 
   bool any() const { return !running_.empty(); }
   std::optional<ProcessId> by_pid(pid_t pid) const;
-  pid_t pid(ProcessId id) const;  // 0 if it has ended
+  pid_t pid(ProcessId id) const;  // 0 if it has ended, or could not be told
   NameId label(ProcessId id) const;
   bool is_exiting(pid_t pid) const;
+  // Returns null unless the process is running, and has other files than we have.
+  std::shared_ptr<const RootFolder> root(ProcessId id) const;
+  // Turns the id that a thread has in its own PID namespace into ours. A thread that has ended before it is
+  // asked for gets an id that no real thread can have.
+  ThreadId thread(ProcessId id, std::uint32_t own_id);
+  // The running processes that have been to the door.
+  std::vector<pid_t> visitors() const;
 
  private:
   struct Process {
     pid_t pid = 0;
     UniqueFd pidfd;
     NameId label{};
+    std::shared_ptr<const RootFolder> root;
+    bool is_visitor = false;
+    bool shares_pids = true;
+    std::map<std::uint32_t, ThreadId> threads;  // only if it does not
     std::optional<int> exit_code;
     int crash_signal = 0;
     StackId crash_stack{};
@@ -45,9 +58,11 @@ class Processes {
   };
 
   Emitter& out_;
+  Door& door_;
   std::map<ProcessId, Process> running_;
   std::map<pid_t, ExitStatus> statuses_;
   bool any_execing_ = false;
+  ThreadId last_made_up_thread_ = 1 << 30;
 };
 
 }  // namespace rdmasan::user

@@ -30,7 +30,8 @@ std::vector<Prerequisite> prerequisites() {
                           : fmt::format("only {} can be registered without root; {}", limit, memlock_remedy)},
       {.name = "libunwind",
        .met = unwinder != nullptr,
-       .detail = unwinder ? "libunwind.so.8" : "install libunwind8"},
+       .required = false,
+       .detail = unwinder ? "libunwind.so.8" : "stacks are slower to take; install libunwind8"},
       {.name = "an RDMA device",
        .met = has_device,
        .detail = has_device ? "/sys/class/infiniband" : "use `rdmasan lab -- rdmasan run -- PROGRAM`"}};

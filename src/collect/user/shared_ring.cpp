@@ -1,5 +1,6 @@
 #include "collect/user/shared_ring.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -15,22 +16,18 @@ using shim::ring_size;
 using shim::Shared;
 
 SharedRing::SharedRing()
-    : file_(::memfd_create("rdmasan", MFD_CLOEXEC)),
+    : file_(::memfd_create("rdmasan", MFD_CLOEXEC | MFD_ALLOW_SEALING)),
       shared_(nullptr, [](Shared* s) { ::munmap(s, sizeof *s); }) {
-  const bool made =
-      file_ && ::fchmod(file_.get(), S_IRUSR | S_IWUSR) == 0 && ::ftruncate(file_.get(), sizeof(Shared)) == 0;
+  const bool made = file_ && ::fchmod(file_.get(), S_IRUSR | S_IWUSR) == 0 &&
+                    ::ftruncate(file_.get(), sizeof(Shared)) == 0 &&
+                    ::fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
   void* memory =
       made ? ::mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0) : MAP_FAILED;
   if (memory == MAP_FAILED)
     throw system_failure("cannot make shared memory", "check the limits of memory and file size");
   shared_.reset(new (memory) Shared);
   shared_->reader = ::getpid();
-  pthread_mutexattr_t attributes;
-  ::pthread_mutexattr_init(&attributes);
-  ::pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-  ::pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-  ::pthread_mutex_init(&shared_->writers, &attributes);
-  ::pthread_mutexattr_destroy(&attributes);
+  shared_->surroundings = shim::own_surroundings();
 }
 
 std::string SharedRing::path() const { return fmt::format("/proc/{}/fd/{}", ::getpid(), file_.get()); }

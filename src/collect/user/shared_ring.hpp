@@ -11,12 +11,13 @@
 namespace rdmasan::user {
 
 // The reader's end of the memory that the shims write to. It has no name in any file system, so only its
-// owner can open it, and nothing is left behind.
+// owner can open it or hand it over, and nothing is left behind.
 class SharedRing {
  public:
   SharedRing();
 
   std::string path() const;
+  int descriptor() const { return file_.get(); }
   shim::Shared& shared() const { return *shared_; }
 
   // Passes on the records that are there now. Returns false, and empties the ring, if it was overwritten.

@@ -1,26 +1,16 @@
 #include "collect/user/snapshot.hpp"
 
-#include <unistd.h>
-
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/proc.hpp"
 #include "collect/user/hidden_objects.hpp"
+#include "collect/user/pids.hpp"
 
 namespace rdmasan::user {
 namespace {
 
 pid_t status_field(pid_t thread, std::string_view name) {
   return static_cast<pid_t>(status_number(thread, name).value_or(0));
-}
-
-// Returns the thread's process if that descends from us, or 0. Orphans do, because we are their subreaper.
-pid_t our_process_of(pid_t thread) {
-  for (pid_t ancestor = status_field(thread, "PPid"); ancestor > 0;
-       ancestor = status_field(ancestor, "PPid")) {
-    if (ancestor == ::getpid()) return status_field(thread, "Tgid");
-  }
-  return 0;
 }
 
 // cm_ids are left out, because a connection request is listed before the program has taken it. So are
@@ -43,7 +33,7 @@ Listing list_verbs_objects(Netlink& netlink, const ListedDevice& device) {
 
 std::uint64_t thread_count(pid_t process) { return status_field(process, "Threads"); }
 
-std::optional<KernelCounts> count_descendants_objects() {
+std::optional<KernelCounts> count_descendants_objects(std::span<const pid_t> guests) {
   KernelCounts counts;
   if (!fs::exists("/sys/class/infiniband")) return counts;  // asking would load ib_core
   std::optional<Netlink> netlink;
@@ -58,7 +48,8 @@ std::optional<KernelCounts> count_descendants_objects() {
       for (const ListedObject& object : objects) {
         if (!object.thread) continue;
         const auto [entry, is_new] = processes.try_emplace(static_cast<pid_t>(*object.thread));
-        if (is_new) entry->second = our_process_of(entry->first);
+        if (is_new && descends_from_us(entry->first, guests))
+          entry->second = status_field(entry->first, "Tgid");
         if (entry->second != 0) ++counts[{entry->second, resource}];
       }
     }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 
 #include "model/resource.hpp"
 
@@ -12,10 +13,11 @@ namespace rdmasan::user {
 
 using KernelCounts = std::map<std::pair<pid_t, Resource>, std::uint64_t>;
 
-// Counts the objects that RDMA netlink lists for each descendant of this process. These are lower bounds, as
-// an object whose creating thread has ended has no pid. The map is empty on a kernel without RDMA, and absent
-// where the socket is forbidden, as in some containers. Throws if a dump fails.
-std::optional<KernelCounts> count_descendants_objects();
+// Counts the objects that RDMA netlink lists for each descendant of this process, and for `guests` and
+// theirs. These are lower bounds, as an object whose creating thread has ended has no pid. The map is empty
+// on a kernel without RDMA, and absent where the socket is forbidden, as in some containers. Throws if a dump
+// fails.
+std::optional<KernelCounts> count_descendants_objects(std::span<const pid_t> guests);
 
 std::uint64_t thread_count(pid_t process);
 

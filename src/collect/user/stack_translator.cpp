@@ -35,8 +35,10 @@ StackId StackTranslator::find(std::uint32_t shim_id) const {
 
 void StackTranslator::on(const ModuleRecord& record) {
   // A program that is rebuilt while it runs is still to be found through its process.
-  const fs::path running = fmt::format("/proc/{}/exe", processes_.pid(ProcessId{record.head.process}));
-  modules_[record.id] = {text_of(record.name), record.identity, {text_of(record.path), running}};
+  const ProcessId process{record.head.process};
+  const fs::path running = fmt::format("/proc/{}/exe", processes_.pid(process));
+  modules_[record.id] = {
+      text_of(record.name), record.identity, {text_of(record.path), running}, processes_.root(process)};
 }
 
 void StackTranslator::on(const StackRecord& record) {

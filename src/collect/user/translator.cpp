@@ -31,7 +31,8 @@ void Translator::translate(const Head& head) {
     case RecordType::unwatched:
       return note_unwatched(text_of(whole<UnwatchedRecord>(head).path),
                             whole<UnwatchedRecord>(head).obstacle);
-    case RecordType::paused: return paused_.push_back({head.thread, stack(whole<PausedRecord>(head).stack)});
+    case RecordType::paused:
+      return paused_.push_back({thread_of(head), stack(whole<PausedRecord>(head).stack)});
     case RecordType::module:
     case RecordType::python_frame:
     case RecordType::stack: return stacks_.translate(head);
@@ -136,7 +137,7 @@ void Translator::on(const ConnectedRecord& record) {
 
 void Translator::on(const EnteredRecord& record) {
   const Api api = record.head.api;
-  calls_.push_back({{.thread = record.head.thread,
+  calls_.push_back({{.thread = thread_of(record.head),
                      .call = api == Api::rdma_disconnect_         ? Call::disconnect
                              : row_of(api).action == Action::wait ? Call::wait_for_acks
                                                                   : Call::destroy,
@@ -150,8 +151,9 @@ void Translator::on(const EnteredRecord& record) {
 }
 
 void Translator::on(const ReturnedRecord& record) {
-  const auto found = std::find_if(calls_.rbegin(), calls_.rend(),
-                                  [&](auto& c) { return c.entry.thread == record.head.thread; });
+  const ThreadId thread = thread_of(record.head);
+  const auto found =
+      std::find_if(calls_.rbegin(), calls_.rend(), [&](auto& c) { return c.entry.thread == thread; });
   if (found == calls_.rend()) return;
   const OpenCall call = *found;
   calls_.erase(std::next(found).base());

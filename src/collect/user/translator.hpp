@@ -57,6 +57,9 @@ class Translator {
   void on(const shim::AnomalyRecord& record);
   void on(const shim::CountsRecord& record);
 
+  ThreadId thread_of(const shim::Head& head) {
+    return processes_.thread(ProcessId{head.process}, head.thread);
+  }
   StackId stack(std::uint32_t shim_id) const { return stacks_.find(shim_id); }
 
   Emitter& out_;

@@ -19,12 +19,14 @@ bool may_hold_rdma_code(const fs::path& program) {
 const char* cause_and_remedy(shim::Obstacle obstacle) {
   using enum shim::Obstacle;
   switch (obstacle) {
-    case environment: return "started without rdmasan's LD_PRELOAD or RDMASAN_SESSION; pass both on";
-    case user: return "runs as another user; put `rdmasan run` after the change of user";
+    case environment:
+      return "started without rdmasan's LD_PRELOAD, RDMASAN_SESSION or RDMASAN_DOOR; pass them on";
+    case user: return "runs as another user, who cannot reach rdmasan; give --share a folder that they can";
     case privileged:
       return "is set-uid, set-gid or has capabilities, and so ignores LD_PRELOAD; run it as a user who has "
              "those already";
-    case name_space: return "started in another root or namespace; put `rdmasan run` inside that";
+    case name_space:
+      return "started in another root or namespace, out of rdmasan's reach; mount a --share folder there";
     case static_link: return "is linked statically; link it with the shared libibverbs";
     default: return "is not a 64-bit program; build it as one";
   }

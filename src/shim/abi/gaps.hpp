@@ -8,7 +8,6 @@ namespace rdmasan::shim {
 enum class Gap : std::uint8_t {
   unknown_handle,
   deep_bind,
-  no_unwinder,
   out_of_memory,
   direct_queue,  // the program may post to the queue, or poll it, without the verbs
   direct_keys,   // the program may make keys on the PD without the verbs

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
@@ -10,8 +11,10 @@
 
 #include "model/anomalies.hpp"
 #include "shim/abi/api.hpp"
+#include "shim/abi/door.hpp"
 #include "shim/abi/executable.hpp"
 #include "shim/abi/gaps.hpp"
+#include "shim/abi/ring_lock.hpp"
 #include "shim/abi/stale_keys.hpp"
 
 // The records that the shim sends to rdmasan. All processes of a run share one ring, in memory that outlasts
@@ -19,7 +22,6 @@
 namespace rdmasan::shim {
 
 inline constexpr const char* session_variable = "RDMASAN_SESSION";  // the path of the shared memory
-inline constexpr int wake_signal = SIGURG;  // ignored by default, in case the pid is reused
 inline constexpr int peer_death_signal = SIGUSR1;
 inline constexpr std::size_t ring_size = 16 << 20;
 inline constexpr std::size_t max_record_size = 8192;
@@ -33,8 +35,10 @@ struct Fault {
 
 struct Shared {
   std::uint32_t layout_size = sizeof(Shared);
+  Secret proof{};
+  Surroundings surroundings;  // the reader's
   pid_t reader = 0;
-  pid_t sweep = 0;  // the sweep that started the peer, and kills it on `peer_death_signal`
+  bool has_peer = false;  // a sweep has started a peer, which it kills on `peer_death_signal`
   bool all_checks = true;
   bool lists_sites = false;
   bool aborts_on_error = false;
@@ -44,8 +48,8 @@ struct Shared {
 
   StaleKeys stale_keys;
 
-  // The mutex is robust, and `head` moves only after a whole record, so a writer may die at any point.
-  alignas(64) pthread_mutex_t writers{};
+  // `head` moves only after a whole record, so a writer may die at any point.
+  RingLock writers;
   std::atomic<std::uint64_t> head{};
   std::atomic<std::uint64_t> dropped{};
   // The processes that dropped records, each at its id modulo the size. The reader clears the entries.
@@ -59,8 +63,17 @@ struct Shared {
   alignas(64) std::atomic<std::uint64_t> tail{};
   std::atomic<std::uint64_t> compared{};  // netlink has been compared with the records up to here
   std::atomic<std::uint64_t> judged{};    // --abort-on-error has been applied to the records up to here
+  std::atomic<bool> is_closed{};          // the reader has finished
+  std::atomic<bool> wants_peer_dead{};
+  std::atomic<std::uint32_t> bell{};
 
   alignas(4096) std::array<char, ring_size> ring;
+
+  // Wakes the reader.
+  void ring_bell() {
+    bell.fetch_add(1);
+    ::syscall(SYS_futex, &bell, FUTEX_WAKE, 1);
+  }
 };
 
 enum class RecordType : std::uint8_t {
@@ -95,13 +108,13 @@ struct Head {
   Resource resource{};
   Api api{};
   std::uint32_t process = 0;
-  std::uint32_t thread = 0;
-  std::uint64_t time = 0;  // CLOCK_MONOTONIC, in nanoseconds
+  std::uint32_t thread = 0;  // in the process's own PID namespace
+  std::uint64_t time = 0;    // CLOCK_MONOTONIC, in nanoseconds
 };
 
 struct ProcessRecord {
   Head head{.type = RecordType::process};
-  pid_t pid = 0;
+  pid_t pid = 0;  // 0 in another PID namespace than the reader's
   std::array<char, 64> program{};
 };
 

@@ -44,9 +44,14 @@ void die_on_return(siginfo_t& info) {
 }
 
 void on_crash(int signal, siginfo_t* info, void* /*context*/) {
+  // The first process of a PID namespace ignores a signal that is sent to it and that it does not handle.
+  const bool is_init = ::getpid() == 1;
   // Record nothing for a child that only inherited the handler, or for the signal of --abort-on-error.
-  if (!is_announced() || (info->si_code == SI_TKILL && info->si_pid == session()->reader))
+  if (!is_announced() || (is_init && info->si_code == SI_USER)) return die_on_return(*info);
+  if (info->si_code == SI_TKILL && info->si_pid == reader_pid()) {
+    if (is_init) ::syscall(SYS_exit_group, 128 + signal);
     return die_on_return(*info);
+  }
   pid_t first = 0;
   if (crashing_thread.compare_exchange_strong(first, ::gettid())) {
     first_crash = *info;

@@ -5,11 +5,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cstdarg>
 #include <new>
 #include <string_view>
 
 #include "cpu_shim.hpp"
+#include "shim/runtime/attachment.hpp"
 #include "shim/runtime/channel.hpp"
 #include "shim/runtime/originals.hpp"
 
@@ -50,6 +52,15 @@ bool search_path(const char* file, Path& path) {
   }
 }
 
+Obstacle obstacle_on_ring_path() {
+  struct stat ring {};
+  if (::stat(session_path(), &ring) != 0) return errno == EACCES ? Obstacle::user : Obstacle::name_space;
+  if (ring.st_size != sizeof(Shared)) return Obstacle::name_space;
+  // Access now proves nothing: a process that has given up root may keep its capabilities until the exec.
+  return ::getuid() == 0 || (::getuid() == ring.st_uid && ::getgid() == ring.st_gid) ? Obstacle::none
+                                                                                     : Obstacle::user;
+}
+
 Obstacle obstacle_in_process(Environment environment) {
   const char* preloads = value_in(environment, "LD_PRELOAD");
   const char* session_given = value_in(environment, session_variable);
@@ -57,13 +68,14 @@ Obstacle obstacle_in_process(Environment environment) {
   if (preloads == nullptr || std::strstr(preloads, shim) == nullptr || session_given == nullptr ||
       std::strcmp(session_given, session_path()) != 0)
     return Obstacle::environment;
-  struct stat ring {};
-  if (::stat(session_path(), &ring) != 0) return errno == EACCES ? Obstacle::user : Obstacle::name_space;
-  // Access now proves nothing: a process that has given up root may keep its capabilities until the exec.
-  if (::getuid() != ::geteuid() || ::getgid() != ::getegid() ||
-      (::getuid() != 0 && (::getuid() != ring.st_uid || ::getgid() != ring.st_gid)))
-    return Obstacle::user;
-  return ::access(shim, R_OK) == 0 ? Obstacle::none : Obstacle::name_space;
+  if (::getuid() != ::geteuid() || ::getgid() != ::getegid()) return Obstacle::privileged;
+  // `access` leaves out the capabilities that the exec will take away.
+  if (::access(shim, R_OK) != 0) return errno == EACCES ? Obstacle::user : Obstacle::name_space;
+  const Obstacle on_path = obstacle_on_ring_path();
+  if (on_path == Obstacle::none) return on_path;
+  const char* door_given = value_in(environment, door_variable);
+  if (door_given == nullptr || std::strcmp(door_given, session_door()) != 0) return Obstacle::environment;
+  return is_door_open() ? Obstacle::none : on_path;
 }
 
 enum class Lookup : bool { exact, in_path };
@@ -90,14 +102,8 @@ bool locate(const Target& target, Path& path) {
     return search_path(target.file, path);
   const bool is_relative = target.file[0] != '/';
   std::array<char, 32> link{};
-  if (is_relative && target.folder >= 0) {
-    // std::to_chars would make the shim export its table of digits.
-    char* end = ::stpcpy(link.data(), "/proc/self/fd/");
-    char* const digits = end;
-    for (int rest = target.folder; rest > 0 || end == digits; rest /= 10)
-      *end++ = static_cast<char>('0' + rest % 10);
-    std::reverse(digits, end);
-  }
+  if (is_relative && target.folder >= 0)
+    std::to_chars(::stpcpy(link.data(), "/proc/self/fd/"), &link.back(), target.folder);
   return join(path, link.data(), target.file) &&
          (is_runnable(path.data()) || (is_relative && target.may_change_folder));
 }

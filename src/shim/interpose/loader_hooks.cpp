@@ -80,8 +80,15 @@ bool may_patch_next(const link_map* caller, const char* name) {
   return is_in_shim(symbol_after(caller, name)) && symbol_in(*caller, name) == nullptr;
 }
 
+// Before glibc 2.34, a program without libdl can still reach these hooks through a weak reference.
+void* or_nothing(void* function) {
+  void* (*const nothing)() = []() -> void* { return nullptr; };
+  return function != nullptr ? function : reinterpret_cast<void*>(nothing);
+}
+
 template <class... Version>
 void* choose_lookup(void* real, void* handle, const char* name, const void* caller) {
+  if (real == nullptr) return or_nothing(real);
   if (is_named_like_a_verb(name)) emit_if_unknown_call(name);
   if (is_patched_by_caches(name) && (handle != RTLD_NEXT || may_patch_next(module_at(caller), name)))
     return reinterpret_cast<void*>(look_past_shim<Version...>);
@@ -107,12 +114,12 @@ extern "C" [[gnu::used]] void* rdmasan_choose_dlvsym(void* handle, const char* n
 
 extern "C" [[gnu::used]] void* rdmasan_choose_dlopen(const char* /*file*/, int flags) {
   if ((flags & RTLD_DEEPBIND) != 0) emit_gap(Gap::deep_bind);
-  return reinterpret_cast<void*>(next_dlopen.get());
+  return or_nothing(reinterpret_cast<void*>(next_dlopen.get()));
 }
 
 extern "C" [[gnu::used]] void* rdmasan_choose_dlmopen(Lmid_t name_space, const char* /*file*/, int flags) {
   if (name_space != LM_ID_BASE || (flags & RTLD_DEEPBIND) != 0) emit_gap(Gap::deep_bind);
-  return next_symbol("dlmopen");
+  return or_nothing(next_symbol("dlmopen"));
 }
 
 RDMASAN_TRAMPOLINE(dlsym, rdmasan_choose_dlsym);

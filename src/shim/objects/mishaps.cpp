@@ -1,6 +1,6 @@
 #include "shim/objects/mishaps.hpp"
 
-#include <csignal>
+#include <ctime>
 
 #include "shim/objects/lifecycle.hpp"
 #include "shim/runtime/channel.hpp"
@@ -26,8 +26,9 @@ void inject_mishaps(ibv_wc& completion, ibv_qp* qp, const void* caller) {
   if (should_fail(Api::wc_error_, caller)) {
     completion.status = (completion.opcode & IBV_WC_RECV) != 0 ? IBV_WC_WR_FLUSH_ERR : IBV_WC_RETRY_EXC_ERR;
     break_qp(qp);
-  } else if (session()->sweep != 0 && should_fail(Api::peer_death_, caller)) {
-    ::kill(session()->sweep, peer_death_signal);
+  } else if (session()->has_peer && should_fail(Api::peer_death_, caller)) {
+    session()->wants_peer_dead.store(true);
+    session()->ring_bell();
     constexpr timespec time_to_die{.tv_nsec = 500'000'000};
     ::nanosleep(&time_to_die, nullptr);
   }

@@ -1,14 +1,11 @@
 #include "shim/runtime/channel.hpp"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <ctime>
 
+#include "shim/runtime/attachment.hpp"
 #include "shim/runtime/faults.hpp"
 #include "shim/runtime/support.hpp"
 
@@ -21,7 +18,7 @@ constexpr std::uint64_t longest_wait = 5 * one_second;
 
 std::atomic<Shared*> attached_session;
 std::atomic<bool> attach_tried;
-std::array<char, 64> attached_path;
+std::atomic<bool> shares_pids;  // with the reader
 pid_t announced_pid = 0;
 SpinLock announcement_lock;
 std::array<std::atomic<std::uint64_t>, gap_count> gaps_emitted;
@@ -33,33 +30,34 @@ std::uint64_t monotonic_ns() {
   return time.tv_sec * one_second + time.tv_nsec;
 }
 
-Shared* attach_session() {
-  const KeepErrno keep;
-  const char* path = std::getenv(session_variable);
-  const int fd = path != nullptr ? ::open(path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK) : -1;
-  if (fd < 0) return nullptr;
-  copy_text(attached_path, path);
-  struct stat status {};
-  const bool fits = ::fstat(fd, &status) == 0 && status.st_size == sizeof(Shared);
-  void* memory =
-      fits ? ::mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) : MAP_FAILED;
-  ::close(fd);
-  if (memory == MAP_FAILED) return nullptr;
-  ::madvise(memory, sizeof(Shared), MADV_DONTDUMP);
-  return static_cast<Shared*>(memory)->layout_size == sizeof(Shared) ? static_cast<Shared*>(memory) : nullptr;
+RingLock::Ticket lock_writers(Shared& ring) {
+  constexpr int yields_before_sleeping = 50;
+  int waits = 0;
+  std::uint64_t deadline = 0;
+  return ring.writers.lock([&] {
+    if (++waits <= yields_before_sleeping) return ::sched_yield() == 0;
+    // The holder may be a process that is stopped in a debugger.
+    if (deadline == 0) deadline = monotonic_ns() + 2 * longest_wait;
+    const NoCancel no_cancel;
+    ::usleep(200);
+    return monotonic_ns() < deadline;
+  });
 }
 
-bool lock_writers(Shared& ring) {
-  int result = ::pthread_mutex_trylock(&ring.writers);
-  if (result == EBUSY) {
-    // The holder may be a process that is stopped in a debugger.
-    timespec deadline{};
-    ::clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += 2 * longest_wait / one_second;
-    result = ::pthread_mutex_timedlock(&ring.writers, &deadline);
+// This avoids memcpy, which a program's ThreadSanitizer watches without knowing of the ring's lock.
+void copy_unseen(char* to, const char* from, std::size_t size) {
+  constexpr std::size_t step = 16;
+  std::size_t done = 0;
+  for (; done + step <= size; done += step) {
+    __builtin_memcpy(to + done, from + done, step);
+    asm volatile("" ::: "memory");
   }
-  if (result == EOWNERDEAD) result = ::pthread_mutex_consistent(&ring.writers);
-  return result == 0;
+  for (; done < size; ++done) static_cast<volatile char*>(to)[done] = from[done];
+}
+
+bool is_reader_gone() {
+  return session()->is_closed.load(relaxed) ||
+         (reader_pid() != 0 && ::kill(reader_pid(), 0) != 0 && errno == ESRCH);
 }
 
 bool wait_for_room(Shared& ring, std::uint64_t end) {
@@ -87,19 +85,19 @@ std::uint64_t write_record(Head& head, std::size_t size) {
   head.thread = thread_id;
   head.time = monotonic_ns();
   std::uint64_t end = 0;
-  if (lock_writers(ring)) {
+  if (const RingLock::Ticket ticket = lock_writers(ring)) {
     const std::uint64_t start = ring.head.load(relaxed);
     if (wait_for_room(ring, start + size)) {
       const std::size_t place = start % ring_size;
       const std::size_t first = std::min(size, ring_size - place);
-      std::memcpy(&ring.ring[place], &head, first);
-      if (first < size)
-        std::memcpy(ring.ring.data(), reinterpret_cast<const char*>(&head) + first, size - first);
+      const auto* bytes = reinterpret_cast<const char*>(&head);
+      copy_unseen(&ring.ring[place], bytes, first);
+      copy_unseen(ring.ring.data(), bytes + first, size - first);
       end = start + size;
       ring.head.store(end, std::memory_order_release);
-      if (start / (ring_size / 8) != end / (ring_size / 8)) ::kill(ring.reader, wake_signal);
+      if (start / (ring_size / 8) != end / (ring_size / 8)) ring.ring_bell();
     }
-    ::pthread_mutex_unlock(&ring.writers);
+    ring.writers.unlock(ticket);
   }
   if (end == 0) count_drop(ring, head.process);
   return end;
@@ -118,15 +116,16 @@ Shared* session() {
   return attached_session.load(relaxed);
 }
 
-const char* session_path() { return attached_path.data(); }
-
 std::uint32_t this_process() {
   if (const std::uint32_t id = process_id.load(std::memory_order_acquire)) [[likely]]
     return id;
   const std::lock_guard locked(announcement_lock);
   if (process_id.load(relaxed) == 0) {
-    ProcessRecord record{.pid = announced_pid = ::getpid()};
+    announced_pid = ::getpid();
+    ProcessRecord record;
     record.head.process = new_id();
+    shares_pids.store(introduce(*session(), record.head.process), relaxed);
+    if (shares_pids.load(relaxed)) record.pid = announced_pid;
     copy_text(record.program, program_invocation_short_name);
     write_record(record.head, sizeof record);
     process_id.store(record.head.process, std::memory_order_release);
@@ -137,12 +136,15 @@ std::uint32_t this_process() {
 
 std::uint32_t this_thread() { return thread_id != 0 ? thread_id : thread_id = ::gettid(); }
 
+pid_t reader_pid() { return shares_pids.load(relaxed) ? session()->reader : 0; }
+
 bool is_announced() { return process_id.load(std::memory_order_acquire) != 0 && announced_pid == ::getpid(); }
 
 bool has_used_rdma() { return announced_pid != 0; }
 
 void forget_process_after_fork() {
   process_id.store(0, relaxed);
+  shares_pids.store(false, relaxed);
   thread_id = 0;
   announcement_lock.unlock();
 }
@@ -177,9 +179,9 @@ bool wait_for_reader(const std::atomic<std::uint64_t>& progress, std::uint64_t w
   const KeepErrno keep;
   const NoCancel no_cancel;
   const std::uint64_t deadline = monotonic_ns() + longest_wait;
-  ::kill(session()->reader, wake_signal);
+  session()->ring_bell();
   while (progress.load(std::memory_order_acquire) < wanted) {
-    if (monotonic_ns() > deadline || (::kill(session()->reader, 0) != 0 && errno == ESRCH)) return false;
+    if (monotonic_ns() > deadline || is_reader_gone()) return false;
     ::usleep(500);
   }
   return true;

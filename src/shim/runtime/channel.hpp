@@ -7,8 +7,6 @@ namespace rdmasan::shim {
 
 // Returns null outside `rdmasan run`, and then every hook only forwards its call.
 Shared* session();
-// The value of `session_variable` with which this process attached.
-const char* session_path();
 
 // This is 0 until the process has been announced to the reader. A forked child starts again from 0.
 inline constinit std::atomic<std::uint32_t> process_id{};
@@ -16,6 +14,8 @@ inline constinit std::atomic<std::uint32_t> process_id{};
 // Returns `process_id`, and announces the process first if need be.
 std::uint32_t this_process();
 std::uint32_t this_thread();
+// The sender that a signal from rdmasan has. It is 0 in another PID namespace, and before the announcement.
+pid_t reader_pid();
 // Runs after each announcement. The core leaves it to the hooks, or to a test, to define this.
 void after_announcement();
 // Returns false in a vfork child too, although that shares its parent's `process_id`.

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -67,6 +68,9 @@ void describe_module(const link_map& module, Word address, ModuleRecord& record)
     copy_text(record.path, module.l_name);
   } else {
     find_mapped_file(address, record.path);
+    // A container may have no /proc.
+    const char* given = module.l_name[0] != '\0' ? module.l_name : as<char>(::getauxval(AT_EXECFN));
+    if (record.path[0] == '\0' && given != nullptr) copy_text(record.path, given);
   }
   // The kernel adds this to the name of a file that has been replaced.
   constexpr std::string_view deleted = " (deleted)";

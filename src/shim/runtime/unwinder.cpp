@@ -3,7 +3,8 @@
 #include <dlfcn.h>
 #include <unwind.h>
 
-#include "shim/runtime/channel.hpp"
+#include <tuple>
+
 #include "shim/runtime/originals.hpp"
 
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __tsan_init();
@@ -13,37 +14,43 @@ namespace {
 
 constinit std::atomic<bool> unwinder_tried{};
 constinit std::atomic<int (*)(void**, int)> quick_backtrace{};
-constinit std::atomic<decltype(_Unwind_Backtrace)*> slow_backtrace{};
-constinit std::atomic<decltype(_Unwind_GetIP)*> return_address_of{};
-constinit std::atomic<decltype(_Unwind_GetCFA)*> stack_pointer_of{};
+
+struct Unwinder {
+  decltype(_Unwind_Backtrace)* backtrace;
+  decltype(_Unwind_GetIP)* return_address_of;
+  decltype(_Unwind_GetCFA)* stack_pointer_of;
+};
+
+constexpr Unwinder from_libgcc{_Unwind_Backtrace, _Unwind_GetIP, _Unwind_GetCFA};
+constinit Unwinder from_libunwind{};  // it may be read once `quick_backtrace` is set
 
 template <class Function>
-bool bind_symbol(std::atomic<Function*>& function, void* library, const char* name) {
-  function.store(reinterpret_cast<Function*>(real_look_up(library, name)), relaxed);
-  return function.load(relaxed) != nullptr;
+bool bind_symbol(Function*& function, void* library, const char* name) {
+  function = reinterpret_cast<Function*>(real_look_up(library, name));
+  return function != nullptr;
 }
 
 }  // namespace
 
 bool load_unwinder() {
-  if (!unwinder_tried.load(std::memory_order_acquire)) {
+  if (!unwinder_tried.load(relaxed) && !unwinder_tried.exchange(true) && next_dlopen.get() != nullptr) {
     void* library = next_dlopen.get()("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-    if (library == nullptr || !bind_symbol(slow_backtrace, library, "_Unwind_Backtrace") ||
-        !bind_symbol(return_address_of, library, "_Unwind_GetIP") ||
-        !bind_symbol(stack_pointer_of, library, "_Unwind_GetCFA") ||
-        !bind_symbol(quick_backtrace, library, "unw_backtrace")) {
+    decltype(quick_backtrace)::value_type quick = nullptr;
+    if (library != nullptr && bind_symbol(from_libunwind.backtrace, library, "_Unwind_Backtrace") &&
+        bind_symbol(from_libunwind.return_address_of, library, "_Unwind_GetIP") &&
+        bind_symbol(from_libunwind.stack_pointer_of, library, "_Unwind_GetCFA") &&
+        bind_symbol(quick, library, "unw_backtrace")) {
+      quick_backtrace.store(quick, std::memory_order_release);
+    } else {
       ::dlerror();
-      emit_gap(Gap::no_unwinder);
     }
-    unwinder_tried.store(true, std::memory_order_release);
   }
-  return quick_backtrace.load(relaxed) != nullptr;
+  return quick_backtrace.load(std::memory_order_acquire) != nullptr;
 }
 
 std::size_t read_return_addresses(std::span<void*> addresses) {
-  if (!load_unwinder()) return 0;
   // unw_backtrace keeps a cache for each thread, and frees it later than ThreadSanitizer can bear.
-  if (&__tsan_init == nullptr)
+  if (load_unwinder() && &__tsan_init == nullptr)
     return quick_backtrace.load(relaxed)(addresses.data(), static_cast<int>(addresses.size()));
   std::span<void*> rest = addresses;
   walk_frames(
@@ -57,15 +64,16 @@ std::size_t read_return_addresses(std::span<void*> addresses) {
 }
 
 void walk_frames(FrameVisitor* visit, void* state) {
-  std::pair visitor(visit, state);
+  const Unwinder* unwinder = load_unwinder() ? &from_libunwind : &from_libgcc;
+  std::tuple visitor(unwinder, visit, state);
   const auto step = [](_Unwind_Context* context, void* argument) {
-    const auto [function, its_state] = *static_cast<decltype(visitor)*>(argument);
-    const Word address = return_address_of.load(relaxed)(context);
-    return address != 0 && function(its_state, address, stack_pointer_of.load(relaxed)(context))
+    const auto [walker, function, its_state] = *static_cast<decltype(visitor)*>(argument);
+    const Word address = walker->return_address_of(context);
+    return address != 0 && function(its_state, address, walker->stack_pointer_of(context))
                ? _URC_NO_REASON
                : _URC_END_OF_STACK;
   };
-  if (load_unwinder()) slow_backtrace.load(relaxed)(step, &visitor);
+  unwinder->backtrace(step, &visitor);
 }
 
 }  // namespace rdmasan::shim

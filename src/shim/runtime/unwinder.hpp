@@ -4,11 +4,12 @@
 
 #include "shim/runtime/support.hpp"
 
-// libunwind is opened privately, because linking it would replace the unwinder behind the program's C++
-// exceptions. If it is not installed, stacks have no frames.
+// The shim has a private copy of libgcc's unwinder, but prefers libunwind, which is faster, if that is
+// installed. It opens libunwind privately, because linking it would replace the unwinder behind the program's
+// C++ exceptions.
 namespace rdmasan::shim {
 
-// Loads libunwind on the first call, and returns whether that worked.
+// Tries to load libunwind on the first call, and returns whether that worked.
 bool load_unwinder();
 
 // Fills `addresses`, innermost frame first, and returns how many it found.

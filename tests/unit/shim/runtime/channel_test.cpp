@@ -1,3 +1,4 @@
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include <thread>
@@ -60,12 +61,51 @@ TEST_F(Channel, CountsWhatItDropsForAStalledReaderAndThenRecovers) {
 
 TEST_F(Channel, OutlivesAWriterThatDiesWithTheLock) {
   const pid_t child = ::fork();
-  if (child == 0) ::_exit(::pthread_mutex_lock(&session()->writers));
+  if (child == 0) ::_exit(session()->writers.lock([] { return false; }) != 0 ? 0 : 1);
   int status = -1;
   ::waitpid(child, &status, 0);
   ASSERT_EQ(status, 0);
   send(ExecingRecord{});
   EXPECT_EQ(take<ExecingRecord>().size(), 1);
+}
+
+// Returns whether the first process of a new PID namespace, whose thread id is always 1, could be started.
+bool start_as_init(const std::function<void()>& work) {
+  if (::unshare(CLONE_NEWUSER | CLONE_NEWPID) != 0) return false;
+  if (::fork() == 0) work();
+  return true;
+}
+
+TEST(RingLock, StaysWithItsHolderWhenAWaiterWithTheSameThreadIdDies) {
+  void* memory = ::mmap(nullptr, sizeof(RingLock), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  RingLock& lock = *new (memory) RingLock;
+  const auto never = [] { return false; };
+  std::array<int, 2> line{};
+  ASSERT_EQ(::socketpair(AF_UNIX, SOCK_STREAM, 0, line.data()), 0);
+  const auto in_namespace = [&](const std::function<void()>& work) {
+    const pid_t child = ::fork();
+    if (child != 0) return child;
+    ::close(line[0]);
+    ::_exit(start_as_init(work) && ::wait(nullptr) > 0 ? 0 : 1);
+  };
+  char byte = 0;
+  const pid_t holder = in_namespace([&] {
+    lock.lock(never);
+    ::_exit(static_cast<int>(::write(line[1], &byte, 1) == 1 && ::read(line[1], &byte, 1) == 0));
+  });
+  ::close(std::exchange(line[1], -1));
+  const bool is_held = ::read(line[0], &byte, 1) == 1;
+  if (is_held) {
+    ::waitpid(in_namespace([&] { ::_exit(lock.lock([]() -> bool { ::_exit(0); }) != 0); }), nullptr, 0);
+    EXPECT_EQ(lock.lock(never), 0);
+  }
+  ::close(line[0]);
+  ::waitpid(holder, nullptr, 0);
+  const RingLock::Ticket ticket = lock.lock(never);
+  EXPECT_NE(ticket, 0);
+  lock.unlock(ticket);
+  ::munmap(memory, sizeof lock);
+  if (!is_held) GTEST_SKIP() << "this machine allows no PID namespace";
 }
 
 TEST_F(Channel, ReaderRefusesAnOverwrittenRecordAndGoesOn) {

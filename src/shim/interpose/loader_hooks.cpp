@@ -19,9 +19,10 @@ constinit Next<int(void*)> next_dlclose("dlclose");
 // This filter calls nothing, because a sanitizer looks up its own functions before it can serve any.
 bool is_named_like_a_verb(const char* name) {
   for (const char* at = name; at != nullptr && at[0] != '\0' && at[1] != '\0'; ++at) {
-    // It looks for the end of "ibv_", "mlx5dv_" or "rdma_".
-    if (at > name && at[1] == '_' &&
-        ((at[0] == 'v' && (at[-1] == 'b' || at[-1] == 'd')) || (at[0] == 'a' && at[-1] == 'm')))
+    // It looks for the end of "ibv_", "mlx5dv_" or "rdma_", and must not find one in "lgamma_r".
+    if (at > name + 1 && at[1] == '_' &&
+        ((at[0] == 'v' && (at[-1] == 'b' || at[-1] == 'd')) ||
+         (at[0] == 'a' && at[-1] == 'm' && at[-2] == 'd')))
       return true;
   }
   return false;

@@ -13,7 +13,7 @@ lab_packages=(qemu-system-x86 kmod iproute2 make gcc libelf1 xz-utils ibverbs-pr
 demo_packages=(jq perftest)
 test_packages=(
   python3-pytest python3-pytest-xdist perftest rdmacm-utils ibverbs-utils libfabric-bin ucx-utils python3-pyverbs
-  libnl-3-dev libnl-route-3-dev
+  libnl-3-dev libnl-route-3-dev mmdebstrap
   python3-jsonschema python3-selenium chromium chromium-driver openmpi-bin dpkg-dev file zstd bzip2 gdb
   libucx-dev libfabric-dev libopenmpi-dev qperf fio jq git flex bison bc pahole libdebuginfod1 procps
 )

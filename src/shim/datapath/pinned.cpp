@@ -218,8 +218,8 @@ void reattach(Word from, Word to) {
   });
 }
 
-void notice_trim(std::optional<Api> api) {
-  if (!is_heap_trimmed() || RegionsGuard::is_held.load(relaxed)) return;
+void mark_trimmed(std::optional<Api> api) {
+  if (RegionsGuard::is_held.load(relaxed)) return;
   const std::uint64_t newest = newest_object();
   Word from = 0, to = 0;
   {

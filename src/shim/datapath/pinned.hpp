@@ -62,7 +62,11 @@ inline constinit std::atomic<Word> pinned_heap_end{};
 [[gnu::always_inline]] inline bool is_heap_trimmed() {
   return word(__atomic_load_n(&program_break, __ATOMIC_RELAXED)) < pinned_heap_end.load(relaxed);
 }
-// Marks the regions that the heap has shrunk away from. It must be called before the heap grows again.
-void notice_trim(std::optional<Api> api);
+void mark_trimmed(std::optional<Api> api);
+// Marks the regions that the heap has shrunk away from. It must be called before the heap grows again. A
+// sanitizer allocates before instrumented code can run, so the test is inlined.
+[[gnu::always_inline]] inline void notice_trim(std::optional<Api> api) {
+  if (is_heap_trimmed()) mark_trimmed(api);
+}
 
 }  // namespace rdmasan::shim

@@ -150,7 +150,7 @@ void add_queue(Handle& handle, Word address, const CreateArguments& given) {
   queue->pd = pd->handle;
   queue->post_recv = slot_original(is_srq ? Api::ibv_post_srq_recv_ : Api::ibv_post_recv_, address);
   queue->is_unordered = is_srq || qp.qp_type == IBV_QPT_DRIVER;
-  stale_keys = &session()->stale_keys;
+  if (stale_keys == nullptr) stale_keys = &session()->stale_keys;
   queue->born_at = region_clock.fetch_add(1, relaxed) + 1;
   queue->receive_depth = is_srq ? assumed_srq_depth : qp.srq != nullptr ? 0 : given.qp->cap.max_recv_wr;
   if (!allocate_ring(queue->posted, queue->posted_mask, queue->receive_depth)) return release_queue(queue);

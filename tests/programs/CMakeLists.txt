@@ -35,13 +35,18 @@ if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
   target_link_libraries(with_asan PRIVATE rig -fsanitize=address)
 endif()
 
+# The provider's file name has the version of rdma-core's private ABI in it.
+find_library(RDMASAN_STATIC_VERBS libibverbs.a REQUIRED)
+cmake_path(GET RDMASAN_STATIC_VERBS PARENT_PATH verbs_folder)
+file(GLOB static_rxe CONFIGURE_DEPENDS ${verbs_folder}/librxe-rdmav*.a)
+
 add_executable(linked_statically special/linked_statically.c)
-target_link_libraries(linked_statically PRIVATE -Wl,--undefined=verbs_provider_rxe -l:librxe-rdmav34.a -l:libibverbs.a
+target_link_libraries(linked_statically PRIVATE -Wl,--undefined=verbs_provider_rxe ${static_rxe} -l:libibverbs.a
                                                 nl-route-3 nl-3)
 
 add_executable(hoards_statically special/hoards.c rig.c)
 target_compile_options(hoards_statically PRIVATE -O2)
-target_link_libraries(hoards_statically PRIVATE -Wl,--undefined=verbs_provider_rxe -l:librdmacm.a -l:librxe-rdmav34.a
+target_link_libraries(hoards_statically PRIVATE -Wl,--undefined=verbs_provider_rxe -l:librdmacm.a ${static_rxe}
                                                 -l:libibverbs.a nl-route-3 nl-3)
 
 add_library(refusals MODULE special/refusals.c)

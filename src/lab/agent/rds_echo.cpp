@@ -4,6 +4,7 @@
 #include <linux/rds.h>
 #include <sys/socket.h>
 
+#include <cstdint>
 #include <string>
 
 #include "base/failure.hpp"

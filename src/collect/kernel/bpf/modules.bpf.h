@@ -74,8 +74,11 @@ static __always_inline __u16 new_number(__u64 module) {
   struct imports imports = {list, list};
   bpf_loop(MAX_IMPORTED_MODULES, next_import, &imports, 0);
   if (!imports.has_core) return NO_MODULE;
-  const __u16 number =
+  __u64 number =
       FIRST_RDMA_MODULE + __sync_fetch_and_add(&rdma_module_loads, 1) % (MODULE_NUMBERS - FIRST_RDMA_MODULE);
+  // The verifier knows no bound for a remainder. Clang 19 does, and without the barrier it drops the mask.
+  barrier_var(number);
+  number &= MODULE_NUMBERS - 1;
   is_driver[number] = 0;
   return number;
 }

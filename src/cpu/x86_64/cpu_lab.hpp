@@ -11,7 +11,9 @@ inline constexpr const char* qemu_package = "qemu-system-x86";
 inline constexpr const char* qemu_machine =
     "q35,sata=off,smbus=off";  // it boots a second sooner than the default
 // The emulated CPU has every instruction set, but none of the features that only slow emulation down.
-inline constexpr const char* qemu_cpu = "max,la57=off,erms=off,smap=off,smep=off,pku=off,pks=off,umip=off";
+// FSRM must go with ERMS: QEMU 10 offers it, and Linux 6.1 hangs at boot if it has the one without the other.
+inline constexpr const char* qemu_cpu =
+    "max,la57=off,erms=off,fsrm=off,smap=off,smep=off,pku=off,pks=off,umip=off";
 inline constexpr const char* console = "ttyS0";
 inline constexpr const char* kernel_target = "bzImage";
 

@@ -36,6 +36,15 @@ void follow_merged_usr(const fs::path& root) {
   }
 }
 
+// The files belong to whoever unpacked them, so a program such as mount.nfs would stop being root in the
+// guest.
+void clear_set_id_bits(const fs::path& root) {
+  for (const fs::directory_entry& file : fs::recursive_directory_iterator(root)) {
+    if (file.is_symlink()) continue;
+    fs::permissions(file, fs::perms::set_uid | fs::perms::set_gid, fs::perm_options::remove);
+  }
+}
+
 bool unpack_with_libraries(const Archive::Names& packages, const fs::path& root, const Archive& archive) {
   const std::optional<Archive::Names> lacking = archive.lacking_for(packages);
   if (!lacking) return false;
@@ -90,6 +99,7 @@ fs::path package_layer(std::vector<std::string> packages, bool wanted, const Cac
       throw DownloadFailure(join(packages, ", "));
     }
     follow_merged_usr(draft);
+    clear_set_id_bits(draft);
   });
 }
 

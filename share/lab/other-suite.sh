@@ -4,5 +4,8 @@ self=$(readlink -f "$0")
 root=${self%/usr/*}
 libraries=
 for folder in "$root"/usr/lib/*-linux-gnu "$root"/lib/*-linux-gnu; do libraries=$libraries${libraries:+:}$folder; done
-loader=$(echo "$root"/usr/lib/*-linux-gnu/ld-linux*.so.*)
+# Up to Debian 12, the C library is in /lib.
+for loader in "$root"/usr/lib/*-linux-gnu/ld-linux*.so.* "$root"/lib/*-linux-gnu/ld-linux*.so.*; do
+  [ ! -e "$loader" ] || break
+done
 exec "$loader" --library-path "$libraries" --argv0 "$0" "$self.elf" "$@"

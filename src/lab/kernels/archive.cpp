@@ -38,11 +38,11 @@ std::vector<std::string> Archive::apt(std::string_view program,
   const auto set = [&](const std::string& name, const std::string& value) {
     argv.insert(argv.end(), {"-o", name + '=' + value});
   };
-  if (is_updated_ || has_all_suites_) {
+  if (is_updated_ || has_own_sources()) {
     set("Dir::State::Lists", state_folder() / "lists");
     set("Dir::Cache", state_folder());
   }
-  if (has_all_suites_) {
+  if (has_own_sources()) {
     set("Dir::Etc::SourceList", state_folder() / "sources.list");
     for (const char* part :
          {"Etc::SourceParts", "Etc::Preferences", "Etc::PreferencesParts", "State::status"})
@@ -69,25 +69,39 @@ bool Archive::with_current_lists(const std::function<bool()>& attempt) {
   return attempt();
 }
 
-Archive Archive::all_suites() {
-  Archive all(cache_);
-  all.has_all_suites_ = true;
-  if (fs::exists(all.state_folder() / "sources.list")) return all;
-  std::string mirror;
-  with_current_lists([&] {
-    const Captured found = try_step({.argv = apt("apt-get", {"indextargets", "--format", "$(REPO_URI)",
-                                                             "Origin: Debian", "Label: Debian"})});
-    if (found.status.ok()) mirror = found.output.substr(0, found.output.find('\n'));
-    return !mirror.empty();
-  });
-  if (mirror.empty()) throw DownloadFailure("the package lists of Debian's other suites");
+std::string Archive::mirror_of(const std::string& label) const {
+  const Captured found = try_step({.argv = apt("apt-get", {"indextargets", "--format", "$(REPO_URI)",
+                                                           "Origin: Debian", "Label: " + label})});
+  return found.status.ok() ? found.output.substr(0, found.output.find('\n')) : "";
+}
+
+Archive Archive::with_sources(const std::string& name, const Names& suites, const Names& security_suites) {
+  Archive other(cache_);
+  other.sources_name_ = name;
+  if (fs::exists(other.state_folder() / "sources.list")) return other;
+  if (!with_current_lists([&] { return !mirror_of("Debian").empty(); }))
+    throw DownloadFailure("the package lists of Debian's other suites");
   std::string sources;
-  for (const char* suite : {"oldoldstable", "oldstable", "stable", "stable-backports", "testing", "unstable"})
-    sources += fmt::format("deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] {} {} main\n",
-                           mirror, suite);
-  fs::create_directories(all.state_folder() / "lists/partial");
-  replace_file(all.state_folder() / "sources.list", sources);
-  return all;
+  const auto add = [&](const std::string& mirror, const Names& names) {
+    if (mirror.empty()) return;
+    for (const std::string& suite : names)
+      sources += fmt::format("deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] {} {} main\n",
+                             mirror, suite);
+  };
+  add(mirror_of("Debian"), suites);
+  add(mirror_of("Debian-Security"), security_suites);
+  fs::create_directories(other.state_folder() / "lists/partial");
+  replace_file(other.state_folder() / "sources.list", sources);
+  return other;
+}
+
+Archive Archive::all_suites() {
+  return with_sources("suites",
+                      {"oldoldstable", "oldstable", "stable", "stable-backports", "testing", "unstable"}, {});
+}
+
+Archive Archive::release(const std::string& codename) {
+  return with_sources(codename, {codename}, {codename + "-security"});
 }
 
 Archive::Names Archive::names_starting_with(const std::string& prefix) const {

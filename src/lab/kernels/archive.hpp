@@ -26,9 +26,10 @@ class Archive {
 
   explicit Archive(const Cache& cache) : cache_(cache) {}
   static bool available();
-  // Returns an archive of all of Debian's suites, from the host's mirror. It knows nothing of what is
-  // installed.
+  // These return an archive of all of Debian's suites, or of one release with its security updates, from the
+  // host's mirrors. It knows nothing of what is installed.
   Archive all_suites();
+  Archive release(const std::string& codename);
 
   // Calls `attempt`. If it fails the host's package lists may be absent or stale, so it gets a second call
   // with fresh lists of our own.
@@ -46,10 +47,17 @@ class Archive {
  private:
   std::vector<std::string> apt(std::string_view program, const std::vector<std::string>& arguments) const;
 
-  fs::path state_folder() const { return cache_.folder() / (has_all_suites_ ? "apt-suites" : "apt"); }
+  // Returns the address of the host's source with this label, or nothing if the host has none.
+  std::string mirror_of(const std::string& label) const;
+  Archive with_sources(const std::string& name, const Names& suites, const Names& security_suites);
+
+  bool has_own_sources() const { return !sources_name_.empty(); }
+  fs::path state_folder() const {
+    return cache_.folder() / (has_own_sources() ? "apt-" + sources_name_ : "apt");
+  }
 
   const Cache& cache_;
-  bool has_all_suites_ = false;
+  std::string sources_name_;  // empty for the host's sources
   bool is_updated_ = false;
 };
 

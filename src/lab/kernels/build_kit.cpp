@@ -8,6 +8,7 @@
 
 #include "base/ascii.hpp"
 #include "cpu_lab.hpp"
+#include "lab/kernels/debian_kernel.hpp"
 #include "lab/layout.hpp"
 #include "lab/step.hpp"
 
@@ -62,7 +63,9 @@ bool unpack_kit(const fs::path& root, const Kernel& kernel, const Archive& archi
 fs::path download_kit(const Kernel& kernel, const Cache& cache, Archive& host_archive) {
   return cache.entry(
       fmt::format("kit-{}-{}", kernel.release, kernel.package_version), [&](const fs::path& draft) {
-        Archive archive = kernel.is_of_other_suite ? host_archive.all_suites() : host_archive;
+        Archive archive = kernel.is_of_other_suite
+                              ? other_suites_with(series_of(kernel.release), host_archive)
+                              : host_archive;
         if (archive.with_current_lists([&] { return unpack_kit(draft, kernel, archive); })) return;
         throw Failure(
             "cannot download the source and headers of Linux " + kernel.package_version,

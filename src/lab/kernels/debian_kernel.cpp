@@ -17,6 +17,10 @@ constexpr std::string_view image_prefix = "linux-image-";
 constexpr std::string_view series_prefix = "debian-";
 constexpr const char* other_suite_mark = "other-suite";
 
+// `debian` is this series on every host. It is the stock kernel of that release.
+constexpr const char* default_series = "6.1";
+constexpr const char* default_release = "bookworm";
+
 std::string series_of_image(const std::string& package) {
   return series_of(package.substr(image_prefix.size()));
 }
@@ -31,10 +35,8 @@ std::optional<Package> image_package(const Archive& archive, const std::string& 
   return std::nullopt;
 }
 
-std::optional<Package> resolve(const Archive& archive, const std::string& name) {
+std::optional<Package> resolve(const Archive& archive, const std::string& series) {
   std::optional<Package> stock = image_package(archive, fmt::format("linux-image-{}", cpu::debian_name));
-  if (name == "debian") return stock;
-  const std::string series = name.substr(series_prefix.size());
   if (stock && series_of_image(stock->name) == series) return stock;
   return image_package(archive, fmt::format("linux-image-{}-{}", series, cpu::debian_name));
 }
@@ -92,18 +94,17 @@ void fetch(const std::string& name, const Cache& cache, Archive& archive) {
     throw Failure(fmt::format("the kernel `{}` comes from Debian's archive, and there is no apt here", name),
                   "give --kernel the path of a kernel of your own");
   }
+  const std::string series = name == "debian" ? default_series : name.substr(series_prefix.size());
   std::optional<Package> package;
   std::optional<fs::path> root;
   archive.with_current_lists([&] {
-    package = resolve(archive, name);
+    package = resolve(archive, series);
     if (package) root = unpack_image(*package, false, cache, archive);
     return root.has_value();
   });
-  if (!package && name != "debian")
-    root = fetch_from_other_suites(name.substr(series_prefix.size()), cache, archive.all_suites());
+  if (!package) root = fetch_from_other_suites(series, cache, other_suites_with(series, archive));
   if (!root) throw DownloadFailure(fmt::format("the kernel `{}`", name));
   // `debian` is its series too, which a bug asks for.
-  const std::string series = series_of_image(root->filename());
   for (const std::string& alias : {name, std::string(series_prefix) + series}) {
     if (cache.has(alias)) continue;
     const TemporaryFolder draft(cache.folder());
@@ -130,6 +131,11 @@ Kernel debian_kernel(const std::string& name, const Cache& cache, Archive& archi
   kernel.package_version = read_file(kernel.root / "version");
   kernel.is_of_other_suite = fs::exists(kernel.root / other_suite_mark);
   return kernel;
+}
+
+Archive other_suites_with(const std::string& series, Archive& host_archive) {
+  // With one release alone, the default kernel has its security updates and the compiler that built it.
+  return series == default_series ? host_archive.release(default_release) : host_archive.all_suites();
 }
 
 std::string newest_of(const Archive::Names& names) {

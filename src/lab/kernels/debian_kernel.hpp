@@ -11,6 +11,9 @@ bool names_debian_kernel(std::string_view name);
 // suite.
 Kernel debian_kernel(const std::string& name, const Cache& cache, Archive& archive);
 
+// Returns the archive in which to look for a series that the host's release lacks.
+Archive other_suites_with(const std::string& series, Archive& host_archive);
+
 // Returns the name with the highest version in it, or nothing if there is no name.
 std::string newest_of(const Archive::Names& names);
 

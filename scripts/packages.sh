@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The Debian 12 packages that the scripts need. Kernels and guest-only daemons are not here: the lab unpacks
+# The packages that the scripts need on Debian 12 and 13. Kernels and guest-only daemons are not here: the lab unpacks
 # those into its cache.
 # shellcheck disable=SC2034
 
@@ -10,25 +10,33 @@ build_packages=(
   libdebuginfod-dev libarchive-dev libkmod-dev libicu-dev ccache libpython3-dev
 )
 lab_packages=(qemu-system-x86 kmod iproute2 make gcc libelf1 xz-utils ibverbs-providers e2fsprogs debian-archive-keyring)
-demo_packages=(jq perftest)
+demo_packages=(jq perftest rdmacm-utils)
+packaging_packages=(dpkg-dev file rpm patchelf)
 test_packages=(
   python3-pytest python3-pytest-xdist perftest rdmacm-utils ibverbs-utils libfabric-bin ucx-utils python3-pyverbs
   libnl-3-dev libnl-route-3-dev mmdebstrap
-  python3-jsonschema python3-selenium chromium chromium-driver openmpi-bin dpkg-dev file zstd bzip2 gdb
+  python3-jsonschema python3-selenium chromium chromium-driver openmpi-bin zstd bzip2 gdb
   libucx-dev libfabric-dev libopenmpi-dev qperf fio jq git flex bison bc pahole libdebuginfod1 procps
+  "${packaging_packages[@]}"
 )
 bench_packages=(python3 heaptrack perftest time)
-fuzz_packages=(libclang-rt-14-dev zstd)
+fuzz_packages=(libclang-rt-dev zstd)
 lint_packages=(clang-format clang-tidy shellcheck flake8 mypy git libucx-dev libfabric-dev libopenmpi-dev)
 
+# Prints the names of the installed packages and of what they provide. Debian 13's libelf1t64 provides libelf1.
+installed_names() {
+  dpkg-query -W -f '${db:Status-Status} ${Package} ${Provides}\n' | sed -n 's/([^)]*)//g; s/^installed //p' | tr -s ', ' '\n'
+}
+
 install_missing() {
-  local package missing=() as_root=()
+  local package installed missing=() as_root=()
   if ! command -v dpkg-query >/dev/null; then
     echo "This is not Debian: install the equivalents of these yourself: $*" >&2
     return
   fi
+  installed=$(installed_names)
   for package in "$@"; do
-    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    grep -qxF -- "$package" <<<"$installed" || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
   if ((EUID != 0)); then

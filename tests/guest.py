@@ -61,6 +61,12 @@ class Result:
         assert self.report["observed"]["created"] > 0
 
 
+def installed_version(package):
+    """The version of this Debian package, or "" if it is not installed."""
+    query = ["sh", "-c", 'dpkg-query --show --showformat \'${Version}\' "$0"', package]
+    return subprocess.run(query, capture_output=True, text=True).stdout
+
+
 def read_report(path):
     if not path.exists():
         return {}

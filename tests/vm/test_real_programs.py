@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from guest import Cases, shared_fixture
+from guest import Cases, installed_version, shared_fixture
 
 PROGRAMS = [
     "rping", "ucmatose", "rdma_server", "rstream", "ibv_rc_pingpong", "ibv_ud_pingpong", "ibv_srq_pingpong",
@@ -14,7 +14,8 @@ PROGRAMS = [
     "builders",  # ibv_rc_pingpong, posting through ibv_wr_*
 ]
 TRUE_BUGS = {
-    "ib_send_bw-client": [("leak", "cq", "ib_send_bw", 1)],
+    # Debian 12's perftest has this leak, and Debian 13's has fixed it.
+    "ib_send_bw-client": [("leak", "cq", "ib_send_bw", 1)] if installed_version("perftest").startswith("4.5") else [],
     "rstream-server": [("leak", "cm_id", "rstream", 1)],
     "fio-client": [("destroy-busy", kind, "fio", 1) for kind in ["comp_channel", "cq", "pd"]] + [
         ("leak", kind, "fio", 1) for kind in ["event_channel", "mr", "mr", "mr"]],

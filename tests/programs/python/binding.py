@@ -3,8 +3,11 @@
 import ctypes
 import functools
 import os
+import sys
 
-verbs = ctypes.CDLL(os.environ["FAKE_VERBS"])
+# In these versions only a call that keeps the GIL has Python frames; see docs/python.md.
+library = ctypes.PyDLL if sys.version_info[:2] in [(3, 13), (3, 14)] else ctypes.CDLL
+verbs = library(os.environ["FAKE_VERBS"])
 memory = ctypes.create_string_buffer(4096)
 
 

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from guest import RDMASAN, SOURCE, TIMEOUT, read_report
+from guest import PROGRAMS, RDMASAN, SOURCE, TIMEOUT, read_report
 
 NOBODY = 65534
 
@@ -44,10 +44,54 @@ def assert_works_for_an_ordinary_user(prefix, folder):
     assert in_guest.returncode == 23 and b"error[destroy-busy]" in in_guest.stderr, in_guest.stderr
 
 
+def make_package(kind, folder):
+    output("cpack", "-G", kind, "-B", folder, cwd=RDMASAN.parent)
+    (package,) = folder.glob("rdmasan*")
+    return package
+
+
+def assert_names_leaks_with_its_own_libraries(prefix):
+    programs = [prefix / "bin/rdmasan", *(prefix / "libexec/rdmasan").iterdir()]
+    libraries = re.findall(r"(\S+)\.so\S* => (.*)", output("ldd", *programs))
+    from_the_host = {name for name, path in libraries if not path.startswith(str(prefix))}
+    assert from_the_host <= {"libc", "libm", "libstdc++", "libgcc_s", "libcrypto", "libz"}
+    assert list((prefix / "share/doc/rdmasan/bundled").glob("libbpf*.copyright"))
+
+    def leaks(command, *arguments):
+        process = subprocess.run([programs[0], command, "--report=report.json", *arguments], stdin=subprocess.DEVNULL,
+                                 capture_output=True, timeout=TIMEOUT)
+        assert process.returncode == 23, process.stderr.decode(errors="replace")
+        findings = read_report(Path("report.json"))["findings"]
+        return [(f["resource"], f["owner"]) for f in findings if f["rule"] == "leak"]
+
+    assert leaks("run", "--", PROGRAMS / "endings", "leak") == [("mr", "endings")]
+    assert leaks("lab", "--bug", "rpcrdma-pd") == [("pd", "rpcrdma")]
+
+
+@pytest.mark.full
+def test_tarball_works_wherever_it_is_unpacked(tmp_path):
+    prefix = tmp_path / "any place, même ici"
+    prefix.mkdir()
+    output("tar", "--extract", "--strip-components=1", "--file", make_package("TGZ", tmp_path), cwd=prefix)
+    assert_names_leaks_with_its_own_libraries(prefix)
+
+
+@pytest.mark.full
+def test_rpm_works_when_it_is_unpacked(tmp_path):
+    package = make_package("RPM", tmp_path)
+
+    def query(what):
+        return output("rpm", "--dbpath", tmp_path / "database", "--query", "--package", what, package)
+
+    assert "glibc >= 2." in query("--requires") and ".so" not in query("--provides")
+    assert not {"/usr/bin", "/usr/libexec", "/usr/share/man"} & set(query("--list").splitlines())
+    output("bash", "-o", "pipefail", "-c", 'rpm2archive - <"$0" | tar --extract --gzip', package)
+    assert_names_leaks_with_its_own_libraries(tmp_path / "usr")
+
+
 @pytest.mark.full
 def test_debian_package(open_folder):
-    output("cpack", "-B", open_folder, cwd=RDMASAN.parent)
-    package = next(open_folder.glob("*.deb"))
+    package = make_package("DEB", open_folder)
     depends = output("dpkg-deb", "-f", package, "Depends")
     assert all(name in depends for name in ["libbpf1", "libdw1", "libunwind8", "libprometheus-cpp-pull"])
     assert "qemu-system-x86" in output("dpkg-deb", "-f", package, "Recommends")

@@ -26,6 +26,11 @@ def run(*command, options=(), **variables):
     return rdmasan("run", *options, "--", *command, env=ENVIRONMENT | variables, timeout=120)
 
 
+def need_frames_without_the_gil(python):
+    if subprocess.check_output([python, "--version"], text=True).startswith(("Python 3.13.", "Python 3.14.")):
+        pytest.skip("this Python gives its frames only to a call that holds the GIL; see docs/python.md")
+
+
 def place(finding, role="created"):
     """The file, line and function of the owner's innermost frame."""
     frame = next(frame for frame in finding["stacks"][role] if frame["module"] == finding["owner"])
@@ -77,12 +82,14 @@ def test_a_misuse_names_each_of_its_places(python, module):
 
 
 def test_memory_that_python_frees_is_named_where_it_was_freed_and_used(python):
+    need_frames_without_the_gil(python)
     stale = run(python, LEAKS, "extension", "use_dropped_buffer").only(rule="stale-mr")
     places = {place(stale, role) for role in stale["stacks"]}
     assert places >= {marked("use_dropped_buffer"), marked("drop_buffer")}
 
 
 def test_a_crash_names_the_line(python):
+    need_frames_without_the_gil(python)
     result = run(python, LEAKS, "binding", "crash")
     assert (result.status, place(result.only(rule="crash"), "crashed")) == (139, marked("crash"))
 
@@ -99,6 +106,7 @@ def test_what_an_extension_makes_while_it_is_imported_is_its_own(python):
 
 
 def test_a_native_library_keeps_its_objects_and_its_one_site(python):
+    need_frames_without_the_gil(python)
     Path("job.py").write_text("import ctypes, sys\n" + "ctypes.CDLL(sys.argv[1]).send_message()\n" * 2)
     result = run(python, "job.py", PROGRAMS / "libpool.so")
     assert result.summary == [("leak", "mr", "libpool.so", 2)]
@@ -113,6 +121,7 @@ def test_a_package_owns_what_it_makes_and_its_callers_stay_apart(python):
 
 
 def test_a_library_of_python_that_is_loaded_late_and_privately():
+    need_frames_without_the_gil(DEBIAN)
     version = subprocess.check_output([DEBIAN, "-c", "import sysconfig; print(sysconfig.get_config_var('INSTSONAME'))"])
     Path("job.py").write_text("import os\ndef leave(): os.abort()\nleave()")
     crash = run(PROGRAMS / "embeds", version.strip(), "job.py").only(rule="crash")
@@ -162,6 +171,8 @@ def test_names_may_be_any_text(python, module, file, function, shown_file, shown
 
 @pytest.mark.parametrize("module, end", [("binding", "\u6a21/..."), ("extension", "\u6a21/end.py")])
 def test_a_very_long_path_is_cut(python, module, end):
+    if module == "binding":
+        need_frames_without_the_gil(python)
     leak = run(python, LEAKS, module, "named", r"'\u6a21/' * 50000 + 'end.py'", "'f'").only(resource="mr")
     file, line, function = place(leak)
     assert file.endswith(end) and (line, function) == (marked("load_weights")[1], "f")

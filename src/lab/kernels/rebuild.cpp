@@ -49,16 +49,15 @@ void make_module(const fs::path& module, const fs::path& source, const BuildKit&
   // The DWARF names files as the kernel's source does, and not by where they were built.
   const fs::path folder = (source / module).parent_path();
   std::vector<std::string> arguments{
-      "-C",
-      kit.headers,
-      "M=" + folder.string(),
+      "-C", kit.headers, "M=" + folder.string(),
       fmt::format("KCFLAGS=-g -fdebug-prefix-map={}/= -fdebug-prefix-map={}/= -fdebug-prefix-map={}=. "
                   "-fdebug-prefix-map={}={}",
                   source.string(), kit.headers.string(), kit.output.string(), folder.string(),
                   module.parent_path().string()),
       "CONFIG_DEBUG_INFO_BTF_MODULES=",  // only the RDMA core needs BTF, which would take pahole
       "KBUILD_EXTRA_SYMBOLS=" + join(exports, " "),
-      module.filename()};
+      // These flags come first, so a header among the bug's sources wins over the kernel's own.
+      "NOSTDINC_FLAGS=-nostdinc -I" + (source / "include").string(), module.filename()};
   if (kit.output != kit.headers) arguments.push_back("O=" + kit.output.string());
   run_make(arguments, kit.programs, "build " + module.filename().string(),
            "check the bug's edits, and that gcc and libelf are installed (on Debian: gcc libelf1)");

@@ -43,6 +43,16 @@ rdmasan_unit_tests(sweep rdmasan_formats)
 rdmasan_unit_tests(session)
 rdmasan_unit_tests(cli)
 
+foreach(version 4 5)
+  add_library(vendor_dwarf${version} MODULE unit/collect/kernel/layouts/vendor_types.c)
+  target_compile_options(vendor_dwarf${version} PRIVATE -gdwarf-${version})
+  set_target_properties(vendor_dwarf${version} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_dependencies(unit_tests vendor_dwarf${version})
+  if(TARGET kernel_tests)
+    add_dependencies(kernel_tests vendor_dwarf${version})
+  endif()
+endforeach()
+
 # The shim's core has global state and names of its own, so its tests are a program of their own.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/shim/*.cpp)
 rdmasan_test_program(shim_tests ${sources})

@@ -29,12 +29,15 @@ void print_section(std::string_view command, const std::vector<Prerequisite>& ne
 
 Prerequisite try_probes() {
   try {
-    const kernel::Probes probes(64 << 10, true, [](const record&) {});
-    return {.name = "probes",
-            .met = probes.missing().empty(),
-            .required = false,
-            .detail = probes.missing().empty() ? "all attach"
-                                               : "this kernel lacks " + join(probes.missing(), ", ")};
+    KernelSymbols symbols(kernel::running_release(), {});
+    const kernel::Probes probes(64 << 10, true, symbols, [](const record&) {});
+    const char* attached =
+        probes.modules_without_btf().empty() ? "all attach" : "all attach, as kprobes for lack of BTF";
+    return {
+        .name = "probes",
+        .met = probes.missing().empty(),
+        .required = false,
+        .detail = probes.missing().empty() ? attached : "this kernel lacks " + join(probes.missing(), ", ")};
   } catch (const Failure& failure) {
     return {.name = "probes",
             .detail = fmt::format("{}; {}", split(failure.what(), '\n').front(), failure.remedy())};

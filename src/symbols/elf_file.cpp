@@ -18,6 +18,8 @@
 namespace rdmasan {
 namespace {
 
+constexpr std::uint64_t max_padding = 64;  // in bytes, after a function
+
 std::string build_id_of(Dwfl_Module* module) {
   const unsigned char* bits = nullptr;
   GElf_Addr address = 0;
@@ -192,13 +194,12 @@ bool ElfFile::is_intact() const {
 
 std::string ElfFile::build_id() const { return build_id_of(module_); }
 
-bool ElfFile::has_lines() const {
+Dwarf* ElfFile::dwarf() const {
   Dwarf_Addr bias = 0;
-  return dwfl_module_getdwarf(module_, &bias) != nullptr;
+  return dwfl_module_getdwarf(module_, &bias);
 }
 
-std::optional<std::uint64_t> ElfFile::address_of(const std::string& function, std::uint64_t size) {
-  constexpr std::uint64_t max_padding = 64;
+const std::multimap<std::string_view, ElfFile::Function>& ElfFile::functions() {
   if (functions_.empty()) {
     for (int i = 0, count = dwfl_module_getsymtab(module_); i < count; ++i) {
       GElf_Sym symbol;
@@ -214,8 +215,18 @@ std::optional<std::uint64_t> ElfFile::address_of(const std::string& function, st
       functions_.emplace(name, Function{address, symbol.st_size, is_last});
     }
   }
+  return functions_;
+}
+
+std::vector<std::string_view> ElfFile::function_names() {
+  std::vector<std::string_view> names;
+  for (const auto& [name, function] : functions()) names.push_back(name);
+  return names;
+}
+
+std::optional<std::uint64_t> ElfFile::address_of(const std::string& function, std::uint64_t size) {
   std::optional<std::uint64_t> found;
-  for (auto [entry, end] = functions_.equal_range(function); entry != end; ++entry) {
+  for (auto [entry, end] = functions().equal_range(function); entry != end; ++entry) {
     // The kernel's size runs to the next symbol, so it includes the padding. For the last function of a
     // module's section, as an __init function usually is, it runs to the end of the pages.
     const Function& candidate = entry->second;

@@ -11,6 +11,7 @@
 #include "model/stack.hpp"
 #include "symbols/root_folder.hpp"
 
+struct Dwarf;
 struct Dwfl;
 struct Dwfl_Module;
 
@@ -36,7 +37,9 @@ class ElfFile {
 
   std::string build_id() const;  // raw bytes
   std::array<std::int64_t, 4> stamp() const { return sources_->stamps.front().second; }
-  bool has_lines() const;
+  Dwarf* dwarf() const;  // null if there is no debug information
+  bool has_lines() const { return dwarf() != nullptr; }
+  std::vector<std::string_view> function_names();
   // False once the file, or its debug file, has been written over. What was read from it since is not to be
   // trusted, and it must not be read again.
   bool is_intact() const;
@@ -57,6 +60,7 @@ class ElfFile {
   };
 
   ElfFile() = default;
+  const std::multimap<std::string_view, Function>& functions();
 
   std::shared_ptr<ElfSources> sources_ = std::make_shared<ElfSources>();
   std::shared_ptr<Dwfl> session_;

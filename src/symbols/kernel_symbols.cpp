@@ -103,6 +103,12 @@ void KernelSymbols::module_loaded(const std::string& module) {
   if (!build_id.empty() && build_id != known->second.build_id) modules_.erase(known);
 }
 
+ElfFile* KernelSymbols::file_of_loaded(const std::string& module) {
+  ElfFile* file = debug_file(module);
+  const std::string build_id = running_build_id(module);
+  return file != nullptr && !build_id.empty() && file->build_id() == build_id ? file : nullptr;
+}
+
 ElfFile* KernelSymbols::debug_file(const std::string& module) {
   Module& entry = modules_[module];
   if (entry.file && !entry.file->is_intact()) entry = {};
@@ -132,11 +138,15 @@ std::vector<fs::path> KernelSymbols::candidates(const std::string& module) {
   }
   if (const auto files = ModuleIndex(installed).files_of(module); !files.empty()) {
     const std::string file = files.back().lexically_proximate(installed);
-    // A compressed module is a distribution's, so it is stripped and not worth unpacking.
     const std::string plain = file.substr(0, file.rfind(".ko")) + ".ko";
     paths.insert(paths.end(), {debug / plain, debug / (plain + ".debug"), installed / plain});
-    if (plain.starts_with("kernel/"))
+    // A compressed module is worth unpacking only if it is out of tree, because the distribution's are
+    // stripped.
+    if (plain.starts_with("kernel/")) {
       paths.push_back(installed / "build" / plain.substr(plain.find('/') + 1));
+    } else if (file != plain) {
+      paths.push_back(files.back());
+    }
   }
   return paths;
 }

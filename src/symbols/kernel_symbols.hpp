@@ -30,6 +30,8 @@ class KernelSymbols {
   Stack resolve(const std::vector<KernelFrame>& frames);
   // The next module of that name may be another build.
   void module_loaded(const std::string& module);
+  // Returns the module's file with debug information, but only if its build id is that of the loaded module.
+  ElfFile* file_of_loaded(const std::string& module);
 
  private:
   struct Module {

@@ -21,7 +21,10 @@ Collector::Collector(const CollectorOptions& options, std::chrono::steady_clock:
       symbols_(running_release(), options.debug_folders),
       registry_(out),
       translator_(out, registry_, symbols_, origin.time_since_epoch()),
-      probes_(options.ring_bytes, options.all_checks, [this](const record& next) { on_record(next); }) {
+      probes_(options.ring_bytes, options.all_checks, symbols_,
+              [this](const record& next) { on_record(next); }) {
+  if (const auto& modules = probes_.modules_without_btf(); !modules.empty())
+    say(fmt::format("there is no BTF for {}, so kprobes and debug information stand in", listed(modules)));
   for (const std::string& missing : probes_.missing())
     out_.emit(Unchecked{"this kernel has no " + missing, true});
   if (probes_.has_all_checks() && probes_.counters().last_missed_kprobe_ns == UINT64_MAX)
@@ -48,7 +51,7 @@ Collector::Collector(const CollectorOptions& options, std::chrono::steady_clock:
 void Collector::announce_older_calls() {
   std::vector<BlockedTask> tasks = blocked_tasks();
   if (tasks.empty()) return;
-  const KernelMemory memory;
+  const KernelMemory memory(symbols_);
   const std::vector<SurveyedDevice> devices = read_restrack(memory);
   for (const SurveyedDevice& surveyed : devices) {
     // Netlink hides a device that is being removed.

@@ -13,6 +13,7 @@
 #include "base/text.hpp"
 #include "collect/kernel/core_functions.hpp"
 #include "collect/kernel/fault_table.hpp"
+#include "collect/kernel/requirements.hpp"
 #include "model/kernel_fault.hpp"
 #include "model/kernel_names.hpp"
 
@@ -32,9 +33,10 @@ Injector::Injector() {
                   "use `rdmasan lab --sweep`, with a kernel that does not insist on signed modules");
   }
   control_ = UniqueFd(::open(control_file, O_WRONLY | O_CLOEXEC));
-  const CoreFunctions functions;
-  const std::string symbols = read_file("/proc/kallsyms");
-  for (const std::string_view line : split(symbols, '\n')) {  // ADDRESS TYPE NAME<tab>[MODULE]
+  KernelSymbols symbols(running_release(), {});
+  const CoreFunctions functions(symbols);
+  const std::string kallsyms = read_file("/proc/kallsyms");
+  for (const std::string_view line : split(kallsyms, '\n')) {  // ADDRESS TYPE NAME<tab>[MODULE]
     const std::size_t space = line.find(' ');
     const std::string_view rest = line.substr(space + 3), name = rest.substr(0, rest.find('\t'));
     // A function that ftrace cannot hook is simply never reached, which the coverage shows.

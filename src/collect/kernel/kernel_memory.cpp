@@ -33,37 +33,26 @@ std::optional<Member> member_named(const btf* types, std::uint32_t id, std::stri
 }
 
 Failure unknown_layout(std::string_view what) {
-  return {fmt::format("the kernel's BTF does not describe {}", what),
-          "boot a kernel with CONFIG_DEBUG_INFO_BTF_MODULES, or update rdmasan"};
+  return {fmt::format("this kernel has no {}", what), "rdmasan does not know this kernel yet"};
 }
+
+peek_bpf* load_peek() {
+  keep_libbpf_warnings();
+  if (peek_bpf* program = peek_bpf__open_and_load()) return program;
+  throw system_failure("cannot read the kernel's memory with BPF", "run it as root, outside any container");
+}
+
+constexpr std::array read_modules{"ib_core", "rdma_cm", "ib_uverbs", "ib_uverbs_support"};
 
 }  // namespace
 
-KernelMemory::KernelMemory() : program_(nullptr, peek_bpf__destroy) {
-  keep_libbpf_warnings();
-  program_.reset(peek_bpf__open_and_load());
-  if (!program_)
-    throw system_failure("cannot read the kernel's memory with BPF", "run it as root, outside any container");
-  btf* base = types_.emplace_back(btf__parse_raw("/sys/kernel/btf/vmlinux"), btf__free).get();
-  if (base == nullptr) throw unknown_layout("the kernel");
-  for (const char* module : {"ib_core", "rdma_cm", "ib_uverbs", "ib_uverbs_support"}) {
-    if (btf* own = btf__load_module_btf(module, base)) types_.emplace_back(own, btf__free);
-  }
+KernelMemory::KernelMemory(KernelSymbols& symbols)
+    : program_(load_peek(), peek_bpf__destroy), layouts_(Layouts::read(read_modules, symbols)) {
   read(0, 0);  // this tells us our own task
 }
 
-// A module's own layout wins over the kernel's, because the module may have been built out of tree.
-KernelMemory::Type KernelMemory::find(std::string_view type) const {
-  if (const auto known = found_.find(type); known != found_.end()) return known->second;
-  for (std::size_t i = 1; i <= types_.size(); ++i) {
-    const btf* types = types_[i % types_.size()].get();
-    const btf* base = btf__base_btf(types);
-    for (__u32 id = base == nullptr ? 1 : btf__type_cnt(base), end = btf__type_cnt(types); id < end; ++id) {
-      const btf_type* candidate = btf__type_by_id(types, id);
-      if (btf_is_struct(candidate) && btf__name_by_offset(types, candidate->name_off) == type)
-        return found_[std::string(type)] = {types, id};
-    }
-  }
+Layouts::Type KernelMemory::find(std::string_view type) const {
+  if (const auto found = layouts_.find(type)) return *found;
   throw unknown_layout(fmt::format("struct {}", type));
 }
 

@@ -1,14 +1,13 @@
 #pragma once
 
 #include <cstring>
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "base/files.hpp"
+#include "collect/kernel/layouts.hpp"
 
-struct btf;
 struct peek_bpf;
 
 namespace rdmasan::kernel {
@@ -21,12 +20,12 @@ T value_in(std::string_view bytes, std::uint64_t offset) {
   return value;
 }
 
-// Reads the running kernel's structures, by the layouts that its BTF gives. It takes no lock and attaches
+// Reads the running kernel's structures, by their Layouts. It takes no lock and attaches
 // nothing, so it cannot block or change the kernel, and it reads a bad pointer as nothing.
 class KernelMemory {
  public:
-  // Throws without root, BPF or BTF.
-  KernelMemory();
+  // Throws without root, BPF or layouts.
+  explicit KernelMemory(KernelSymbols& symbols);
 
   // Both throw if the kernel has no such struct or field. A path is such as "attrs.max_qp".
   std::uint64_t offset(std::string_view type, std::string_view path) const;
@@ -50,17 +49,11 @@ class KernelMemory {
   bool shares_pids() const;
 
  private:
-  struct Type {
-    const btf* in;
-    std::uint32_t id;
-  };
-
-  Type find(std::string_view type) const;
+  Layouts::Type find(std::string_view type) const;
   std::uint64_t inode_of(const fs::path& folder, UniqueFd& kept_open) const;
 
-  std::vector<std::unique_ptr<btf, void (*)(btf*)>> types_;  // the kernel proper's come first
   std::unique_ptr<peek_bpf, void (*)(peek_bpf*)> program_;
-  mutable std::map<std::string, Type, std::less<>> found_;
+  Layouts layouts_;
 };
 
 }  // namespace rdmasan::kernel

@@ -11,7 +11,8 @@ struct bpf_program;
 namespace rdmasan::kernel {
 
 inline constexpr const char* tracing_remedy =
-    "watch needs Linux 5.17 or later with CONFIG_BPF_SYSCALL, CONFIG_BPF_JIT, CONFIG_BPF_EVENTS, "
+    "watch needs Linux 5.17 or later (on Ubuntu 22.04, install linux-generic-hwe-22.04) with "
+    "CONFIG_BPF_SYSCALL, CONFIG_BPF_JIT, CONFIG_BPF_EVENTS, "
     "CONFIG_DYNAMIC_FTRACE and CONFIG_DEBUG_INFO_BTF, outside a container and without confidentiality "
     "lockdown; --checks lifecycle asks less of it";
 

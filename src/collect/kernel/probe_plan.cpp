@@ -17,7 +17,10 @@ bool needs_all_checks(Group group) { return group <= Group::references; }
 bool is_trampoline(Hook hook) { return hook == Hook::fentry || hook == Hook::fexit; }
 
 std::optional<std::string_view> target_of(const Probe& probe, const KernelFeatures& kernel) {
-  const auto found = std::ranges::find_if(probe.targets, kernel.has_function);
+  const auto found = std::ranges::find_if(probe.targets, [&](std::string_view target) {
+    const bool is_tracepoint = probe.hooks.front() == Hook::raw_tp;
+    return kernel.has_function(is_tracepoint ? fmt::format("__traceiter_{}", target) : target);
+  });
   if (found != probe.targets.end()) return *found;
   // Kprobes and tracepoints need no BTF, so a required one is left to fail when it is attached.
   return is_trampoline(probe.hooks.front()) || probe.need != Need::required
@@ -31,6 +34,20 @@ int spares_of(const PlannedProgram& program, bool is_preemptible) {
   if (!is_preemptible || !is_trampoline(program.hook)) return 0;
   if (program.skip == Skip::loses_busy_event) return 2;
   return program.skip == Skip::loses_event || program.skip == Skip::loses_free ? 1 : 0;
+}
+
+constexpr const char* argument_keeper = "kprobe_keep_arguments";
+
+void add_as_kprobe(PlannedProgram program, Group group, Plan& plan) {
+  // The kernel's count of a probe's calls can only be compared with ours in a pause, which I/O does not
+  // leave.
+  if (program.skip == Skip::loses_busy_event)
+    program.skip = group == Group::rw_contexts ? Skip::loses_count : Skip::loses_event;
+  if (program.hook == Hook::fexit) {
+    plan.programs.push_back(
+        {argument_keeper, Hook::kprobe, program.target, program.phase, program.skip, program.kprobed_module});
+  }
+  plan.programs.push_back(std::move(program));
 }
 
 void add_with_spares(const PlannedProgram& program, const KernelFeatures& kernel, Plan& plan) {
@@ -61,7 +78,11 @@ Plan plan(std::span<const Probe> table, const KernelFeatures& kernel, bool all_c
       planned.insert(probe.name);
       for (const Hook hook : probe.hooks) {
         const std::string name = fmt::format("{}_{}", hook_names.at(static_cast<int>(hook)), probe.name);
-        add_with_spares({name, hook, std::string(*target), probe.phase, probe.skip}, kernel, result);
+        PlannedProgram program{name, hook, std::string(*target), probe.phase, probe.skip};
+        if (is_trampoline(hook) && kernel.kprobed_module)
+          program.kprobed_module = kernel.kprobed_module(*target);
+        program.kprobed_module.empty() ? add_with_spares(program, kernel, result)
+                                       : add_as_kprobe(program, probe.group, result);
       }
     } else if (probe.need == Need::optional) {
       dropped.push_back(&probe);
@@ -77,7 +98,9 @@ Plan plan(std::span<const Probe> table, const KernelFeatures& kernel, bool all_c
   for (const Probe* probe : dropped)
     if (!planned.contains(probe->stand_in)) result.missing.emplace(probe->targets.back());
   // Within a phase, fexit programs come first, so that no call is seen to begin but not to end.
-  const auto turn = [](const PlannedProgram& p) { return std::pair(p.phase, p.hook != Hook::fexit); };
+  const auto turn = [](const PlannedProgram& p) {
+    return std::pair(p.phase, p.hook != Hook::fexit && p.name != argument_keeper);
+  };
   std::ranges::stable_sort(result.programs, {}, turn);
   return result;
 }

@@ -108,7 +108,7 @@ std::span<const Probe> probe_table() {
     {"ib_unregister_event_handler",   {fentry},            registrations, early,    required,  loses_event},
     {"ib_register_client",            {fexit},             registrations, late,     required,  loses_event},
     {"ib_unregister_client",          {fentry},            registrations, early,    required,  loses_event},
-    {"ib_mad_create_agent",           {raw_tp},            registrations, late,     required,  harmless},
+    {"ib_mad_create_agent",           {raw_tp},            registrations, late,     optional,  harmless},
     {"ib_unregister_mad_agent",       {fentry},            registrations, early,    required,  loses_event},
 
     {"cm_destroy_id",                 {fentry},            ib_cm_ids,   early,      for_group, loses_busy_event},

@@ -74,9 +74,11 @@ struct Probe {
 std::span<const Probe> probe_table();
 
 struct KernelFeatures {
-  std::function<bool(std::string_view)> has_function;  // according to its BTF
+  std::function<bool(std::string_view)> has_function;
   bool has_modules = true;
   bool is_preemptible = false;
+  // Set only if the RDMA core lacks BTF. Returns the module of a function, or nothing for the kernel proper.
+  std::function<std::string(std::string_view)> kprobed_module;
 };
 
 struct PlannedProgram {
@@ -85,6 +87,7 @@ struct PlannedProgram {
   std::string target;
   Phase phase;
   Skip skip;
+  std::string kprobed_module;  // if set, a kprobe on this module stands in for fentry or fexit
 };
 
 struct Plan {
@@ -92,7 +95,7 @@ struct Plan {
   std::set<std::string> missing;         // the absent functions of optional probes that have no stand-in
 };
 
-// Decides which programs a kernel gets, with the spares that programs.bpf.h explains. Throws if the kernel
+// Decides which programs a kernel gets, with the spares that calls.bpf.h explains. Throws if the kernel
 // lacks the function of a required probe.
 Plan plan(std::span<const Probe> table, const KernelFeatures& kernel, bool all_checks);
 

@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <fmt/core.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
@@ -16,7 +17,6 @@
 #include "collect/kernel/core_functions.hpp"
 #include "collect/kernel/libbpf_calls.hpp"
 #include "collect/kernel/requirements.hpp"
-#include "symbols/kernel_symbols.hpp"
 #include "watch.skel.h"
 
 namespace rdmasan::kernel {
@@ -68,6 +68,7 @@ class TargetLookup {
     const auto& self = *reinterpret_cast<const TargetLookup*>(cookie);
     const auto planned =
         std::ranges::find(self.plan_.programs, bpf_program__name(program), &PlannedProgram::name);
+    if (!planned->kprobed_module.empty()) return 0;
     const auto function = self.functions_.find(planned->target);
     if (!function) return -ENOENT;
     options->attach_btf_obj_fd = function->btf_fd;
@@ -80,6 +81,35 @@ class TargetLookup {
   std::array<int, 2> handlers_{};
 };
 
+// libbpf would take each layout from vmlinux if that has it, so it is given a file with the right ones.
+watch_bpf* open_with_layouts(const Layouts& layouts, UniqueFd& file) {
+  file = UniqueFd(::memfd_create("layouts", MFD_CLOEXEC));
+  const std::string path = fmt::format("/proc/self/fd/{}", file.get());
+  const bpf_object_open_opts options{.sz = sizeof options, .btf_custom_path = path.c_str()};
+  std::unique_ptr<watch_bpf, void (*)(watch_bpf*)> skeleton(watch_bpf__open_opts(&options),
+                                                            watch_bpf__destroy);
+  if (!skeleton) throw libbpf_failure("cannot open the BPF programs");
+  if (!write_all(file.get(), layouts.for_relocation(bpf_object__btf(skeleton->obj))))
+    throw system_failure("cannot write the kernel's layouts");
+  return skeleton.release();
+}
+
+KernelFeatures features_of(const CoreFunctions& functions) {
+  KernelFeatures features{[&](std::string_view name) { return functions.find(name).has_value(); },
+                          fs::exists("/proc/modules"), is_preemptible()};
+  if (functions.modules_without_btf().empty()) return features;
+  features.kprobed_module = [&](std::string_view name) {
+    const auto function = functions.find(name);
+    return !function || function->source->module == kernel_image ? "" : function->source->module;
+  };
+  return features;
+}
+
+std::uint64_t kprobe_flags(const PlannedProgram& planned) {
+  return (planned.hook == Hook::fexit ? KPROBE_AT_RETURN : 0) |
+         (planned.skip == Skip::loses_event ? KPROBE_IS_COUNTED : 0);
+}
+
 bpf_link* attach_program(const bpf_program* program, Hook hook, const std::string& target) {
   if (hook == Hook::fentry || hook == Hook::fexit) return bpf_program__attach_trace(program);
   if (hook == Hook::raw_tp) return bpf_program__attach_raw_tracepoint(program, target.c_str());
@@ -88,10 +118,12 @@ bpf_link* attach_program(const bpf_program* program, Hook hook, const std::strin
 
 }  // namespace
 
-Probes::Probes(std::size_t ring_bytes, bool all_checks, Reader reader)
+Probes::Probes(std::size_t ring_bytes, bool all_checks, KernelSymbols& symbols, Reader reader)
     : reader_(std::move(reader)), skeleton_(nullptr, watch_bpf__destroy), ring_(nullptr, ring_buffer__free) {
   keep_libbpf_warnings();
-  const CoreFunctions functions;
+  const CoreFunctions functions(symbols);
+  modules_without_btf_ = functions.modules_without_btf();
+  if (!modules_without_btf_.empty()) kprobe_events_.emplace();
   if (all_checks && !fs::exists("/sys/bus/event_source/devices/kprobe")) {
     missing_.emplace_back("kprobes (CONFIG_KPROBE_EVENTS), which all but --checks lifecycle needs");
     all_checks = false;
@@ -99,23 +131,29 @@ Probes::Probes(std::size_t ring_bytes, bool all_checks, Reader reader)
   // With this switch off, kprobes attach but never fire.
   if (all_checks && try_read_file("/sys/kernel/debug/kprobes/enabled") == "0\n")
     missing_.emplace_back("kprobes at present; write 1 to /sys/kernel/debug/kprobes/enabled");
-  const auto has_function = [&](std::string_view name) { return functions.find(name).has_value(); };
-  const bool preemptible = is_preemptible();
-  plan_ = plan(probe_table(), {has_function, fs::exists("/proc/modules"), preemptible}, all_checks);
+  const KernelFeatures features = features_of(functions);
+  plan_ = plan(probe_table(), features, all_checks);
   unknown_api_ = kernel::unknown_api(probe_table(), functions.rdma_names());
   for (const std::string& function : plan_.missing)
     missing_.push_back(function + " to probe; it may have been inlined");
 
   const TargetLookup lookup(plan_, functions);
   const auto load = [&](bool detects_missed_kprobes) {
-    skeleton_.reset(watch_bpf__open());
-    if (!skeleton_) throw libbpf_failure("cannot open the BPF programs");
+    UniqueFd layouts;
+    skeleton_.reset(open_with_layouts(functions.layouts(), layouts));
+    if (!kprobe_events_) bpf_map__set_max_entries(skeleton_->maps.kept_arguments, 1);
     bpf_map__set_max_entries(skeleton_->maps.ring, ring_bytes);
     skeleton_->rodata->all_checks = all_checks;
-    skeleton_->rodata->has_spares = preemptible;
+    skeleton_->rodata->has_spares = features.is_preemptible;
+    skeleton_->rodata->by_kprobes = kprobe_events_.has_value();
     bpf_program* program = nullptr;
     bpf_object__for_each_program(program, skeleton_->obj) bpf_program__set_autoload(program, false);
-    for (const PlannedProgram& planned : plan_.programs) bpf_program__set_autoload(program_of(planned), true);
+    for (const PlannedProgram& planned : plan_.programs) {
+      bpf_program__set_autoload(program_of(planned), true);
+      if (planned.kprobed_module.empty()) continue;
+      bpf_program__set_type(program_of(planned), BPF_PROG_TYPE_KPROBE);
+      bpf_program__set_expected_attach_type(program_of(planned), {});
+    }
     bpf_program__set_autoload(skeleton_->progs.raw_tp_softirq_entry, detects_missed_kprobes);
     const auto& programs = skeleton_->progs;
     for (bpf_program* for_collector :
@@ -138,7 +176,7 @@ Probes::Probes(std::size_t ring_bytes, bool all_checks, Reader reader)
   epoll_event edge{.events = EPOLLIN | EPOLLET};
   ::epoll_ctl(wakeups_.get(), EPOLL_CTL_ADD, bpf_map__fd(skeleton_->maps.ring), &edge);
   attach();
-  // Until now some spares were working alone.
+  // Until now some spares were working alone, and some kprobes had no program yet.
   unrescued_at_start_ = unrescued_calls();
   skeleton_->bss->module_listing_wanted = 1;
   try_read_file("/proc/modules");
@@ -159,7 +197,11 @@ void Probes::attach() {
     const bpf_program* program = program_of(planned);
     if (planned.phase == Phase::per_device || !bpf_program__autoload(program)) continue;
     std::vector<Link>& links = planned.hook == Hook::raw_tp ? tracepoint_links_ : links_;
-    if (!links.emplace_back(attach_program(program, planned.hook, planned.target), bpf_link__destroy))
+    bpf_link* link = planned.kprobed_module.empty() || !kprobe_events_
+                         ? attach_program(program, planned.hook, planned.target)
+                         : kprobe_events_->attach(program, planned.kprobed_module + ':' + planned.target,
+                                                  kprobe_flags(planned));
+    if (!links.emplace_back(link, bpf_link__destroy))
       throw libbpf_failure(
           fmt::format("cannot attach to {}/{}", bpf_program__section_name(program), planned.target));
   }
@@ -263,15 +305,30 @@ std::int64_t Probes::unrescued_frees() const {
 // The rescues are read first, so a call that is between its skip and its spare can only make this too high.
 std::int64_t Probes::unrescued_calls() const {
   const std::uint64_t rescued = counters().rescued_calls;
-  return static_cast<std::int64_t>(skipped_calls(Skip::loses_event) - rescued);
+  return static_cast<std::int64_t>(skipped_calls(Skip::loses_event) - rescued) + skipped_stand_ins();
+}
+
+// Returns how many calls the kernel has counted at our kprobes beyond those that the programs have. The two
+// counts are of the same moment only if no program ran between them. Otherwise the result is too low.
+std::int64_t Probes::skipped_stand_ins() const {
+  constexpr int attempts = 100;
+  std::uint64_t calls = 0, runs = 0;
+  for (int attempt = 0; kprobe_events_ && attempt < attempts; ++attempt) {
+    const std::uint64_t runs_before = counters().kprobe_runs;
+    calls = kprobe_events_->counted_calls();
+    runs = counters().kprobe_runs;
+    if (runs == runs_before) break;
+  }
+  return static_cast<std::int64_t>(calls - runs);
 }
 
 // A task can be preempted between a skip and its spare, and on a busy machine it may wait long for the CPU.
 std::uint64_t Probes::lost_calls() {
   constexpr int attempts_in_two_seconds = 200;
   std::int64_t lost = unrescued_calls() - unrescued_at_start_;
-  for (int attempt = 0;
-       attempt < attempts_in_two_seconds && lost > lost_calls_ && skeleton_->rodata->has_spares; ++attempt) {
+  const bool may_be_too_high = skeleton_->rodata->has_spares != 0 || kprobe_events_;
+  for (int attempt = 0; attempt < attempts_in_two_seconds && lost > lost_calls_ && may_be_too_high;
+       ++attempt) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
     lost = std::min(lost, unrescued_calls() - unrescued_at_start_);
   }
@@ -286,6 +343,7 @@ std::vector<std::string> Probes::skipped_functions() const {
         has_spares ? planned.name.starts_with("spare_fe") : planned.skip == Skip::loses_event;
     if (is_last_chance && skipped_runs(program_of(planned)) > 0) functions.insert(planned.target);
   }
+  if (functions.empty() && kprobe_events_) return {"the RDMA core"};
   return {functions.begin(), functions.end()};
 }
 
@@ -297,8 +355,10 @@ std::uint64_t Probes::last_counted_skip_ns() {
 
 std::uint64_t Probes::skipped_calls(Skip meaning) const {
   std::uint64_t skipped = 0;
-  for (const PlannedProgram& planned : plan_.programs)
-    skipped += planned.skip == meaning ? skipped_runs(program_of(planned)) : 0;
+  for (const PlannedProgram& planned : plan_.programs) {
+    const bool is_counted_apart = !planned.kprobed_module.empty() && meaning == Skip::loses_event;
+    skipped += planned.skip == meaning && !is_counted_apart ? skipped_runs(program_of(planned)) : 0;
+  }
   return skipped;
 }
 

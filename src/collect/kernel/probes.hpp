@@ -5,7 +5,9 @@
 
 #include "base/unique_fd.hpp"
 #include "collect/kernel/bpf/records.h"
+#include "collect/kernel/kprobe_events.hpp"
 #include "collect/kernel/probe_table.hpp"
+#include "symbols/kernel_symbols.hpp"
 
 struct bpf_link;
 struct bpf_program;
@@ -20,7 +22,7 @@ class Probes {
  public:
   using Reader = std::function<void(const record&)>;
 
-  Probes(std::size_t ring_bytes, bool all_checks, Reader reader);
+  Probes(std::size_t ring_bytes, bool all_checks, KernelSymbols& symbols, Reader reader);
   Probes(const Probes&) = delete;
   Probes& operator=(const Probes&) = delete;
 
@@ -53,7 +55,8 @@ class Probes {
   std::uint64_t last_missed_poll_ns(std::uint64_t cq) const;
   // This rises by one for each free that no program has seen.
   std::int64_t unrescued_frees() const;
-  // Returns how many calls were lost, because both a program and its spare were skipped.
+  // Returns how many calls were lost, because a program and its spares, or a kprobe in their place, were
+  // skipped.
   std::uint64_t lost_calls();
   // Returns the functions whose calls may be among those.
   std::vector<std::string> skipped_functions() const;
@@ -63,6 +66,8 @@ class Probes {
   const std::set<std::string>& unknown_api() const { return unknown_api_; }
   // What the probes would need but this kernel lacks, each as words that follow "this kernel has no".
   const std::vector<std::string>& missing() const { return missing_; }
+  // If there are any, kprobes stand in for fentry and fexit on the whole RDMA core.
+  const std::vector<std::string>& modules_without_btf() const { return modules_without_btf_; }
 
  private:
   using Link = std::unique_ptr<bpf_link, int (*)(bpf_link*)>;
@@ -73,18 +78,20 @@ class Probes {
   // How many calls the kernel has skipped of the programs for which a skip has this meaning.
   std::uint64_t skipped_calls(Skip meaning) const;
   std::int64_t unrescued_calls() const;
+  std::int64_t skipped_stand_ins() const;
   int deliver(const record& next);
 
   Reader reader_;
   std::exception_ptr reader_failure_;
   std::uint64_t drain_began_ = 0;
-  std::vector<std::string> missing_;
+  std::vector<std::string> missing_, modules_without_btf_;
   std::set<std::string> unknown_api_;
   std::int64_t unrescued_at_start_ = 0, lost_calls_ = 0;
   std::uint64_t skipped_kprobes_ = 0, last_counted_skip_ns_ = 0;
   Plan plan_;
   std::unique_ptr<watch_bpf, void (*)(watch_bpf*)> skeleton_;
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
+  std::optional<KprobeEvents> kprobe_events_;
   std::vector<Link> links_, tracepoint_links_;
   std::map<std::string, std::map<std::string, std::vector<Link>>> driver_links_;  // by module and function
   Link queue_reader_{nullptr, nullptr}, block_reader_{nullptr, nullptr};

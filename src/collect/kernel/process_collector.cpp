@@ -10,6 +10,7 @@
 #include "base/proc.hpp"
 #include "base/subprocess.hpp"
 #include "collect/kernel/libbpf_calls.hpp"
+#include "collect/kernel/requirements.hpp"
 #include "collect/kernel/restrack.hpp"
 #include "collect/kernel/verb_frames.hpp"
 #include "model/holdings.hpp"
@@ -94,6 +95,7 @@ ProcessCollector::ProcessCollector(pid_t pid, const CollectorOptions& options,
       out_(out),
       program_(program_of(pid)),
       label_(out.name(process_label(program_, pid))),
+      kernel_symbols_(running_release(), options.debug_folders),
       stacks_(pid),
       probes_(pid, options.ring_bytes, memory_,
               [this](const auto& record, const auto* copy) { on_record(record, copy); }) {

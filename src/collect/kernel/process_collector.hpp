@@ -6,6 +6,7 @@
 #include "collect/kernel/options.hpp"
 #include "collect/kernel/process_probes.hpp"
 #include "model/emitter.hpp"
+#include "symbols/kernel_symbols.hpp"
 #include "symbols/process_stacks.hpp"
 
 namespace rdmasan::kernel {
@@ -56,7 +57,8 @@ class ProcessCollector {
   Emitter& out_;
   std::string program_;
   NameId label_;
-  KernelMemory memory_;
+  KernelSymbols kernel_symbols_;
+  KernelMemory memory_{kernel_symbols_};
   ProcessStacks stacks_;
   ProcessProbes probes_;
   std::unordered_map<std::uint64_t, Known> objects_;  // by kernel address

@@ -65,11 +65,12 @@ Survey survey_machine(bool is_unguarded, Emitter& out) {
   if (!sees_stacks) out.emit(Unchecked{"which tasks are blocked in a teardown, which needs root", true});
   const std::vector<BlockedTask> tasks = sees_stacks ? tasks_that_stay_blocked() : decltype(tasks)();
 
+  KernelSymbols symbols(running_release(), {});
   std::optional<KernelMemory> memory;
   std::vector<SurveyedDevice> devices;
   std::vector<DeviceUse> uses;
   try {
-    devices = read_restrack(memory.emplace());
+    devices = read_restrack(memory.emplace(symbols));
     std::ranges::transform(devices, std::back_inserter(uses), use_of);
     if (!memory->shares_pids()) out.emit(Unchecked{"the processes outside this PID namespace", true});
   } catch (const Failure& failure) {
@@ -92,7 +93,6 @@ Survey survey_machine(bool is_unguarded, Emitter& out) {
 
   Registry registry(out);
   for (const SurveyedDevice& device : devices) registry.adopt(device.device, device.objects);
-  KernelSymbols symbols(running_release(), {});
   OlderCalls(out, registry, symbols).announce(tasks, devices, memory ? &*memory : nullptr);
   return {std::move(uses), memory || is_unguarded};
 }

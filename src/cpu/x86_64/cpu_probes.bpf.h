@@ -24,6 +24,9 @@
 // The stack pointer that a kretprobe will see, given the one that the kprobe saw. `ret` pops one word.
 #define CPU_SP_AFTER_RETURN(sp_at_entry) ((sp_at_entry) + 8)
 
+// libbpf names only the first five arguments of a kprobe's function.
+#define CPU_SIXTH_ARGUMENT(registers) ((registers)->r9)
+
 // Where the ninth argument is at a function's entry. Six are in registers, and the rest follow the return
 // address.
 #define CPU_NINTH_ARGUMENT_AT(sp_at_entry) ((sp_at_entry) + 24)

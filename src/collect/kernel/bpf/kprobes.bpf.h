@@ -2,11 +2,8 @@
 // functions with more than six arguments.
 #pragma once
 
-#include <asm/ptrace.h>
-
+#include "calls.bpf.h"
 #include "ring.bpf.h"
-// bpf_tracing.h needs struct pt_regs, and the CPU that cpu_probes.bpf.h names.
-#include <bpf/bpf_tracing.h>
 
 enum { PENDING_BITS = 12 };
 struct pending pending_calls[1 << PENDING_BITS];
@@ -21,7 +18,7 @@ static __always_inline int note_missed_kprobe(void) {
 }
 
 // The kernel calls this function when it skips a kprobe because the CPU is in another one.
-LONE_FENTRY(kprobes_inc_nmissed_count) { return note_missed_kprobe(); }
+LONE_KERNEL_FENTRY(kprobes_inc_nmissed_count) { return note_missed_kprobe(); }
 
 // The kernel also skips a kprobe's program while the CPU is in certain other BPF code, and older kernels do
 // not count that. So this notes each softirq that interrupts such code, since the softirq may post or poll.

@@ -10,10 +10,15 @@ struct counters {
   __u64 untracked_blocks;  // there was no room for a block of memory
   __u64 rescued_calls;     // a program was skipped, and its spare did the work
   __u64 rescued_frees;     // the same for the programs that see a free
+  __u64 kprobe_runs;       // of the programs with KPROBE_IS_COUNTED
   // When the kernel may last have skipped a kprobe. It is UINT64_MAX on a kernel where skips cannot be
   // detected, which makes all counts inexact.
   __u64 last_missed_kprobe_ns;
 };
+
+// The cookie of a kprobe that stands in for fentry or fexit has these flags, below a hash of its function.
+enum kprobe_flag { KPROBE_AT_RETURN = 1 << 0, KPROBE_IS_COUNTED = 1 << 1 };
+enum { KPROBE_FLAG_BITS = 2 };
 
 enum queue_flag {
   QUEUE_COUNTED = 1 << 0,  // the driver had its probes before the QP was created

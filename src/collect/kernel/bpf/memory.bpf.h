@@ -67,11 +67,11 @@ TRACEPOINT(kmem_cache_alloc) {
 }
 
 // Before Linux 6.15, kvmalloc gives the tracepoint its own address in place of its caller's.
-LONE_FEXIT(kvmalloc) {
-  const __u64 call_site = return_address(ctx);
+LONE_KERNEL_FEXIT(kvmalloc) {
+  const __u64 call_site = traced_return_address(ctx);
   if (module_at(call_site) < FIRST_RDMA_MODULE) return 0;
-  remove_block(result(ctx));
-  return add_block(ctx, result(ctx), argument(ctx, 0), call_site, stack_pointer_of(ctx));
+  remove_block(traced_result(ctx));
+  return add_block(ctx, traced_result(ctx), traced_argument(ctx, 0), call_site, stack_pointer_of(ctx));
 }
 
 KPROBE(vmalloc) {
@@ -89,7 +89,7 @@ KRETPROBE(vmalloc) {
 
 // The kernel skips a program for as long as another call of it is interrupted or preempted on the CPU, which
 // can be for hundreds of frees. So these programs have spares too, of a cheaper sort than those of
-// programs.bpf.h. Each of them removes the block, and the marks only serve to count the frees that the first
+// calls.bpf.h. Each of them removes the block, and the marks only serve to count the frees that the first
 // program missed.
 __u64 marked_frees[1 << FREES_BITS];
 
@@ -121,21 +121,21 @@ static long remove_from_array(__u64 index, const __u64* array) {
 
 // Returns an address that is no block's.
 static __always_inline __u64 remove_all(void* ctx) {
-  __u64 array = argument(ctx, 2);
-  bpf_loop(argument(ctx, 1), remove_from_array, &array, 0);
+  __u64 array = traced_argument(ctx, 2);
+  bpf_loop(traced_argument(ctx, 1), remove_from_array, &array, 0);
   return 0;
 }
 
 // kfree_rcu counts as the free, because the bulk free that follows it fires no tracepoint. Older kernels pass
 // the offset of the rcu_head in place of the block's address.
 static __always_inline __u64 block_of_rcu_call(void* ctx) {
-  const __u64 second = argument(ctx, 1);
-  return second < CPU_PAGE_BYTES ? argument(ctx, 0) - second : second;
+  const __u64 second = traced_argument(ctx, 1);
+  return second < CPU_PAGE_BYTES ? traced_argument(ctx, 0) - second : second;
 }
 
 FREE_FENTRY(kmem_cache_free_bulk, remove_all(ctx))
-FREE_FENTRY(vfree, argument(ctx, 0))
-FREE_FENTRY(vfree_atomic, argument(ctx, 0))
+FREE_FENTRY(vfree, traced_argument(ctx, 0))
+FREE_FENTRY(vfree_atomic, traced_argument(ctx, 0))
 FREE_FENTRY(kvfree_call_rcu, block_of_rcu_call(ctx))
 
 // Copies kernel memory, so that the collector can look for pointers to the blocks. Returns whether it could.

@@ -1,8 +1,7 @@
 // Follows the loads and unloads of modules, and knows which module an address in code belongs to.
 #pragma once
 
-#include <asm/ptrace.h>
-
+#include "calls.bpf.h"
 #include "ring.bpf.h"
 
 enum { MODULE_NUMBERS = 1 << 16, MAX_IMPORTED_MODULES = 256 };
@@ -14,15 +13,6 @@ __u32 module_listing_wanted;
 
 static __always_inline __u16 module_at(__u64 code) {
   return module_of_page[code / CPU_PAGE_BYTES % CPU_CODE_PAGES];
-}
-
-// Returns where the function of an fexit program will return to. That is much cheaper than an unwind.
-static __always_inline __u64 return_address(void* ctx) {
-  enum { MAX_PROLOGUE = 16 };
-  __u64 words[2] = {};
-  bpf_probe_read_kernel(words, sizeof words,
-                        (void*)CPU_RETURN_ADDRESSES_AT(stack_pointer_of(ctx), bpf_get_func_arg_cnt(ctx)));
-  return words[0] - bpf_get_func_ip(ctx) <= MAX_PROLOGUE ? words[1] : words[0];
 }
 
 static __always_inline struct extent extent_of(__u64 module, enum mod_mem_type type) {
@@ -121,14 +111,14 @@ TRACEPOINT(module_load) { return send_module(RECORD_MODULE_LOADED, ctx->args[0])
 TRACEPOINT(module_free) { return send_module(RECORD_MODULE_FREED, ctx->args[0]); }
 
 // The collector triggers this for each module that is loaded already, by reading /proc/modules.
-LONE_FENTRY(module_refcount) {
-  const __u64 module = argument(ctx, 0);
+LONE_KERNEL_FENTRY(module_refcount) {
+  const __u64 module = traced_argument(ctx, 0);
   return module_listing_wanted && number_of(module) == NO_MODULE ? send_module(RECORD_MODULE_FOUND, module)
                                                                  : 0;
 }
 
-FENTRY(delete_module) {
-  const struct pt_regs* registers = (const struct pt_regs*)argument(ctx, 0);
+KERNEL_FENTRY(delete_module) {
+  const struct pt_regs* registers = (const struct pt_regs*)traced_argument(ctx, 0);
   const char* name = (const char*)read_word((__u64)&CPU_FIRST_SYSCALL_ARGUMENT(registers));
   struct module_record* record = begin_record(RECORD_ENTERED, sizeof *record);
   if (!record) return 0;
@@ -137,7 +127,7 @@ FENTRY(delete_module) {
   send_record_now(record);
   return 0;
 }
-FEXIT(delete_module) {
+KERNEL_FEXIT(delete_module) {
   struct record* record = begin_record(RECORD_RETURNED, sizeof *record);
   if (!record) return 0;
   record->scope = SCOPE_UNLOAD;

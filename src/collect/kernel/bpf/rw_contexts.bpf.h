@@ -52,10 +52,11 @@ static __always_inline int finish_init(struct pt_regs* ctx, _Bool has_signature)
   struct pending call;
   if ((int)PT_REGS_RC(ctx) < 0 || !take_from_entry(ctx, &call)) return 0;
   const __u64 address = call.values[0], qp = call.values[1], segments = call.values[2];
-  const struct rw_context context = {.qp = qp,
-                                     .stack = cached_stack(ctx, PT_REGS_IP(ctx), PT_REGS_SP(ctx)),
-                                     .bytes = bytes_of(address, segments),
-                                     .unsure_after_ns = has_signature ? bpf_ktime_get_ns() : ~0ULL};
+  const struct rw_context context = {
+      .qp = qp,
+      .stack = cached_stack(ctx, PT_REGS_IP(ctx), PT_REGS_SP(ctx)),
+      .bytes = bytes_of(address, segments),
+      .unsure_after_ns = has_signature || by_kprobes ? bpf_ktime_get_ns() : ~0ULL};
   struct rw_context* first = bpf_map_lookup_elem(&rw_contexts, &address);
   if (first) {
     send_rw_context(RECORD_RW_REINIT, first, current_stack(ctx));
@@ -79,7 +80,8 @@ static __always_inline int forget_rw_context(__u64 address) {
 // A missed init only hides a context, but a missed destroy would be a false alarm, so this uses fentry.
 FENTRY(rdma_rw_ctx_destroy) { return forget_rw_context(argument(ctx, 0)); }
 FENTRY(rdma_rw_ctx_destroy_bvec) { return forget_rw_context(argument(ctx, 0)); }
-// This destroy has too many arguments for fentry, so its contexts are not reported after a missed kprobe.
+// This destroy has too many arguments for fentry. Where a kprobe sees the destroy, a context is not reported
+// after a missed kprobe.
 KPROBE(rdma_rw_ctx_destroy_signature) { return forget_rw_context(PT_REGS_PARM1(ctx)); }
 
 KPROBE(rdma_rw_ctx_init) { return begin_init(ctx); }

@@ -32,6 +32,25 @@ TEST(ProbePlan, AbsentOptionalProbeIsLeftOutAndReported) {
   EXPECT_THAT(planned.missing, ElementsAre("a"));
 }
 
+TEST(ProbePlan, KprobesStandInOnlyForTheModulesAndHaveNoSpares) {
+  const std::vector table{row("destroy", {Hook::fentry, Hook::fexit}), row("vfree", {Hook::fentry})};
+  KernelFeatures kernel = kernel_without({});
+  kernel.is_preemptible = true;
+  kernel.kprobed_module = [](std::string_view function) { return function == "destroy" ? "ib_core" : ""; };
+  const Plan planned = plan(table, kernel, true);
+  EXPECT_THAT(names_in(planned), ElementsAre("kprobe_keep_arguments", "fexit_destroy", "fentry_destroy",
+                                             "spare_fentry_vfree", "fentry_vfree"));
+  for (const PlannedProgram& program : planned.programs)
+    EXPECT_EQ(program.kprobed_module, program.target == "destroy" ? "ib_core" : "") << program.name;
+}
+
+TEST(ProbePlan, ATracepointThatWasCompiledOutIsReported) {
+  const std::vector table{row("a", {Hook::raw_tp}, Need::optional), row("b", {Hook::raw_tp}, Need::optional)};
+  const Plan planned = plan(table, kernel_without({"__traceiter_a", "b"}), true);
+  EXPECT_THAT(names_in(planned), ElementsAre("raw_tp_b"));
+  EXPECT_THAT(planned.missing, ElementsAre("a"));
+}
+
 TEST(ProbePlan, ApiThatTheKernelDoesNotHaveIsNotMissed) {
   const std::vector table{row("a", {Hook::kprobe}, Need::if_exists),
                           row("b", {Hook::fentry}, Need::if_exists)};

@@ -1,0 +1,6 @@
+// Stands for a vendor's ib_core. layouts_test.cpp reads the DWARF of this file.
+#include "vendor_types.h"
+
+struct ib_qp vendor_qp;
+
+int vendor_function(void) { return vendor_qp.res.valid; }

@@ -73,8 +73,9 @@ def test_stock_scenarios_are_clean(stacks, stack):
 
 @described
 def test_status_reads_the_shifted_structures(stacks, stack):
-    result = rdmasan("lab", *modules(stacks / stack), "--", "sh", "-c", "rdmasan status --report status.json")
-    assert result.status == 0 and "rxe0" in result.text and "unchecked" not in result.text, result.text
+    result = rdmasan("lab", *modules(stacks / stack), "--", "rdmasan", "status")
+    rows = [" ".join(line.split()) for line in result.text.splitlines()]
+    assert result.status == 0 and {"rxe0, driven by rdma_rxe:", "ib_core - - 1 1 - 1 - -"} <= set(rows), result.text
 
 
 def test_a_core_that_nothing_describes_is_refused(stacks, tmp_path):
@@ -84,3 +85,11 @@ def test_a_core_that_nothing_describes_is_refused(stacks, tmp_path):
         assert result.status == status and "OFED" in result.text and "debuginfo package" in result.text, result.text
     cases["same_build"].assert_clean()
     assert int(cases["left_by_killed"].text) > 0 and int(cases["left"].text) == 0
+
+
+def test_a_skipped_kprobe_is_not_taken_for_clean(stacks):
+    # The module is built against the stock headers, so its symbol versions are not the vendor's.
+    result = rdmasan("lab", *modules(stacks / "same"), "--bug", SOURCE / "tests/vm/nesting", "--",
+                     "rdmasan", "watch", "--", "modprobe", "--force-modversion", "nesting")
+    assert (result.status, result.report["observed"]["lost_events"]) == (24, 1), result.text
+    assert "the kernel skipped a probe" in result.text

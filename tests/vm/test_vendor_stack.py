@@ -1,4 +1,4 @@
-"""An RDMA core that was built out of tree: Debian's own, with its structures shifted. vmlinux describes the old ones."""
+"""An RDMA core that was built out of tree: Debian's own, with structures that differ from those in vmlinux."""
 
 import shutil
 import subprocess

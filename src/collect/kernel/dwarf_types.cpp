@@ -54,8 +54,11 @@ class DwarfConverter {
 
   Btf finish(const std::vector<std::string_view>& functions) {
     const int prototype = checked(btf__add_func_proto(types_.get(), 0));
-    for (const std::string_view name : functions)
+    for (const std::string_view name : functions) {
+      // As in the kernel's BTF, the compiler's parts and copies of a function, such as f.cold, are left out.
+      if (name.find('.') != std::string_view::npos) continue;
       checked(btf__add_func(types_.get(), std::string(name).c_str(), BTF_FUNC_STATIC, prototype));
+    }
     return std::move(types_);
   }
 

@@ -61,6 +61,7 @@ TEST_P(VendorLayouts, AreTheCompilersOwn) {
   EXPECT_EQ(place_of(type("rdma_restrack_entry"), "no_track"), std::pair(11U, 1U));
   EXPECT_EQ(place_of(type("rdma_restrack_entry"), "wide"), std::pair(12U, 17U));
   EXPECT_GT(btf__find_by_name_kind(type("ib_qp").in, "vendor_function", BTF_KIND_FUNC), 0);
+  EXPECT_LT(btf__find_by_name(type("ib_qp").in, "vendor_function.cold"), 0);
   EXPECT_FALSE(layouts.find("ib_device"));  // it is only declared
 }
 

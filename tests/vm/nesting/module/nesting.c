@@ -5,6 +5,9 @@
 #include <linux/module.h>
 #include <rdma/restrack.h>
 
+// The core exports this, but declares it in a private header.
+void rdma_restrack_new(struct rdma_restrack_entry* entry, enum rdma_restrack_type type);
+
 static int call_the_core(struct kprobe* probe, struct pt_regs* registers) {
   static struct rdma_restrack_entry entries[2];  // a vendor's entry may be longer
   rdma_restrack_new(entries, RDMA_RESTRACK_COUNTER);

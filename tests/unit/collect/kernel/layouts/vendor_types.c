@@ -4,3 +4,6 @@
 struct ib_qp vendor_qp;
 
 int vendor_function(void) { return vendor_qp.res.valid; }
+
+int cold_part(void) __asm__("vendor_function.cold");
+int cold_part(void) { return 0; }

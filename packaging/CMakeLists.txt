@@ -24,7 +24,9 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS "libunwind8, kmod")
 # Only the lab needs these, so a fleet can do without.
 file(STRINGS ../scripts/packages.sh lab_packages REGEX "^lab_packages=")
 string(REGEX REPLACE ".*\\((.*)\\)" "\\1" lab_packages "${lab_packages}")
-string(REPLACE " " ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS "${lab_packages}")
+file(STRINGS ${RDMASAN_CPU_DIR}/cpu_lab.hpp qemu REGEX "qemu_package = ")
+string(REGEX MATCH "qemu-[a-z0-9-]+" qemu "${qemu}")
+string(REPLACE " " ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS "${qemu} ${lab_packages}")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS libdebuginfod1)
 
 set(CPACK_RPM_FILE_NAME RPM-DEFAULT)

@@ -3,13 +3,20 @@
 # those into its cache.
 # shellcheck disable=SC2034
 
-build_packages=(
-  g++ cmake ninja-build pkg-config clang bpftool libbpf-dev libelf-dev libdw-dev libmnl-dev libzstd-dev
-  libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev
-  libibverbs-dev librdmacm-dev libunwind8 libpugixml-dev prometheus-cpp-dev libjs-chart.js zlib1g-dev
-  libdebuginfod-dev libarchive-dev libkmod-dev libicu-dev ccache libpython3-dev
+library_packages=(
+  libbpf-dev libelf-dev libdw-dev libmnl-dev libzstd-dev libcli11-dev libfmt-dev nlohmann-json3-dev libgtest-dev
+  libgmock-dev librapidcheck-dev libibverbs-dev librdmacm-dev libunwind8 libpugixml-dev prometheus-cpp-dev
+  libjs-chart.js zlib1g-dev libdebuginfod-dev libarchive-dev libkmod-dev libicu-dev libpython3-dev
 )
-lab_packages=(qemu-system-x86 kmod iproute2 make gcc libelf1 xz-utils ibverbs-providers e2fsprogs debian-archive-keyring)
+build_packages=(g++ cmake ninja-build pkg-config clang bpftool ccache "${library_packages[@]}")
+lab_packages=(kmod iproute2 make gcc libelf1 xz-utils ibverbs-providers e2fsprogs debian-archive-keyring)
+if [[ $HOSTTYPE == aarch64 ]]; then lab_packages+=(qemu-system-arm); else lab_packages+=(qemu-system-x86); fi
+cross_packages=(g++-aarch64-linux-gnu qemu-system-arm mmdebstrap debian-archive-keyring)
+arm64_root_packages=(
+  base-files base-passwd bash dash coreutils diffutils findutils grep sed mawk gzip tar util-linux mount procps libc-bin
+  apt kmod iproute2 make ibverbs-providers ibverbs-utils rdmacm-utils debian-archive-keyring
+  libnl-3-dev libnl-route-3-dev
+)
 demo_packages=(jq perftest rdmacm-utils)
 packaging_packages=(dpkg-dev file rpm patchelf)
 test_packages=(
@@ -51,7 +58,28 @@ install_missing() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${missing[@]}"
 }
 
-# unpack_missing PACKAGE: unpacks a server's package into build/unpacked, because installing it would start the server.
+# host_mirror LABEL: prints the address of the host's apt source with this label.
+host_mirror() {
+  # shellcheck disable=SC2016 # apt expands the field
+  apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Label: $1" | sed -n 1p
+}
+
+# debian_sources RELEASE: prints the lines of a sources.list for that release, on the host's mirrors.
+debian_sources() {
+  local mirror security as_root=()
+  ((EUID == 0)) || as_root=(sudo)
+  [[ -n $(host_mirror Debian) ]] || "${as_root[@]}" apt-get update -qq >&2
+  mirror=$(host_mirror Debian) security=$(host_mirror Debian-Security)
+  if [[ -z $mirror ]]; then
+    echo "apt's sources name no mirror of Debian" >&2
+    return 1
+  fi
+  echo "deb $mirror $1 main"
+  [[ -z $security ]] || echo "deb $security $1-security main"
+}
+
+# unpack_missing PACKAGE: unpacks a package into build/unpacked. Installing it would start a server, or change a setting
+# of the host's kernel.
 unpack_missing() {
   local folder=$PWD/build/unpacked/$1
   [[ ! -d $folder ]] || return 0

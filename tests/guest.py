@@ -75,11 +75,11 @@ def read_report(path):
     return report
 
 
-def rdmasan(command, *arguments, timeout=TIMEOUT, **options):
+def rdmasan(command, *arguments, timeout=TIMEOUT, program=(RDMASAN,), **options):
     report = Path("report.json")
     report.unlink(missing_ok=True)
     process = subprocess.run(
-        [RDMASAN, command, "--report", report, *arguments],
+        [*program, command, "--report", report, *arguments],
         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=timeout, **options,
     )
     return Result(process.returncode, process.stdout.decode(errors="replace"), read_report(report))
@@ -88,10 +88,10 @@ def rdmasan(command, *arguments, timeout=TIMEOUT, **options):
 class Cases:
     """Runs a script of tests/vm/scripts in one guest. `cases[NAME]` is the result of its `record NAME COMMAND`."""
 
-    def __init__(self, folder, script, *lab_arguments, arguments=()):
+    def __init__(self, folder, script, *lab_arguments, arguments=(), program=(RDMASAN,)):
         self.folder = folder
         process = subprocess.run(
-            [RDMASAN, "lab", "--timeout", "1500", *lab_arguments, "--", "bash", SCRIPTS / script, *arguments],
+            [*program, "lab", "--timeout", "1500", *lab_arguments, "--", "bash", SCRIPTS / script, *arguments],
             cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT,
         )
         assert process.returncode == 0, process.stderr.decode(errors="replace")

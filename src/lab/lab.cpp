@@ -6,6 +6,7 @@
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "lab/kernels/compression.hpp"
 #include "lab/kernels/guest_packages.hpp"
 #include "lab/kernels/kernel_config.hpp"
 #include "lab/kernels/module_tree.hpp"
@@ -43,7 +44,7 @@ void require_options(const Kernel& kernel, const Plan& plan, const Request& requ
     purposes.push_back({"the scenario " + plan.scenario->name, plan.scenario->options, true});
   if (!request.modules.empty()) purposes.push_back({"--module", {"MODULES"}, true});
   if (request.is_trial())
-    purposes.push_back({"a sweep", {"MODULE_UNLOAD", "DYNAMIC_FTRACE_WITH_REGS", "STACKTRACE"}, true});
+    purposes.push_back({"a sweep", {"MODULE_UNLOAD", cpu::ftrace_option, "STACKTRACE"}, true});
   if (plan.disk_mib > 0) purposes.push_back({"--disk", {"VIRTIO_BLK", "EXT4_FS"}, true});
   if (kernel.config.empty()) return say("the kernel's config was not found, so its options are not checked");
   check_config(KernelConfig(read_file(kernel.config)), purposes);
@@ -113,6 +114,13 @@ fs::path make_disk(const fs::path& file, unsigned mib) {
   return file;
 }
 
+// Returns the image, or else `copy`, to which it has been unwrapped.
+fs::path bootable(const fs::path& image, const fs::path& copy) {
+  const std::optional<std::string> inner = unwrapped_image(image);
+  if (inner) replace_file(copy, *inner);
+  return inner ? copy : image;
+}
+
 std::string headline(const Outcome& outcome, const Job& job) {
   switch (outcome.ending) {
     case Ending::exited: return "the guest's kernel reported a bug";
@@ -154,7 +162,7 @@ Outcome run_guest(const Request& request, const Plan& plan, const Guest& guest, 
   const fs::path folder =
       fs::absolute(request.trials_folder.empty() ? outcome.folder.path() : request.trials_folder);
   Console console(folder / "console", request.console_log);
-  const Hardware hardware{.kernel = guest.kernel.image,
+  const Hardware hardware{.kernel = bootable(guest.kernel.image, folder / "kernel"),
                           .initramfs = folder / "initramfs",
                           .serial_file = console.serial_file(),
                           .traces_folder = folder / "traces",
@@ -169,6 +177,7 @@ Outcome run_guest(const Request& request, const Plan& plan, const Guest& guest, 
 
   const Booted booted = boot(hardware, console, signals, cache);
   fs::remove(hardware.initramfs);
+  fs::remove(folder / "kernel");
   const std::size_t start = console.text().size();
   if (booted.machine && plan.job.terminal) {
     say(fmt::format("a root shell on Linux {}; `exit` ends the guest", guest.kernel.release));

@@ -8,6 +8,8 @@
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "cpu_lab.hpp"
+#include "lab/kernels/debian_kernel.hpp"
 #include "lab/layout.hpp"
 #include "lab/vm/terminal.hpp"
 #include "model/kernel_fault.hpp"
@@ -130,7 +132,8 @@ Plan make_plan(const Request& request) {
   if (!request.scenario.empty()) plan.scenario = find_scenario(request.scenario);
   if (!request.bug.empty()) {
     const Bug bug = find_bug(request.bug);
-    if (request.kernel == "debian") plan.kernel = "debian-" + bug.series;
+    // On some CPUs, `watch` does not work on the series that the bug names.
+    if (request.kernel == "debian") plan.kernel = "debian-" + newest_of({bug.series, cpu::default_series});
     if (!plan.scenario && request.command.empty()) plan.scenario = find_scenario(bug.scenario);
     plan.bug = bug;
   }

@@ -194,9 +194,18 @@ std::string_view notable_path(const Stack& stack) {
 }
 
 bool opens_crash(std::string_view message) {
-  const std::array openings{
-      "BUG: ",  "kernel BUG at ",  "Oops: ",        "Kernel panic - ", "general protection fault",
-      "int3: ", "invalid opcode:", "divide error:", "PANIC: "};
+  const std::array openings{"BUG: ",
+                            "kernel BUG at ",
+                            "Oops: ",
+                            "Kernel panic - ",
+                            "general protection fault",
+                            "int3: ",
+                            "invalid opcode:",
+                            "divide error:",
+                            "PANIC: ",
+                            "Unable to handle kernel ",
+                            "Internal error: ",
+                            "SError Interrupt on "};
   // Like a soft lockup, a workqueue lockup says only that time has passed, which a busy host can cause.
   return !message.starts_with("BUG: workqueue lockup") &&
          std::ranges::any_of(openings, [&](auto text) { return message.starts_with(text); });
@@ -212,7 +221,8 @@ bool is_thread_entry(std::string_view function) {
   return fits_any(plain_function(function),
                   "process_one_work process_scheduled_works worker_thread rescuer_thread kthread "
                   "ret_from_fork ret_from_fork_asm do_syscall_64 do_syscall_x64 x64_sys_call "
-                  "entry_SYSCALL_64 entry_SYSCALL_64_after_hwframe");
+                  "entry_SYSCALL_64 entry_SYSCALL_64_after_hwframe "
+                  "invoke_syscall el0_svc_common do_el0_svc el0_svc el0t_64_sync_handler el0t_64_sync");
 }
 
 std::string work_function(const Stack& stack) {

@@ -7,6 +7,8 @@
 #include <map>
 #include <memory>
 
+#include "cpu_code.hpp"
+
 namespace rdmasan {
 namespace {
 
@@ -64,9 +66,8 @@ std::vector<ImportedCall> imported_calls(const fs::path& module) {
       const auto callee = symbols.at(GELF_R_SYM(relocation.r_info));
       auto caller = functions.upper_bound(relocation.r_offset);
       if (!callee || callee->st_shndx != SHN_UNDEF || caller-- == functions.begin()) continue;
-      // The addend of a relative call is the distance back from the end of its instruction.
       calls.push_back({symbols.name_of(*callee), caller->second,
-                       relocation.r_offset - relocation.r_addend - caller->first});
+                       cpu::end_of_call(relocation.r_offset, relocation.r_addend) - caller->first});
     }
   }
   return calls;

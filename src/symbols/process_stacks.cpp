@@ -9,16 +9,18 @@
 
 #include "base/ascii.hpp"
 #include "base/text.hpp"
+#include "cpu_code.hpp"
 
 namespace rdmasan {
 namespace {
 
+// Only addresses matter to the unwinder, so every word can be taken for one that may be signed.
 std::optional<std::uint64_t> word_in(const ThreadCopy& thread, std::uint64_t address) {
   std::uint64_t word = 0;
   const std::uint64_t offset = address - thread.stack_start;
   if (offset >= thread.stack.size() || thread.stack.size() - offset < sizeof word) return std::nullopt;
   std::memcpy(&word, thread.stack.data() + offset, sizeof word);
-  return word;
+  return cpu::without_signature(word);
 }
 
 std::uint64_t end_of(std::string_view range) {
@@ -58,7 +60,9 @@ struct ProcessStacks::Walk {
                 },
             .set_initial_registers =
                 [](Dwfl_Thread* unwound, void* self) {
-                  const auto registers = static_cast<Walk*>(self)->thread->registers;
+                  const auto given = static_cast<Walk*>(self)->thread->registers;
+                  std::vector<Dwarf_Word> registers(given.size());
+                  std::ranges::transform(given, registers.begin(), cpu::without_signature);
                   dwfl_thread_state_register_pc(unwound, registers.back());
                   return dwfl_thread_state_registers(unwound, 0, registers.size(), registers.data());
                 }};
@@ -140,7 +144,7 @@ void ProcessStacks::read_mappings() {
 
 const Stack& ProcessStacks::unwind(const ThreadCopy& thread) {
   if (std::chrono::steady_clock::now() - mappings_read_ > std::chrono::seconds(1)) read_mappings();
-  const std::pair key{thread.registers.back(), thread.stack_pointer};
+  const std::array key{thread.registers.back(), thread.registers[cpu::return_register], thread.stack_pointer};
   for (const KnownPath& path : known_[key]) {
     if (std::ranges::all_of(path.return_slots,
                             [&](const auto& slot) { return word_in(thread, slot.first) == slot.second; }))

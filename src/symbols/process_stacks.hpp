@@ -1,7 +1,7 @@
 #pragma once
 
+#include <array>
 #include <chrono>
-
 #include <memory>
 #include <set>
 #include <span>
@@ -54,8 +54,8 @@ class ProcessStacks {
   std::shared_ptr<Dwfl> session_;
   std::shared_ptr<Walk> walk_;
   ProgramSymbols symbols_;
-  std::map<std::pair<std::uint64_t, std::uint64_t>, std::vector<KnownPath>>
-      known_;  // by program counter and stack pointer
+  // The key is the program counter, the return register and the stack pointer.
+  std::map<std::array<std::uint64_t, 3>, std::vector<KnownPath>> known_;
   std::set<Stack> stacks_;
 };
 

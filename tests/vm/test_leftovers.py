@@ -45,9 +45,11 @@ FATAL = {
 }
 
 
-def assert_only_finding(result, mistake):
+def assert_only_finding(result, mistake, page=4096):
     finding = result.only(caused_by=None, severity=FINDINGS[mistake][0].split()[0])
-    assert ("{severity} {rule} {resource}".format(**finding), finding["count"], finding["bytes"]) == FINDINGS[mistake]
+    kind, count, size = FINDINGS[mistake]
+    size = max(size, page) if mistake == "vmalloc" else size  # it takes whole pages
+    assert ("{severity} {rule} {resource}".format(**finding), finding["count"], finding["bytes"]) == (kind, count, size)
     assert finding["owner"] == "leftovers"
     source = (MODULE / "module/leftovers.c").read_text().splitlines()
     (line,) = [number for number, text in enumerate(source, 1) if re.search(rf"// <- .*\b{mistake}\b", text)]
@@ -57,13 +59,13 @@ def assert_only_finding(result, mistake):
     return finding
 
 
-def assert_mistake(cases, mistake):
+def assert_mistake(cases, mistake, page=4096):
     result = cases[mistake]
     if mistake in TWINS:
         result.assert_clean()
     else:
         assert len(result.findings) == 1 and result.report["complete"], result.text
-        assert_only_finding(result, mistake)
+        assert_only_finding(result, mistake, page)
 
 
 def run(folder, kernel, mistakes):

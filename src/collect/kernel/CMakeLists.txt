@@ -3,7 +3,7 @@ find_program(RDMASAN_CLANG clang REQUIRED)
 find_program(RDMASAN_BPFTOOL bpftool PATHS /usr/sbin REQUIRED)
 
 set(bpf_flags -target bpf -mcpu=v3 -I${PROJECT_SOURCE_DIR}/src -I${RDMASAN_CPU_DIR}
-              -I/usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
+              -I${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE} --sysroot=${CMAKE_SYSROOT}/)
 string(JOIN "\n" bpf_flag_lines ${bpf_flags})
 file(WRITE ${PROJECT_BINARY_DIR}/bpf/compile_flags.txt "${bpf_flag_lines}\n")  # for clang-tidy
 

@@ -11,10 +11,10 @@ struct bpf_program;
 namespace rdmasan::kernel {
 
 inline constexpr const char* tracing_remedy =
-    "watch needs Linux 5.17 or later (on Ubuntu 22.04, install linux-generic-hwe-22.04) with "
-    "CONFIG_BPF_SYSCALL, CONFIG_BPF_JIT, CONFIG_BPF_EVENTS, "
-    "CONFIG_DYNAMIC_FTRACE and CONFIG_DEBUG_INFO_BTF, outside a container and without confidentiality "
-    "lockdown; --checks lifecycle asks less of it";
+    "watch needs Linux 5.17 or later (on Ubuntu 22.04, install linux-generic-hwe-22.04), or on arm64 "
+    "Linux 6.4, with CONFIG_BPF_SYSCALL, CONFIG_BPF_JIT, CONFIG_BPF_EVENTS, "
+    "CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS and CONFIG_DEBUG_INFO_BTF, outside a container and without "
+    "confidentiality lockdown; --checks lifecycle asks less of it";
 
 // From now on libbpf prints nothing, and `libbpf_failure` quotes its warnings.
 void keep_libbpf_warnings();

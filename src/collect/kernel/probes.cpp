@@ -143,6 +143,7 @@ Probes::Probes(std::size_t ring_bytes, bool all_checks, KernelSymbols& symbols, 
     skeleton_.reset(open_with_layouts(functions.layouts(), layouts));
     if (!kprobe_events_) bpf_map__set_max_entries(skeleton_->maps.kept_arguments, 1);
     bpf_map__set_max_entries(skeleton_->maps.ring, ring_bytes);
+    skeleton_->rodata->page_bytes = ::getpagesize();
     skeleton_->rodata->all_checks = all_checks;
     skeleton_->rodata->has_spares = features.is_preemptible;
     skeleton_->rodata->by_kprobes = kprobe_events_.has_value();

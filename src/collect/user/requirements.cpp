@@ -9,6 +9,7 @@
 #include "base/files.hpp"
 #include "base/proc.hpp"
 #include "base/text.hpp"
+#include "cpu_code.hpp"
 #include "model/holdings.hpp"
 #include "model/verb_failures.hpp"
 
@@ -22,7 +23,7 @@ std::vector<Prerequisite> prerequisites() {
   // Distributions give 64 KiB, 8 MiB or an eighth of the memory. Only the last is enough for common programs.
   const bool may_lock = memlock >= std::uint64_t{256} << 20;
   const std::string limit = memlock == unlimited ? "unlimited" : size_text(memlock);
-  return {
+  std::vector<Prerequisite> list{
       {.name = "memlock",
        .met = may_lock,
        .required = false,
@@ -35,6 +36,9 @@ std::vector<Prerequisite> prerequisites() {
       {.name = "an RDMA device",
        .met = has_device,
        .detail = has_device ? "/sys/class/infiniband" : "use `rdmasan lab -- rdmasan run -- PROGRAM`"}};
+  std::erase_if(list,
+                [](const Prerequisite& one) { return one.name == "libunwind" && !cpu::suits_libunwind; });
+  return list;
 }
 
 }  // namespace rdmasan::user

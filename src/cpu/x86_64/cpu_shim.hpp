@@ -2,17 +2,31 @@
 
 #include <cstdint>
 
-namespace rdmasan::shim::cpu {
+#include "cpu_code.hpp"
+
+namespace rdmasan::cpu {
 
 inline constexpr std::uintptr_t cache_line_size = 64;
 // Addresses that are this far apart compete for one set of the first-level data cache.
 inline constexpr std::uintptr_t cache_way_size = 4096;
 
-// Where a call has saved its return address, given the caller's stack pointer or the callee's frame pointer.
-constexpr std::uintptr_t return_slot_from_sp(std::uintptr_t stack_pointer) { return stack_pointer - 8; }
+// Where a function has saved its return address, given its frame pointer.
 constexpr std::uintptr_t return_slot_from_fp(std::uintptr_t frame_pointer) { return frame_pointer + 8; }
 
-}  // namespace rdmasan::shim::cpu
+// Finds where each call of a stack has saved its return address, from the innermost out.
+struct ReturnSlots {
+  // Takes the caller's stack pointer and a reader of its registers.
+  static std::uintptr_t next(std::uintptr_t stack_pointer, const auto& /*read_register*/) {
+    return stack_pointer - 8;
+  }
+};
+
+// Keeps later loads from overtaking earlier ones, which only the compiler could make them do.
+inline void order_loads() { asm volatile("" ::: "memory"); }
+
+constexpr bool may_tag_heap() { return false; }
+
+}  // namespace rdmasan::cpu
 
 // Exports `name`, which calls `chooser` with the caller's arguments and then jumps to the function that it
 // returns, with those same arguments and the same return address. A wrapper in C++ could not do that: dlsym

@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/unique_fd.hpp"
+#include "cpu_lab.hpp"
 
 namespace rdmasan::lab {
 
@@ -21,7 +22,7 @@ class Cache {
  public:
   using Fill = std::function<void(const fs::path& draft)>;
 
-  explicit Cache(const fs::path& folder = default_cache_folder());
+  explicit Cache(const fs::path& folder = default_cache_folder() / cpu::cache_subfolder);
 
   const fs::path& folder() const { return folder_; }
   bool has(const std::string& name) const;

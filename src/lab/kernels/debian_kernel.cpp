@@ -17,8 +17,7 @@ constexpr std::string_view image_prefix = "linux-image-";
 constexpr std::string_view series_prefix = "debian-";
 constexpr const char* other_suite_mark = "other-suite";
 
-// `debian` is this series on every host. It is the stock kernel of that release.
-constexpr const char* default_series = "6.1";
+// `debian` is the default series on every host. This release has it.
 constexpr const char* default_release = "bookworm";
 
 std::string series_of_image(const std::string& package) {
@@ -94,7 +93,7 @@ void fetch(const std::string& name, const Cache& cache, Archive& archive) {
     throw Failure(fmt::format("the kernel `{}` comes from Debian's archive, and there is no apt here", name),
                   "give --kernel the path of a kernel of your own");
   }
-  const std::string series = name == "debian" ? default_series : name.substr(series_prefix.size());
+  const std::string series = name == "debian" ? cpu::default_series : name.substr(series_prefix.size());
   std::optional<Package> package;
   std::optional<fs::path> root;
   archive.with_current_lists([&] {
@@ -135,7 +134,7 @@ Kernel debian_kernel(const std::string& name, const Cache& cache, Archive& archi
 
 Archive other_suites_with(const std::string& series, Archive& host_archive) {
   // With one release alone, the default kernel has its security updates and the compiler that built it.
-  return series == default_series ? host_archive.release(default_release) : host_archive.all_suites();
+  return series == cpu::default_series ? host_archive.release(default_release) : host_archive.all_suites();
 }
 
 std::string newest_of(const Archive::Names& names) {

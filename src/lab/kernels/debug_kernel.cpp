@@ -28,20 +28,19 @@ void unpack_newest_source(const fs::path& tree, Archive archive) {
       "extract " + name, "free 6 GB, or move RDMASAN_CACHE");
 }
 
-void build(const fs::path& tree, const fs::path& wanted) {
+void build(const fs::path& tree, const std::string& wanted) {
   const std::string remedy = "install gcc and libelf's headers (on Debian: gcc libelf-dev), and free 6 GB";
-  fs::copy_file(wanted, tree / "lab.config");
+  replace_file(tree / "lab.config", wanted);
   run_make({"-C", tree, "KCONFIG_ALLCONFIG=lab.config", "allnoconfig"}, {}, "configure the debug kernel",
            remedy);
   // Kconfig drops an option in silence if the source has renamed it, or if the host's tools are too old for
   // it.
-  const auto dropped =
-      KernelConfig(read_file(tree / ".config")).lacking(KernelConfig(read_file(wanted)).options());
+  const auto dropped = KernelConfig(read_file(tree / ".config")).lacking(KernelConfig(wanted).options());
   if (!dropped.empty())
     throw Failure(
         "the debug kernel would lack CONFIG_" + join(dropped, ", CONFIG_"),
         fmt::format("install a newer gcc or pahole, or bring {} up to date with Debian's newest source",
-                    wanted.string()));
+                    (data_folder() / "debug.config").string()));
   say("building the debug kernel, which takes about half an hour of CPU time; this is done once");
   run_make({"-C", tree, cpu::kernel_target, "modules"}, {}, "build the debug kernel", remedy);
   run_step({.argv = {required_program("find", "findutils"), tree, "(", "-name", "*.o", "-o", "-name",
@@ -52,8 +51,10 @@ void build(const fs::path& tree, const fs::path& wanted) {
 }  // namespace
 
 Kernel debug_kernel(const Cache& cache, Archive& archive) {
-  const fs::path wanted = data_folder() / "debug.config";
-  return tree_kernel(cache.entry("debug-" + digest({read_file(wanted)}), [&](const fs::path& draft) {
+  const std::string wanted =
+      read_file(data_folder() / "debug.config") +
+      try_read_file(data_folder() / fmt::format("debug-{}.config", cpu::debian_name)).value_or("");
+  return tree_kernel(cache.entry("debug-" + digest({wanted}), [&](const fs::path& draft) {
     if (!suits_kbuild(draft))
       throw Failure("the kernel cannot be built in " + draft.string(),
                     "set RDMASAN_CACHE to a path with no spaces or punctuation");

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/text.hpp"
+#include "cpu_lab.hpp"
 
 namespace rdmasan::lab {
 namespace {
@@ -14,7 +15,7 @@ bool is_static_executable(std::string_view file) {
   Elf64_Ehdr header{};
   if (file.size() < sizeof header || !file.starts_with(ELFMAG)) return false;
   std::memcpy(&header, file.data(), sizeof header);
-  if (header.e_machine != EM_X86_64) return false;
+  if (header.e_machine != cpu::elf_machine) return false;
   for (std::size_t i = 0; i < header.e_phnum; ++i) {
     Elf64_Phdr segment{};
     const std::size_t offset = header.e_phoff + i * sizeof segment;

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "cpu_lab.hpp"
+#include "lab/kernels/compression.hpp"
 #include "lab/kernels/debian_kernel.hpp"
 #include "lab/kernels/debug_kernel.hpp"
 #include "lab/step.hpp"
@@ -35,7 +36,7 @@ fs::path config_near(const fs::path& image, const fs::path& modules, const std::
 }
 
 Kernel image_kernel(const fs::path& image, fs::path modules) {
-  const std::string release = cpu::release_in_image(read_file(image));
+  const std::string release = cpu::release_in_image(unwrapped_image(image).value_or(read_file(image)));
   if (release.empty())
     throw Failure(fmt::format("{} is not a bootable kernel image", image.string()),
                   std::string(choices) + "; unpack an RPM first", exit_code::usage);
@@ -92,9 +93,11 @@ Kernel tree_kernel(const fs::path& tree) {
   constexpr const char* release = "include/config/kernel.release";
   for (const char* part : {".config", image, release}) {
     if (fs::exists(tree / part)) continue;
-    throw Failure(fmt::format("{} is not a built x86 kernel tree: it has no {}", tree.string(), part),
-                  "run `make bzImage modules` there; after a build with O=, name the output folder",
-                  exit_code::usage);
+    throw Failure(
+        fmt::format("{} is not a built {} kernel tree: it has no {}", tree.string(), cpu::kernel_name, part),
+        fmt::format("run `make {} modules` there; after a build with O=, name the output folder",
+                    cpu::kernel_target),
+        exit_code::usage);
   }
   return {.release = std::string(trim(read_file(tree / release))),
           .image = tree / image,

@@ -4,6 +4,7 @@
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "cpu_lab.hpp"
 
 namespace rdmasan::lab {
 
@@ -12,7 +13,8 @@ KernelConfig::KernelConfig(std::string_view text) {
   for (const std::string_view line : split(text, '\n')) {
     const std::size_t equals = line.find('=');
     if (!line.starts_with(prefix) || equals == std::string_view::npos) continue;
-    values_.emplace(line.substr(prefix.size(), equals - prefix.size()), line.substr(equals + 1));
+    // As in Kconfig, a later line wins.
+    values_[std::string(line.substr(prefix.size(), equals - prefix.size()))] = line.substr(equals + 1);
   }
 }
 
@@ -36,11 +38,30 @@ std::vector<std::string> KernelConfig::options() const {
 std::vector<Purpose> lab_purposes(bool soft_roce, bool tracing) {
   return {
       {"booting",
-       {"64BIT",          "PRINTK",        "TTY",           "SERIAL_8250",    "SERIAL_8250_CONSOLE",
-        "BLK_DEV_INITRD", "BINFMT_ELF",    "BINFMT_SCRIPT", "PROC_FS",        "SYSFS",
-        "DEVTMPFS",       "SHMEM",         "TMPFS",         "MULTIUSER",      "FUTEX",
-        "SIGNALFD",       "PCI",           "VIRTIO_PCI",    "VIRTIO_CONSOLE", "NET",
-        "NET_9P",         "NET_9P_VIRTIO", "9P_FS",         "OVERLAY_FS"},
+       {"64BIT",
+        "PRINTK",
+        "TTY",
+        cpu::serial_option,
+        cpu::serial_option + std::string("_CONSOLE"),
+        "BLK_DEV_INITRD",
+        "BINFMT_ELF",
+        "BINFMT_SCRIPT",
+        "PROC_FS",
+        "SYSFS",
+        "DEVTMPFS",
+        "SHMEM",
+        "TMPFS",
+        "MULTIUSER",
+        "FUTEX",
+        "SIGNALFD",
+        "PCI",
+        "VIRTIO_PCI",
+        "VIRTIO_CONSOLE",
+        "NET",
+        "NET_9P",
+        "NET_9P_VIRTIO",
+        "9P_FS",
+        "OVERLAY_FS"},
        true},
       {"Soft-RoCE", {"INET", "DUMMY", "INFINIBAND", "INFINIBAND_ADDR_TRANS", "RDMA_RXE"}, soft_roce},
       {"tracing",
@@ -68,9 +89,9 @@ void check_config(const KernelConfig& config, const std::vector<Purpose>& purpos
   if (report.empty()) return;
   const std::string cause = "this kernel lacks config options" + report;
   if (!fatal) return say(cause);
-  throw Failure(cause, fmt::format("run `scripts/config{}` on its .config, then `make olddefconfig bzImage "
-                                   "modules`",
-                                   flags));
+  throw Failure(
+      cause, fmt::format("run `scripts/config{}` on its .config, then `make olddefconfig {} modules`", flags,
+                         cpu::kernel_target));
 }
 
 }  // namespace rdmasan::lab

@@ -45,7 +45,7 @@ std::string crash_excerpt(std::string_view crash) {
   bool in_trace = false;
   for (const std::string_view line : split(crash, '\n')) {
     const std::string_view message = message_of(line);
-    if (!in_trace && message.starts_with("Call Trace:")) {
+    if (!in_trace && (message.starts_with("Call Trace:") || message.starts_with("Call trace:"))) {
       in_trace = true;
       room = max_frames;
     }

@@ -11,6 +11,7 @@
 #include "base/failure.hpp"
 #include "base/module_index.hpp"
 #include "base/text.hpp"
+#include "lab/kernels/compression.hpp"
 #include "lab/layout.hpp"
 
 namespace rdmasan::lab {
@@ -18,26 +19,8 @@ namespace {
 
 void require(bool worked, archive* it) {
   if (!worked)
-    throw Failure(
-        fmt::format("cannot make the guest's initramfs: {}", archive_error_string(it)),
-        "check the free space; if there is some, remove the cache, so that the kernel is fetched again");
-}
-
-// Whether BusyBox's insmod can decompress depends on how it was built.
-std::string plain_module(const fs::path& file) {
-  const std::shared_ptr<archive> in(archive_read_new(), archive_read_free);
-  archive_read_support_filter_all(in.get());
-  archive_read_support_format_raw(in.get());
-  archive_entry* entry = nullptr;
-  require(archive_read_open_filename(in.get(), file.c_str(), BUFSIZ) == 0 &&
-              archive_read_next_header(in.get(), &entry) == 0,
-          in.get());
-  std::string contents, block(BUFSIZ, '\0');
-  while (const la_ssize_t size = archive_read_data(in.get(), block.data(), block.size())) {
-    require(size > 0, in.get());
-    contents.append(block, 0, size);
-  }
-  return contents;
+    throw Failure(fmt::format("cannot make the guest's initramfs: {}", archive_error_string(it)),
+                  "check the free space");
 }
 
 std::string assignments(const GuestSettings& settings) {
@@ -81,6 +64,7 @@ void write_initramfs(const fs::path& path, const fs::path& busybox, const GuestS
   add("init", S_IFREG | 0755, read_file(data_folder() / "guest/init.sh"));
   add("settings", S_IFREG | 0644, assignments(settings));
   if (!settings.config.empty()) add("config", S_IFREG | 0644, read_file(settings.config));
+  // Whether BusyBox's insmod can decompress depends on how it was built.
   std::set<fs::path> added;
   for (const char* module : {"virtio_pci", "virtio_console", "9p", "9pnet_virtio", "overlay"}) {
     for (const fs::path& file : ModuleIndex(settings.modules).files_of(module)) {

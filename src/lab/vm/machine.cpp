@@ -53,9 +53,8 @@ unsigned parse_size(std::string_view text, unsigned min_mib, std::string_view wh
 }
 
 bool kvm_is_offered() {
-  if (::access("/dev/kvm", R_OK | W_OK) != 0) return false;
-  const std::string cpu = try_read_file("/proc/cpuinfo").value_or("");
-  return cpu.find(" vmx") != std::string::npos || cpu.find(" svm") != std::string::npos;
+  return ::access("/dev/kvm", R_OK | W_OK) == 0 &&
+         cpu::can_virtualise(try_read_file("/proc/cpuinfo").value_or(""));
 }
 
 std::vector<std::string> qemu_arguments(const Hardware& hardware, int channel_fd) {

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "cpu_shim.hpp"
 #include "shim/datapath/heap_blocks.hpp"
 #include "shim/datapath/pinned.hpp"
 #include "shim/objects/quarantine.hpp"
@@ -17,7 +18,8 @@ constinit Next<void*(std::size_t, std::size_t)> next_calloc("calloc"), next_mema
 constinit Next<int(void**, std::size_t, std::size_t)> next_posix_memalign("posix_memalign");
 constinit Next<void*(void*, std::size_t)> next_realloc("realloc");
 
-// Another allocator may hand a block out again past these hooks, as through its own operator new.
+// Another allocator may hand a block out again past these hooks, as through its own operator new. A heap
+// with memory tags counts as another allocator's.
 std::atomic<bool> heap_is_glibcs;
 
 // glibc unmaps a large block without calling munmap, so mincore is asked afterwards whether it is gone.
@@ -48,7 +50,9 @@ std::size_t registered_size(void* block) {
     Dl_info info{};
     return ::dladdr(function, &info) != 0 ? info.dli_fbase : function;
   };
-  heap_is_glibcs.store(library_of(next_symbol("free")) == library_of(next_symbol("gnu_get_libc_version")),
+  const KeepErrno keep;
+  heap_is_glibcs.store(library_of(next_symbol("free")) == library_of(next_symbol("gnu_get_libc_version")) &&
+                           !cpu::may_tag_heap(),
                        relaxed);
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 
+#include "cpu_shim.hpp"
 #include "shim/objects/lifecycle.hpp"
 #include "shim/runtime/channel.hpp"
 #include "shim/runtime/faults.hpp"
@@ -80,6 +81,8 @@ const Context& adopt_context(ibv_context& context, bool just_opened) {
 }
 
 AnyFunction slot_original(Api api, Word subject) {
+  // The program read the hook's address with a plain load, perhaps just as another thread put it there.
+  cpu::order_loads();
   const Context* entry = contexts.find(word(context_of(subject, row_of(api).subject)));
   return entry != nullptr ? entry->originals[static_cast<std::size_t>(api)] : nullptr;
 }

@@ -88,7 +88,8 @@ class Index {
     return table;
   }
 
-  // The version is odd while nodes move.
+  // The version is odd while nodes move. This needs no fence on any CPU, as long as every store of a link
+  // releases and every load of one acquires: a reader that sees a moved link then sees the version too.
   void step_version() { version_.store(version_.load(relaxed) + 1, std::memory_order_release); }
 
   std::atomic<Table> table_{};

@@ -29,23 +29,21 @@ void UnwindCache::note(std::uint32_t stack) {
   if (std::exchange(stack_, stack) != stack) repeats_ = depth_ = 0;
   if (++repeats_ != repeats_before_learning) return;
   depth_ = 0;
-  walk_frames(
-      [](void* self, Word address, Word stack_pointer) {
-        return static_cast<UnwindCache*>(self)->learn({cpu::return_slot_from_sp(stack_pointer), address});
-      },
-      this);
+  walk_frames([](void* self, Word address,
+                 Word slot) { return static_cast<UnwindCache*>(self)->learn(slot, address); },
+              this);
 }
 
-bool UnwindCache::learn(Place place) {
-  if (depth_ == 0 && place.address <= frame_) return true;  // skip the frames of the cache itself
-  const bool is_next = depth_ == 0 ? place.address == cpu::return_slot_from_fp(frame_)
-                                   : place.address > places_[depth_ - 1].address;
+bool UnwindCache::learn(Word slot, Word return_address) {
+  if (depth_ == 0 && slot <= frame_) return true;  // skip the frames of the cache itself
+  const bool is_next =
+      depth_ == 0 ? slot == cpu::return_slot_from_fp(frame_) : slot > places_[depth_ - 1].address;
   // Give up on a frame that keeps its return address elsewhere, as a signal handler's does.
-  if (!is_next || *as<const Word>(place.address) != place.value) {
+  if (!is_next || cpu::without_signature(*as<const Word>(slot)) != return_address) {
     depth_ = 0;
     return false;
   }
-  places_[depth_++] = place;
+  places_[depth_++] = {slot, *as<const Word>(slot)};
   return depth_ < places_.size();
 }
 

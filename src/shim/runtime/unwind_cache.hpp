@@ -33,7 +33,7 @@ class UnwindCache {
     Word value;
   };
 
-  bool learn(Place place);  // returns whether it wants the next frame
+  bool learn(Word slot, Word return_address);  // returns whether it wants the next frame
 
   SpinLock busy_;
   std::uint32_t stack_ = 0;

@@ -3,8 +3,7 @@
 #include <dlfcn.h>
 #include <unwind.h>
 
-#include <tuple>
-
+#include "cpu_shim.hpp"
 #include "shim/runtime/originals.hpp"
 
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __tsan_init();
@@ -19,9 +18,10 @@ struct Unwinder {
   decltype(_Unwind_Backtrace)* backtrace;
   decltype(_Unwind_GetIP)* return_address_of;
   decltype(_Unwind_GetCFA)* stack_pointer_of;
+  decltype(_Unwind_GetGR)* register_of;
 };
 
-constexpr Unwinder from_libgcc{_Unwind_Backtrace, _Unwind_GetIP, _Unwind_GetCFA};
+constexpr Unwinder from_libgcc{_Unwind_Backtrace, _Unwind_GetIP, _Unwind_GetCFA, _Unwind_GetGR};
 constinit Unwinder from_libunwind{};  // it may be read once `quick_backtrace` is set
 
 template <class Function>
@@ -33,12 +33,14 @@ bool bind_symbol(Function*& function, void* library, const char* name) {
 }  // namespace
 
 bool load_unwinder() {
+  if (!cpu::suits_libunwind) return false;
   if (!unwinder_tried.load(relaxed) && !unwinder_tried.exchange(true) && next_dlopen.get() != nullptr) {
     void* library = next_dlopen.get()("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
     decltype(quick_backtrace)::value_type quick = nullptr;
     if (library != nullptr && bind_symbol(from_libunwind.backtrace, library, "_Unwind_Backtrace") &&
         bind_symbol(from_libunwind.return_address_of, library, "_Unwind_GetIP") &&
         bind_symbol(from_libunwind.stack_pointer_of, library, "_Unwind_GetCFA") &&
+        bind_symbol(from_libunwind.register_of, library, "_Unwind_GetGR") &&
         bind_symbol(quick, library, "unw_backtrace")) {
       quick_backtrace.store(quick, std::memory_order_release);
     } else {
@@ -64,16 +66,21 @@ std::size_t read_return_addresses(std::span<void*> addresses) {
 }
 
 void walk_frames(FrameVisitor* visit, void* state) {
-  const Unwinder* unwinder = load_unwinder() ? &from_libunwind : &from_libgcc;
-  std::tuple visitor(unwinder, visit, state);
+  struct Walk {
+    const Unwinder& unwinder;
+    FrameVisitor* visit;
+    void* state;
+    cpu::ReturnSlots slots;
+  } whole{load_unwinder() ? from_libunwind : from_libgcc, visit, state};
   const auto step = [](_Unwind_Context* context, void* argument) {
-    const auto [walker, function, its_state] = *static_cast<decltype(visitor)*>(argument);
-    const Word address = walker->return_address_of(context);
-    return address != 0 && function(its_state, address, walker->stack_pointer_of(context))
-               ? _URC_NO_REASON
-               : _URC_END_OF_STACK;
+    Walk& walk = *static_cast<Walk*>(argument);
+    const Word address = walk.unwinder.return_address_of(context);
+    if (address == 0) return _URC_END_OF_STACK;
+    const Word slot = walk.slots.next(walk.unwinder.stack_pointer_of(context),
+                                      [&](int number) { return walk.unwinder.register_of(context, number); });
+    return walk.visit(walk.state, address, slot) ? _URC_NO_REASON : _URC_END_OF_STACK;
   };
-  unwinder->backtrace(step, &visitor);
+  whole.unwinder.backtrace(step, &whole);
 }
 
 }  // namespace rdmasan::shim

@@ -19,10 +19,13 @@ TEST(FirstCrash, RunsFromItsOpeningToItsEndMarker) {
 }
 
 TEST(FirstCrash, KnowsEachKind) {
-  for (const std::string line : {"[ 1.0] Kernel panic - not syncing: sysrq triggered crash\n",
-                                 "[ 1.0][ T12] kernel BUG at mm/slub.c:1!\n",
-                                 "general protection fault, probably for non-canonical address\n",
-                                 "[ 1.0] BUG: KASAN: use-after-free\n"}) {
+  for (const std::string line :
+       {"[ 1.0] Kernel panic - not syncing: sysrq triggered crash\n",
+        "[ 1.0][ T12] kernel BUG at mm/slub.c:1!\n",
+        "general protection fault, probably for non-canonical address\n",
+        "[ 1.0] Unable to handle kernel paging request at virtual address ffff80007a6b1000\n",
+        "[ 1.0] Internal error: Oops - BTI: 0000000036000003 [#1] SMP\n",
+        "[ 1.0] BUG: KASAN: use-after-free\n"}) {
     EXPECT_EQ(first_crash(line), line);
   }
 }

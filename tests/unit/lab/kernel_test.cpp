@@ -22,7 +22,8 @@ TEST(Kernel, AnUnbuiltTreeIsBadUsage) {
   const Cache cache(folder.path());
   Archive archive(cache);
   replace_file(tree.path() / ".config", "");
-  EXPECT_THAT([&] { find_kernel(tree.path(), {}, cache, archive); }, FailsWith(exit_code::usage, "bzImage"));
+  EXPECT_THAT([&] { find_kernel(tree.path(), {}, cache, archive); },
+              FailsWith(exit_code::usage, cpu::kernel_image));
   EXPECT_THAT([&] { find_kernel("debian-x", {}, cache, archive); }, FailsWith(exit_code::usage, "no kernel"));
 }
 

@@ -14,11 +14,24 @@
 #include <linux/ftrace.h>
 #include <linux/kallsyms.h>
 #include <linux/module.h>
+#include <linux/of.h>
 #include <linux/proc_fs.h>
 #include <linux/seq_file.h>
 #include <linux/stacktrace.h>
 #include <linux/utsname.h>
 #include <rdma/ib_verbs.h>
+
+#ifdef CONFIG_ARM64
+#define SAVE_REGISTERS 0  // the arguments are always saved, and the other registers cannot be
+#define argument_of ftrace_regs_get_argument
+#define jump_to ftrace_regs_set_instruction_pointer
+#define is_virtual_machine() of_machine_is_compatible("linux,dummy-virt")
+#else
+#define SAVE_REGISTERS FTRACE_OPS_FL_SAVE_REGS
+#define argument_of(registers, index) regs_get_kernel_argument(ftrace_get_regs(registers), index)
+#define jump_to(registers, address) instruction_pointer_set(ftrace_get_regs(registers), address)
+#define is_virtual_machine() boot_cpu_has(X86_FEATURE_HYPERVISOR)
+#endif
 
 enum {
   MAX_HOOKS = 192,
@@ -77,11 +90,11 @@ static void* stand_in(const struct hook* hook) {
   return hook->result == NO_MEMORY ? no_memory : hook->result == NULL_POINTER ? null_pointer : invalid;
 }
 
-static bool can_fail(const struct hook* hook, struct pt_regs* registers) {
+static bool can_fail(const struct hook* hook, struct ftrace_regs* registers) {
   // Every teardown relies on the move to the error state, which no driver refuses.
   if (hook->result == NOT_MODIFIED)
-    return ((struct ib_qp_attr*)regs_get_kernel_argument(registers, 1))->qp_state != IB_QPS_ERR;
-  return hook->gfp_argument < 0 || !(regs_get_kernel_argument(registers, hook->gfp_argument) & __GFP_NOFAIL);
+    return ((struct ib_qp_attr*)argument_of(registers, 1))->qp_state != IB_QPS_ERR;
+  return hook->gfp_argument < 0 || !(argument_of(registers, hook->gfp_argument) & __GFP_NOFAIL);
 }
 
 static bool is_in_user(unsigned long address) {
@@ -163,8 +176,7 @@ static bool count_call(unsigned long caller, const struct hook* hook) {
 }
 
 static notrace void on_call(unsigned long callee, unsigned long caller, struct ftrace_ops* ops,
-                            struct ftrace_regs* ftrace_registers) {
-  struct pt_regs* registers = ftrace_get_regs(ftrace_registers);
+                            struct ftrace_regs* registers) {
   const struct hook* hook;
   unsigned long flags;
   bool fails;
@@ -177,12 +189,12 @@ static notrace void on_call(unsigned long callee, unsigned long caller, struct f
   if (!fails) return;
   // If the kernel now dies at once, only this line tells the host that the call was reached.
   pr_notice("rdmasan_fault: failing %s in %pB\n", hook->call, (void*)caller);
-  instruction_pointer_set(registers, (unsigned long)stand_in(hook));
+  jump_to(registers, (unsigned long)stand_in(hook));
 }
 
 // With IPMODIFY, a function that has an fexit probe too is skipped as well.
 static struct ftrace_ops tracing = {
-    .func = on_call, .flags = FTRACE_OPS_FL_SAVE_REGS | FTRACE_OPS_FL_RECURSION | FTRACE_OPS_FL_IPMODIFY};
+    .func = on_call, .flags = SAVE_REGISTERS | FTRACE_OPS_FL_RECURSION | FTRACE_OPS_FL_IPMODIFY};
 
 static int add_hook(struct hook hook) {
   int error, i = 0;
@@ -285,7 +297,7 @@ static const struct proc_ops operations = {
 // There is no exit function, because the guest is thrown away.
 static int __init load(void) {
   const struct import *core, *use;
-  if (strcmp(utsname()->nodename, "rdmasan-lab") || !boot_cpu_has(X86_FEATURE_HYPERVISOR)) {
+  if (strcmp(utsname()->nodename, "rdmasan-lab") || !is_virtual_machine()) {
     pr_err(
         "rdmasan_fault: this module breaks RDMA on purpose, so it loads only in a guest of `rdmasan lab`\n");
     return -EPERM;

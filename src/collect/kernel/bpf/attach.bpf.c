@@ -72,6 +72,18 @@ static __noinline int send(enum verb_step step, const struct subject* subject) {
   return 0;
 }
 
+static __always_inline void copy_user_registers(struct verb_record_with_stack* record) {
+  const void* saved = (void*)bpf_task_pt_regs(bpf_get_current_task_btf());
+#ifdef CPU_DWARF_REGISTERS
+  struct pt_regs user;
+  bpf_probe_read_kernel(&user, sizeof user, saved);
+  const __u64 registers[] = {CPU_DWARF_REGISTERS(user)};
+  __builtin_memcpy(record->registers, registers, sizeof registers);
+#else
+  bpf_probe_read_kernel(record->registers, sizeof record->registers, saved);
+#endif
+}
+
 // The collector unwinds a copy of the stack, so the program needs no frame pointers. Stacks may take only
 // three quarters of the ring, so that a burst costs stacks and not objects.
 static __noinline int send_with_stack(enum verb_step step, const struct subject* subject) {
@@ -83,11 +95,8 @@ static __noinline int send_with_stack(enum verb_step step, const struct subject*
     return send(step, subject);
   }
   fill(&record->head, step, subject);
-  struct pt_regs user;
-  bpf_probe_read_kernel(&user, sizeof user, (void*)bpf_task_pt_regs(bpf_get_current_task_btf()));
-  const __u64 registers[] = {CPU_DWARF_REGISTERS(user)};
-  __builtin_memcpy(record->registers, registers, sizeof registers);
-  const __u64 first = registers[CPU_DWARF_STACK_POINTER] / CPU_PAGE_BYTES * CPU_PAGE_BYTES;
+  copy_user_registers(record);
+  const __u64 first = record->registers[CPU_DWARF_STACK_POINTER] / CPU_PAGE_BYTES * CPU_PAGE_BYTES;
   __u64 page = 0;
   for (; page < USER_STACK_PAGES; page++) {
     if (bpf_probe_read_user(record->stack[page], CPU_PAGE_BYTES, (void*)(first + page * CPU_PAGE_BYTES)))

@@ -10,6 +10,8 @@ enum { FILTER_BITS = 16, FREES_BITS = 15 };
 MAP(blocks, HASH, __u64, struct block, 1 << 18, BPF_F_NO_PREALLOC);
 MAP_READER(blocks)
 
+const volatile __u64 page_bytes;  // the loader sets it
+
 // Counts the blocks by a hash of their address, so that nearly every free can skip the look-up in the map.
 __u32 block_filter[1 << FILTER_BITS];
 
@@ -83,7 +85,7 @@ KRETPROBE(vmalloc) {
   struct pending call;
   remove_block(PT_REGS_RC(ctx));
   if (!take_if_kept(ctx, &call)) return 0;
-  const __u64 bytes = (call.values[0] + CPU_PAGE_BYTES - 1) / CPU_PAGE_BYTES * CPU_PAGE_BYTES;
+  const __u64 bytes = (call.values[0] + page_bytes - 1) & ~(page_bytes - 1);
   return add_block(ctx, PT_REGS_RC(ctx), bytes, call.values[1], PT_REGS_SP(ctx));
 }
 

@@ -51,11 +51,26 @@ static long name_frame(__u64 index, struct unwound* stack) {
   return 0;
 }
 
+// Returns the size of the addresses in bytes.
+static __always_inline long unwind(void* ctx, struct unwound* stack) {
+  const long size = bpf_get_stack(ctx, stack->addresses, sizeof stack->addresses, 0);
+#ifdef CPU_KPROBE_INSTRUCTION
+  if (size > 0 && (__u32)read_word(stack->addresses[0]) == CPU_KPROBE_INSTRUCTION) {
+    const long word = sizeof stack->addresses[0];
+    const long rest = bpf_get_stack(ctx, stack->addresses + 1, sizeof stack->addresses - word, 0);
+    stack->addresses[0] += sizeof(__u32);  // or it would be named after the function before
+    stack->addresses[1] = read_word(CPU_LINK_REGISTER_AT(stack_pointer_of(ctx)));
+    return rest > 0 ? rest + word : rest;
+  }
+#endif
+  return size;
+}
+
 // Returns the key of the current stack, and sends the stack if it is new. The frames are named here, in the
 // kernel, because their modules may be gone by the time that the collector reads them.
 static __noinline __u64 current_stack(void* ctx) {
   struct unwound stack;
-  const long size = bpf_get_stack(ctx, stack.addresses, sizeof stack.addresses, 0);
+  const long size = unwind(ctx, &stack);
   if (size <= 0) return 0;
   const __u32 depth = (__u64)size / sizeof stack.addresses[0];
   stack.key = module_epoch;

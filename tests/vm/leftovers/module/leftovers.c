@@ -105,12 +105,12 @@ static noinline int allocate_all(void) {
   if (!cache) return -ENOMEM;
   small = kmalloc(344, GFP_KERNEL);               // <- kmalloc
   cached = kmem_cache_alloc(cache, GFP_KERNEL);   // <- cache
-  large = vmalloc(3 * PAGE_SIZE);                 // <- vmalloc
+  large = vmalloc(3 * SZ_4K);                     // <- vmalloc
   either = kvmalloc(500, GFP_KERNEL);             // <- kvmalloc
   parent = kzalloc(sizeof(*parent), GFP_KERNEL);  // <- tree
   deferred = kzalloc(sizeof(*deferred), GFP_KERNEL);
   if (!small || !cached || !large || !either || !parent || !deferred) return -ENOMEM;
-  memset(large, 0, 3 * PAGE_SIZE);
+  memset(large, 0, 3 * SZ_4K);
   parent->payload = kzalloc(100, GFP_KERNEL);
   return 0;
 }

@@ -20,8 +20,8 @@ constexpr std::string_view group_prefix = "rdmasan_";
 constexpr int calls_at_once = 512;
 
 fs::path mounted_tracefs() {
-  for (const fs::path folder : {"/sys/kernel/tracing", "/sys/kernel/debug/tracing"})
-    if (::access((folder / "kprobe_events").c_str(), W_OK) == 0) return folder;
+  for (const char* folder : {"/sys/kernel/tracing", "/sys/kernel/debug/tracing"})
+    if (::access((fs::path(folder) / "kprobe_events").c_str(), W_OK) == 0) return folder;
   throw Failure("an RDMA core without BTF needs kprobes, and there is no /sys/kernel/tracing/kprobe_events",
                 "run `mount -t tracefs tracefs /sys/kernel/tracing`, on a kernel with CONFIG_KPROBE_EVENTS");
 }

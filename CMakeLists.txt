@@ -42,7 +42,9 @@ foreach(part base model rdma trace symbols explain analysis/ledger analysis outp
   add_subdirectory(src/${part})
 endforeach()
 
-add_executable(rdmasan src/main.cpp)
+# The linker keeps the first copy of each inline function. That must not be the unoptimised one from src/cli, which
+# would slow the reading of logs.
+add_executable(rdmasan src/main.cpp $<TARGET_OBJECTS:rdmasan_explain>)
 target_link_libraries(rdmasan PRIVATE rdmasan_cli)
 add_subdirectory(packaging)
 

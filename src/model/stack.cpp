@@ -9,6 +9,7 @@
 namespace rdmasan {
 
 std::string_view plain_function(std::string_view function) {
+  if (function.find('.') == function.npos) return function;
   for (const std::string_view suffix : {".isra", ".cold", ".part", ".constprop", ".llvm", ".lto_priv"}) {
     function = function.substr(0, function.find(suffix));
   }

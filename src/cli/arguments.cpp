@@ -265,7 +265,8 @@ std::function<int()> parse(std::vector<std::string> arguments) {
   const std::vector<CLI::Option*> for_run = add_run_options(sweeper, *parsed);
   add_session_options(sweeper, parsed->session);
 
-  CLI::App& explainer = *app.add_subcommand("explain", "Diagnose a kernel log, or a mail that quotes one");
+  CLI::App& explainer =
+      *app.add_subcommand("explain", "Diagnose a kernel's or a program's log, or a mail that quotes one");
   explainer.add_option("FILE", parsed->files,
                        "Logs or mails, plain or compressed (default the standard input)");
 

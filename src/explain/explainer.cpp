@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/ascii.hpp"
 #include "base/text.hpp"
 #include "explain/input/lines.hpp"
 
@@ -11,6 +12,21 @@ namespace {
 // More than the longest phrase or pair of frames, and the prefix that may yet be taken back.
 constexpr std::size_t lookahead_words = 40;
 constexpr std::size_t bytes_to_tokenize = 400;
+constexpr std::size_t lines_searched_in_full = 2000;
+constexpr std::size_t lines_per_sample = 61;
+
+struct LineMarks {
+  Marks kernels;
+  Marks all;  // with those of programs
+
+  LineMarks() {
+    add_phrase_marks(kernels);
+    add_complaint_marks(kernels);
+    kernels.add("E\":[");  // the journal may give a message as a list of bytes, in which no other mark shows
+    all = kernels;
+    add_program_marks(all);
+  }
+};
 
 void add_lines(std::vector<std::string>& lines,
                const std::map<std::string, std::vector<std::string>>& inputs) {
@@ -33,7 +49,8 @@ void Explainer::read(std::string_view name, const Blocks& blocks) {
   } else if (!is_log && decoded.looks_binary) {
     unread_["is binary data, not a kernel log"].emplace_back(name);
   } else if (!is_log) {
-    without_log_[decoded.is_empty ? "is empty" : "holds no kernel log lines"].emplace_back(name);
+    without_log_[decoded.is_empty ? "is empty" : "holds no kernel log lines, and no failed verb"]
+        .emplace_back(name);
   }
 }
 
@@ -57,13 +74,19 @@ void Explainer::begin_test(const std::string& name) {
 }
 
 void Explainer::read_line(std::string_view line) {
-  if (may_begin_report(line)) {
-    // A wrapped report may have begun on the line before.
-    if (bytes_left_to_tokenize_ == 0) words_.add_line(skipped_line_);
-    skipped_line_.clear();
+  static const LineMarks marks;
+  const bool is_marked = marks.all.may_be_in(line);
+  if (origin_ == Origin::pasted && (is_marked || program_log_.awaits_more())) {
+    program_log_.read(line);
+    add_program_diagnoses();
+  }
+  if (is_marked && marks.kernels.may_be_in(line)) {
+    for (std::size_t i = 0; bytes_left_to_tokenize_ == 0 && i < skipped_lines_.size(); ++i)
+      words_.add_line(std::exchange(skipped_lines_[oldest_skipped_ ^ i], {}));
     bytes_left_to_tokenize_ = bytes_to_tokenize + line.size();
-  } else if (bytes_left_to_tokenize_ == 0 && words_.saw_kernel_prefix()) {
-    skipped_line_ = line;
+  } else if (bytes_left_to_tokenize_ == 0 && (words_.saw_kernel_prefix() || !is_searched_for_prefix(line))) {
+    skipped_lines_[oldest_skipped_] = line;
+    oldest_skipped_ ^= 1;
     return;
   }
   words_.add_line(line);
@@ -72,15 +95,27 @@ void Explainer::read_line(std::string_view line) {
     bytes_left_to_tokenize_ -= line.size();
     return;
   }
-  const bool must_go_on = recogniser_.is_inside_report() || !words_.saw_kernel_prefix();
+  const bool must_go_on = reports_.is_inside_report() ||
+                          (!words_.saw_kernel_prefix() && ++lines_searched_ < lines_searched_in_full);
   // What is left in the queue may open a report, but can be read only once nothing more will follow it.
   if (!must_go_on) recognise(0);
-  bytes_left_to_tokenize_ = must_go_on || recogniser_.is_inside_report() ? 1 : 0;
+  bytes_left_to_tokenize_ = must_go_on || reports_.is_inside_report() ? 1 : 0;
+}
+
+// A file that has gone so long without a kernel's line is probably a program's log, of which a sample will
+// do.
+bool Explainer::is_searched_for_prefix(std::string_view line) {
+  return lines_searched_ < lines_searched_in_full || ++lines_searched_ % lines_per_sample == 0 ||
+         has(line, "kernel") || has(line, "[ ");
 }
 
 bool Explainer::recognise(std::size_t lookahead) {
-  const bool belonged = recogniser_.read(words_, lookahead);
-  for (const Record& record : recogniser_.take_records()) {
+  const bool belonged = reports_.read(words_, lookahead);
+  for (const Record& record : reports_.take_records()) {
+    if (record.kind == Kind::boot) {
+      incidents_.end_log();
+      continue;
+    }
     auto diagnosis = diagnose(record, origin_);
     has_records_ |= diagnosis || record.has_frames();
     if (!diagnosis) continue;
@@ -90,12 +125,24 @@ bool Explainer::recognise(std::size_t lookahead) {
   return belonged;
 }
 
+// A program prints only some of its failures, so its log is never called clean.
+void Explainer::add_program_diagnoses() {
+  for (Diagnosis& diagnosis : program_log_.take_diagnoses()) {
+    has_records_ |= diagnosis.finding.severity != Severity::note;
+    incidents_.add(std::move(diagnosis));
+  }
+}
+
 void Explainer::end_log() {
   recognise(0);
-  recogniser_.finish();
+  reports_.finish();
   recognise(0);
-  incidents_.end_incident();
-  skipped_line_.clear();
+  reports_ = {};
+  program_log_.finish();
+  add_program_diagnoses();
+  incidents_.end_log();
+  skipped_lines_ = {};
+  lines_searched_ = 0;
   bytes_left_to_tokenize_ = 0;
 }
 
@@ -112,8 +159,9 @@ Report Explainer::report() const {
     std::vector<std::string> lines;
     add_lines(lines, unread_);
     add_lines(lines, without_log_);
-    report.not_observed =
-        join(lines, "; ") + ". Give it the output of `dmesg` or `journalctl -k`, or a mail that quotes it";
+    report.not_observed = join(lines, "; ") +
+                          ". Give it the output of `dmesg` or `journalctl -k`, the log of a program that "
+                          "failed, or a mail that quotes either";
   }
   return report;
 }

@@ -1,18 +1,20 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "explain/incidents.hpp"
 #include "explain/input/decoding.hpp"
-#include "explain/kernel/incidents.hpp"
-#include "explain/kernel/recogniser.hpp"
-#include "explain/kernel/words.hpp"
+#include "explain/kernel/diagnosis.hpp"
+#include "explain/kernel/reports.hpp"
+#include "explain/user/program_log.hpp"
 
 namespace rdmasan::explain {
 
-// Kernel log text in, findings out, in bounded memory.
+// The text of kernels' and programs' logs in, findings out, in bounded memory.
 class Explainer {
  public:
   explicit Explainer(Origin origin = Origin::pasted) : origin_(origin) {}
@@ -32,16 +34,22 @@ class Explainer {
 
  private:
   void read_line(std::string_view line);
+  bool is_searched_for_prefix(std::string_view line);
   bool recognise(std::size_t lookahead);
+  void add_program_diagnoses();
   void end_log();
 
   Origin origin_;
   std::vector<std::string> tests_;  // holds the current test, if there is one
   Words words_;
-  Recogniser recogniser_;
+  Reports reports_;
+  ProgramLog program_log_;
   Incidents incidents_;
-  std::string skipped_line_;
+  // A wrapped report may have begun on these. The older one has the index `oldest_skipped_`.
+  std::array<std::string, 2> skipped_lines_;
+  std::size_t oldest_skipped_ = 0;
   std::size_t bytes_left_to_tokenize_ = 0;  // bytes to read closely, although no report is open
+  std::size_t lines_searched_ = 0;          // for a kernel's prefix
   bool has_records_ = false;
   bool saw_log_ = false;
   // The names of inputs, by what is wrong with them.

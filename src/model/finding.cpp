@@ -127,6 +127,13 @@ std::string without_numbers(std::string_view text) {
   return join(words, " ");
 }
 
+std::string one(Resource resource) {
+  const std::string_view noun = info(resource).noun;
+  const bool sounds_a_vowel =
+      std::string_view("aeioRX").find(noun.front()) != std::string_view::npos || noun.starts_with("un");
+  return fmt::format("{} {}", sounds_a_vowel ? "an" : "a", noun);
+}
+
 std::string duration_text(Time duration) {
   const double s = seconds(duration);
   if (s < 0.9995) return fmt::format("{:.0f} ms", s * 1000);

@@ -113,6 +113,9 @@ std::string site_key(const Finding& finding);
 // Drops the words that hold a digit, which are addresses, sizes and counts.
 std::string without_numbers(std::string_view text);
 
+// Returns a text such as "an address handle".
+std::string one(Resource resource);
+
 // Returns a text such as "40 ms", "3.2 s" or "5 min".
 std::string duration_text(Time duration);
 

@@ -214,7 +214,7 @@ bool opens_crash(std::string_view message) {
 bool is_outermost(std::string_view function) {
   return fits_any(function,
                   "ret_from_fork* entry_SYSCALL* system_call_fastpath child_rip el0t_64_sync el0_sync "
-                  "ret_from_kernel_thread secondary_startup_64* common_startup_64");
+                  "ret_from_kernel_thread secondary_startup_64* common_startup_64 rewind_stack_*");
 }
 
 bool is_thread_entry(std::string_view function) {

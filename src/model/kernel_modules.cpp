@@ -56,6 +56,9 @@ constexpr auto modules = std::to_array<Module>({
     {"rds_rdma", Role::protocol, "rds_ib_* rds_iw_*", "net/rds/ib"},
     {"9pnet_rdma", Role::protocol, "p9_rdma_*", "9p/trans_rdma.c"},
     {"ko2iblnd", Role::protocol, "kiblnd_*", "o2iblnd/"},
+    {"isert_scst", Role::protocol, "", "isert-scst/"},
+    {"nvidia_peermem", Role::protocol, "", "nvidia-peermem/"},
+    {"nv_peer_mem", Role::protocol, "", "nv_peer_mem.c"},
     {"ib_uverbs_support", Role::core, "", "infiniband/core/ucaps.c"},
     {"ib_uverbs", Role::core, "ib_uverbs_* uverbs_*", "infiniband/core/uverbs"},
     {"ib_umad", Role::core, "ib_umad_*", "infiniband/core/user_mad.c"},
@@ -81,6 +84,7 @@ struct Transport {
 };
 
 constexpr auto transports = std::to_array<Transport>({{"smc", "smc_ib_* smc_wr_* smcr_*"},
+                                                      {"beegfs", "IBVSocket_* IBVBuffer_* RDMASocket_*"},
                                                       {"cifs", "smbd_* smbdirect_*"},
                                                       {"ksmbd", "smb_direct_* smbdirect_*"}});
 

@@ -33,7 +33,7 @@ struct RuleEntry {
 };
 
 // Every rule, in the order in which reports list findings of one severity. RULE(some_id) stands for
-// `some_id_rule`, which is defined in analysis/rules/*/some_id.cpp, or in explain/kernel/log_rules.cpp.
+// `some_id_rule`, which is defined in analysis/rules/*/some_id.cpp, or in explain/log_rules.cpp.
 // clang-format off
 #define RDMASAN_RULES(RULE)                                                                                \
   RULE(leak) RULE(stuck_teardown) RULE(release_backlog) RULE(still_live) RULE(growth) RULE(gained)         \
@@ -44,7 +44,7 @@ struct RuleEntry {
   RULE(failed_completion) RULE(failed_call) RULE(exhaustion)                                               \
   RULE(crash) RULE(hang) RULE(error_exit)                                                                  \
   RULE(log_kmemleak) RULE(log_restrack) RULE(log_warning) RULE(log_hung_task) RULE(log_refcount_wait)      \
-  RULE(log_slab) RULE(log_oom) RULE(log_crash)
+  RULE(log_slab) RULE(log_oom) RULE(log_crash) RULE(log_driver) RULE(log_verb)
 // clang-format on
 
 #define RDMASAN_DECLARE(name) extern const RuleEntry name##_rule;

@@ -5,7 +5,7 @@
 
 namespace rdmasan {
 
-// Returns one report on all the kernel logs. The name "-" stands for the standard input.
+// Returns one report on all the logs. The name "-" stands for the standard input.
 Report judge_logs(const std::vector<fs::path>& logs);
 
 }  // namespace rdmasan

@@ -219,13 +219,6 @@ std::string request_text(std::uint64_t opcode, std::uint64_t length) {
                      length > 0 ? " of " + counted(length, "byte") : "");
 }
 
-std::string one(Resource resource) {
-  const std::string_view noun = info(resource).noun;
-  const bool sounds_a_vowel =
-      std::string_view("aeioRX").find(noun.front()) != std::string_view::npos || noun.starts_with("un");
-  return fmt::format("{} {}", sounds_a_vowel ? "an" : "a", noun);
-}
-
 std::string objects_text(const Finding& finding) {
   return counted(finding.count, info(finding.resource).noun) + bytes_text(finding) +
          (finding.devices.empty() ? "" : " on " + join(finding.devices, ", "));

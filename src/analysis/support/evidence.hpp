@@ -61,7 +61,6 @@ void add_work_counts(Finding& finding, const QueueCounted& counts);
 // These return pieces of a message, like the example beside each.
 std::string owner_text(const Finding& finding);                        // "rpcrdma", or "an unknown owner"
 std::string request_text(std::uint64_t opcode, std::uint64_t length);  // "a send of 64 bytes"
-std::string one(Resource resource);                                    // "an address handle"
 std::string objects_text(const Finding& finding);                      // "2 completion queues on rxe0"
 std::string tally_text(const Tally& counts);                           // "1 QP, 2 CQs and 1 cm_id"
 std::string_view release_call(const Object& object, const Ledger& ledger);  // "ibv_dealloc_pd"

@@ -24,8 +24,16 @@ constexpr auto substitutes = std::to_array<Substitute>({
     {"&#43;", "+"},  {"<br>", "\n"},  {"<br/>", "\n"},  {"<br />", "\n"}, {"<pre>", " "},   {"</pre>", " "},
     {"#012", "\n"},  {"#011", " "},   {"#015", " "},    {"\\x0a", "\n"},  {"\\x09", " "},   {"\\n", "\n"},
     {"\\r", " "},    {"\\t", " "},    {"\\\"", "\""},   {"\\/", "/"},     {"\\_", "_"},     {"\\[", "["},
-    {"\\]", "]"},    {"^M", " "},     {"\r", "\n"},     {"`", " "},       {"\n", "\n"},
+    {"\\]", "]"},    {"^M", " "},     {"\r", "\n"},     {"`", " "},       {"\n", "\n"},     {"**", ""},
 });
+
+// Whether a byte is printable, and begins nothing that is to be replaced.
+constexpr auto is_ordinary = [] {
+  std::array<bool, 256> table{};
+  for (std::size_t byte = ' '; byte < 0x7f; ++byte) table[byte] = true;
+  for (const Substitute& known : substitutes) table[static_cast<unsigned char>(known.damaged[0])] = false;
+  return table;
+}();
 
 // The length of the colour code that starts the text, raw or as a pager or syslog shows it, or 0.
 std::size_t colour_length(std::string_view text) {
@@ -70,10 +78,11 @@ std::string plain_characters(std::string_view line) {
   while (!line.empty()) {
     const auto byte = static_cast<unsigned char>(line[0]);
     const bool is_printable = byte >= ' ' && byte < 0x7f;
-    if (is_printable && byte != '&' && byte != '#' && byte != '\\' && byte != '^' && byte != '<' &&
-        byte != '`') {
-      plain += line[0];
-      line.remove_prefix(1);
+    if (is_ordinary[byte]) {
+      const auto* end =
+          std::find_if_not(line.begin(), line.end(), [](unsigned char c) { return is_ordinary[c]; });
+      plain.append(line.data(), end - line.begin());
+      line.remove_prefix(end - line.begin());
     } else if (const std::size_t length = colour_length(line)) {
       line.remove_prefix(length);
     } else {

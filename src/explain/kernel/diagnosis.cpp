@@ -5,6 +5,8 @@
 #include <array>
 
 #include "base/ascii.hpp"
+#include "explain/kernel/clues.hpp"
+#include "explain/kernel/complaints.hpp"
 #include "explain/kernel/reading.hpp"
 #include "explain/kernel/stories.hpp"
 #include "model/rules.hpp"
@@ -28,15 +30,17 @@ const RuleEntry* rule_of(Kind kind) {
   }
 }
 
-Symptom symptom_of(Kind kind, const Reading& reading) {
+Symptom symptom_of(const Record& record, Kind kind, const Reading& reading) {
   if (kind == Kind::hung_task || kind == Kind::slow_destroy || kind == Kind::refcount_wait)
     return Symptom::blocked;
-  return kind == Kind::warning && reading.is_in_teardown ? Symptom::teardown : Symptom::none;
+  const bool is_teardown = reading.is_in_teardown || record.clue == Clue::failed_destroy;
+  return kind == Kind::warning && is_teardown ? Symptom::teardown : Symptom::none;
 }
 
 // Some reports need no stack to be about RDMA.
-bool names_rdma(const Record& record, Kind kind) {
-  if (kind == Kind::restrack || kind == Kind::gid_leak) return true;
+bool names_rdma(const Record& record, Kind kind, Origin origin) {
+  if (kind == Kind::restrack || kind == Kind::gid_leak || record.clue == Clue::failed_destroy) return true;
+  if (kind == Kind::crash) return origin == Origin::pasted && is_rdma_module(unloaded_module_run_by(record));
   if (kind == Kind::pool) return record.subject.starts_with("rxe");
   return kind == Kind::slab && !module_of_cache(record.subject).empty();
 }
@@ -56,6 +60,9 @@ std::string doubt_about(const Record& record, Kind kind, const Reading& reading)
   if (kind == Kind::kmemleak_notice)
     return "kmemleak found leaks that the log does not list: add /sys/kernel/debug/kmemleak";
   if (kind == Kind::bare) return "a stack with RDMA frames has lost its header: include the lines above it";
+  if (record.is_tangled && reading.has_stale_rdma)
+    return "the lines of two reports are mixed, and some are RDMA's: CONFIG_PRINTK_CALLER would keep them "
+           "apart";
   if (record.has_frames()) return {};
   // A kernel without frame pointers, such as RHEL 6's, marks every frame as stale.
   if (reading.has_stale_rdma)
@@ -77,6 +84,7 @@ void add_log_details(Finding& finding, const Record& record, const Reading& read
     add("made_for", reading.consumer->module);
   add("driver", reading.driver);
   add("task", record.task);
+  if (record.is_tangled) add("stack", "mixed");
   add("kernel", record.kernel);
   if (!record.has_header) add("header", "missing");
   add("symptom", std::array{"", "leftovers", "teardown", "blocked"}[static_cast<int>(finding.symptom)]);
@@ -110,14 +118,21 @@ std::string key_of(const Finding& finding, Kind kind, const Reading& reading) {
     place = owners == reading.stack.end() ? reading.rdma_frame->function : owners->function;
   }
   const bool differs_by_message = kind != Kind::kmemleak && kind != Kind::hung_task && kind != Kind::oom;
-  return fmt::format("{} {} {} {} {} {}", static_cast<int>(kind), to_string(finding.severity),
+  const Detail* cause = find_detail(finding, "cause");
+  return fmt::format("{} {} {} {} {} {} {}", static_cast<int>(kind), to_string(finding.severity),
                      info(finding.resource).id, finding.owner, plain_function(place),
-                     differs_by_message ? finding.message : "");
+                     differs_by_message ? finding.message : "",
+                     cause != nullptr ? std::get<std::string>(*cause) : "");
 }
 
 }  // namespace
 
 std::optional<Diagnosis> diagnose(const Record& record, Origin origin) {
+  if (record.complaint) {
+    std::optional<Diagnosis> diagnosis = diagnose_complaint(*record.complaint, origin);
+    if (diagnosis) diagnosis->time = record.time;
+    return diagnosis;
+  }
   Kind kind = kind_of(record);
   const Reading reading = read_stack(record, kind);
   if (kind != Kind::bare && !record.has_header && !record.has_frames() && record.objects.empty())
@@ -127,8 +142,9 @@ std::optional<Diagnosis> diagnose(const Record& record, Origin origin) {
     kind = Kind::restrack;
   if (kind == Kind::bare && !may_be_trouble(record, reading)) return std::nullopt;
 
-  const bool is_about_rdma = reading.rdma_frame || names_rdma(record, kind);
-  Diagnosis diagnosis{.time = record.time};
+  const bool is_about_rdma = reading.rdma_frame || names_rdma(record, kind, origin);
+  Diagnosis diagnosis{
+      .time = record.time, .upset = record.is_oops ? Upset::oops : Upset::none, .driver = reading.driver};
   Finding& finding = diagnosis.finding;
   finding.rule = rule_of(kind);
   finding.addresses = record.addresses;
@@ -136,12 +152,14 @@ std::optional<Diagnosis> diagnose(const Record& record, Origin origin) {
   if (is_about_rdma && kind != Kind::bare) {
     finding.severity = kind == Kind::oom || kind == Kind::slow_destroy ? Severity::warning : Severity::error;
     const bool is_leftover = describe_rdma_report(finding, record, kind, reading);
-    finding.symptom = is_leftover ? Symptom::leftovers : symptom_of(kind, reading);
+    finding.symptom = is_leftover ? Symptom::leftovers : symptom_of(record, kind, reading);
   } else {
     finding.severity = Severity::note;
     describe_other_report(finding, record, kind, reading);
     diagnosis.doubt = doubt_about(record, kind, reading);
   }
+  apply_clues(finding, record, kind, reading, origin);
+  if (record.clue == Clue::failed_destroy) diagnosis.operation = {Action::destroy, finding.resource};
   if (origin == Origin::own_session) {
     diagnosis.doubt.clear();
     // A stall says only that time has passed, which a busy host can cause.
@@ -150,7 +168,9 @@ std::optional<Diagnosis> diagnose(const Record& record, Origin origin) {
       finding.severity = Severity::error;
       finding.message = "the kernel crashed: " + record.title;
     }
-    finding.hint = finding.severity == Severity::note ? "" : "the kernel's log has the whole report";
+    // The other hints send people to `watch`.
+    if (find_detail(finding, "cause") == nullptr || has(finding.hint, "rdmasan"))
+      finding.hint = finding.severity == Severity::note ? "" : "the kernel's log has the whole report";
   }
   // The frames alone do not distinguish a NULL dereference from an underflow, or one check from the next.
   if (kind == Kind::crash) finding.variant = without_numbers(record.title);

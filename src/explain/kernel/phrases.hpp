@@ -1,10 +1,9 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
+#include "explain/kernel/patterns.hpp"
 #include "explain/kernel/record.hpp"
-#include "explain/kernel/words.hpp"
 
 namespace rdmasan::explain {
 
@@ -18,6 +17,9 @@ enum class Cue : std::uint8_t {
   removal,
   cpu,
   task,
+  taints,
+  unloaded_module,
+  boot,
   task_state,
   leak_detail,
   site,
@@ -29,28 +31,26 @@ enum class Cue : std::uint8_t {
   end_of_interrupt,
   end_of_stack,
   boundary,
+  next_task,  // in a dump of several tasks' stacks
   ignored
 };
 
 struct Phrase {
-  // Words, where "*" is a wildcard, "$" is the subject, "#" holds the number, and "..." is up to eight words.
   std::string_view pattern;
   Cue cue;
   Kind kind = Kind::bare;
   std::string_view title;  // or a stack's role, or where a task waits. Empty: the kernel's own words
+  Clue clue = Clue::none;
 };
 
-struct Match {
+struct Match : Fit {
   const Phrase* phrase = nullptr;
-  std::size_t length = 0;
-  std::string subject;
-  std::optional<std::uint64_t> number;
 };
 
 // The kernel's phrase that starts at the first word.
 std::optional<Match> match_phrase(const Words& words);
 
-// False if no report can begin in this raw line. This is all the work that an ordinary line costs.
-bool may_begin_report(std::string_view line);
+// Adds the marks of the lines in which a report can begin.
+void add_phrase_marks(Marks& marks);
 
 }  // namespace rdmasan::explain

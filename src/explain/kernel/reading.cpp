@@ -47,6 +47,8 @@ Stack chosen_stack(const Record& record) {
       !has_rdma({stack.begin(), last_report.base()}))
     stack.erase(stack.begin(), last_report.base());
 
+  // An oops names its site on a line of its own, which may be the other report's.
+  if (record.is_tangled && record.kind != Kind::warning) return stack;
   if (record.site && !record.site->function.empty()) {
     const auto same =
         std::ranges::find_if(stack, [&](const Frame& f) { return f.function == record.site->function; });
@@ -72,7 +74,8 @@ Role role_in(const Stack& stack, std::size_t at) {
 Reading read_stack(const Record& record, Kind kind) {
   Reading reading{.stack = chosen_stack(record)};
   const bool is_allocation = kind == Kind::kmemleak || kind == Kind::oom;
-  reading.has_stale_rdma = has_rdma(record.stale);
+  reading.has_stale_rdma =
+      has_rdma(record.stale) || (record.is_tangled && record.site && has_rdma({*record.site}));
   bool is_past_holder = false;
   for (std::size_t at = 0; at < reading.stack.size(); ++at) {
     const Frame& frame = reading.stack[at];
@@ -97,6 +100,21 @@ Reading read_stack(const Record& record, Kind kind) {
     }
   }
   return reading;
+}
+
+Resource resource_in(const Record& record, std::string_view role) {
+  const auto section = std::ranges::find(record.sections, role, &Section::role);
+  if (section == record.sections.end()) return Resource::unknown;
+  const Record alone{.sections = {{"detected", section->frames}}};
+  return read_stack(alone, role == "created" ? Kind::kmemleak : Kind::crash).resource;
+}
+
+std::string_view unloaded_module_run_by(const Record& record) {
+  return record.ran_nameless_code ? std::string_view(record.last_unloaded) : "";
+}
+
+bool is_rdma_module(std::string_view module) {
+  return !module.empty() && is_rdma(role_of({.module = std::string(module)}));
 }
 
 Kind kind_of(const Record& record) {

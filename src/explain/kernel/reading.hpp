@@ -24,6 +24,13 @@ struct Reading {
 
 Reading read_stack(const Record& record, Kind kind);
 
+// Returns the kind that a stack of KASAN's shows being made or released, or `unknown`.
+Resource resource_in(const Record& record, std::string_view role);
+
+// Returns the module that a crash has probably jumped into after its unload, or nothing.
+std::string_view unloaded_module_run_by(const Record& record);
+bool is_rdma_module(std::string_view module);
+
 // What a stack whose header is missing must have been, or `bare` if it does not show.
 Kind kind_of(const Record& record);
 

@@ -1,5 +1,7 @@
 #include "explain/kernel/recogniser.hpp"
 
+#include <cmath>
+
 #include "base/ascii.hpp"
 #include "model/kernel_names.hpp"
 
@@ -11,17 +13,15 @@ constexpr std::size_t long_patience = 1500;  // for a list of modules, or lockde
 constexpr std::size_t max_frames = 96;
 constexpr std::size_t max_sections = 12;
 constexpr std::size_t max_objects = 256;
-constexpr std::size_t longest_title = 12;
+constexpr double longest_overlap = 2;  // seconds between the headers of two reports that are printed at once
 
 // Without an offset or an underscore, only these can be distinguished from prose.
 constexpr std::string_view one_word_functions =
     "kthread schedule kmalloc kzalloc kcalloc kstrdup vmalloc vzalloc msleep panic nfsd";
-constexpr std::string_view stack_markers = "<TASK> <IRQ> <NMI> </NMI> 0x* from";
 
-std::string words_text(const Words& words, std::size_t from, std::size_t to) {
-  std::string text;
-  for (std::size_t i = from; i < to; ++i) text.append(i == from ? "" : " ").append(words[i]);
-  return text;
+bool is_stack_marker(std::string_view word) {
+  return word.starts_with("0x") || word == "from" ||
+         (word.starts_with('<') && fits_any(word, "<TASK> <IRQ> <NMI> </NMI>"));
 }
 
 // "6.1.0-59-amd64", which stands before the build's number.
@@ -31,42 +31,80 @@ bool is_release(const Words& words) {
 
 }  // namespace
 
-bool Recogniser::read(Words& words, std::size_t lookahead) {
-  bool belonged = false;
-  while (words.size() > lookahead) {
-    const auto match = match_phrase(words);
-    std::size_t length = match ? take_phrase(*match, words) : take_frame(words);
-    belonged |= length > 0 || (open_ && phase_ != Phase::after_stack);
-    if (length > 0) {
-      unmatched_words_ = 0;
-    } else if (open_) {
-      if (open_->kernel.empty() && is_release(words)) open_->kernel = words[0];
-      if (!fits_any(words[0], stack_markers) && ++unmatched_words_ > max_unmatched_words_) close();
+bool Recogniser::step(Words& words) {
+  position_ = words.position();
+  std::size_t length = 0;
+  std::optional<Complaint> complaint;
+  if (const auto match = match_phrase(words)) {
+    if (match->phrase->cue == Cue::header || match->phrase->cue == Cue::warning_site) {
+      const Heading heading{words_text(words, 0, match->length), words.at(0).time};
+      has_echo_ = std::exchange(last_heading_, heading) == heading;
     }
-    words.drop(std::max<std::size_t>(length, 1));
+    length = take_phrase(*match, words);
+  } else if ((complaint = read_complaint(words))) {
+    length = complaint->length;
+    add_line({.kind = Kind::complaint, .complaint = complaint}, words.at(0));
+  } else {
+    length = take_frame(words);
   }
+  const bool belonged = length > 0 || (open_ && phase_ != Phase::after_stack);
+  if (length > 0 && !complaint) {
+    unmatched_words_ = 0;
+  } else if (open_) {
+    if (open_->kernel.empty() && is_release(words)) open_->kernel = words[0];
+    if (!is_stack_marker(words[0]) && ++unmatched_words_ > max_unmatched_words_) close();
+  }
+  words.drop(std::max<std::size_t>(length, 1));
   return belonged;
 }
 
-void Recogniser::finish() {
-  close();
-  removal_.reset();
+std::optional<std::uint64_t> Recogniser::first_open() const {
+  if (overlapped_) return overlapped_->position;
+  return open_ ? std::optional(open_->position) : std::nullopt;
 }
 
 void Recogniser::close() {
-  if (open_) records_.push_back(std::move(*open_));
-  open_.reset();
+  for (std::optional<Record>* record : {&overlapped_, &open_}) {
+    if (*record) records_.push_back(std::move(**record));
+    record->reset();
+  }
+}
+
+// A record of one line may stand in the middle of a report, which goes on.
+void Recogniser::add_line(Record record, const Word& word) {
+  record.position = position_;
+  record.time = word.time;
+  records_.push_back(std::move(record));
 }
 
 Record& Recogniser::open(Kind kind, const Word& word) {
+  // Either the paste was trimmed, or two CPUs are printing at once. What follows will show which.
+  const bool overlaps =
+      open_ && open_->has_header && (is_open(Kind::warning) || is_open(Kind::crash)) &&
+      (phase_ == Phase::heading || phase_ == Phase::stack) && word.caller == 0 &&
+      (!word.time || !open_->time || std::abs(*word.time - *open_->time) <= longest_overlap);
+  std::optional<Record> unfinished =
+      overlaps && (kind == Kind::warning || kind == Kind::crash) ? std::exchange(open_, {}) : std::nullopt;
   close();
+  overlapped_ = std::move(unfinished);
   phase_ = Phase::heading;
   max_unmatched_words_ = kind == Kind::crash ? long_patience : usual_patience;
-  return open_.emplace(Record{.kind = kind, .time = word.time, .removal = removal_});
+  return open_.emplace(Record{.kind = kind, .position = position_, .time = word.time});
+}
+
+// The lines of two reports have turned out to be mixed, so no frame can be given to either.
+void Recogniser::tangle() {
+  if (!open_ || has_echo_) return;
+  open_->is_tangled = true;
+  for (Section& section : open_->sections) {
+    std::ranges::move(section.frames, std::back_inserter(open_->stale));
+    section.frames.clear();
+  }
+  if (overlapped_ && !overlapped_->has_frames()) overlapped_->is_tangled = true;
 }
 
 bool Recogniser::takes_more_stacks() const {
-  return is_open(Kind::crash) || is_open(Kind::stall) || is_open(Kind::slab);
+  return is_open(Kind::crash) || is_open(Kind::stall) || is_open(Kind::slab) || (open_ && open_->is_tangled);
 }
 
 // The record that a line from above a stack belongs to: the open one, or else one whose header is missing.
@@ -102,6 +140,7 @@ std::size_t Recogniser::take_phrase(const Match& match, const Words& words) {
       break;
     case Cue::end_of_oops:
       if (open_ && is_open(Kind::bare)) open_->kind = Kind::crash;
+      if (open_ && is_open(Kind::crash)) open_->is_oops = true;
       break;
     case Cue::warning_site: return take_warning(match, words);
     case Cue::panic: take_panic(match, words); break;
@@ -115,7 +154,22 @@ std::size_t Recogniser::take_phrase(const Match& match, const Words& words) {
     }
     case Cue::removal:
       if (!words.previous().ends_with(':')) return 0;
-      removal_ = Removal{std::string(stripped(words.previous(), ":")), match.subject, first.time};
+      add_line({.kind = Kind::removal,
+                .removal = Removal{std::string(stripped(words.previous(), ":")), match.subject, first.time}},
+               first);
+      break;
+    case Cue::boot:
+      if (!first.starts_message) return 0;
+      close();
+      add_line({.kind = Kind::boot}, first);
+      break;
+    case Cue::taints: take_taints(words); break;
+    case Cue::unloaded_module:
+      if (open_) open_->last_unloaded = match.subject.substr(0, match.subject.find_first_of("(]"));
+      break;
+    case Cue::next_task:
+      if (words[0].starts_with("/proc/") && !has(words[0], "/stack")) return 0;
+      if (open_ && open_->has_frames() && (is_open(Kind::bare) || !words[0].starts_with("0x"))) close();
       break;
     case Cue::cpu:
       if (Record& record = heading(Kind::bare, first); record.task.empty()) record.task = match.subject;
@@ -134,7 +188,7 @@ std::size_t Recogniser::take_phrase(const Match& match, const Words& words) {
         record.task = stripped(words[1], "\",");
       break;
     case Cue::modules:
-      if (phase_ == Phase::heading) max_unmatched_words_ = long_patience;
+      if (phase_ == Phase::heading || is_open(Kind::crash)) max_unmatched_words_ = long_patience;
       break;
     case Cue::side_stack:
       if (!is_open(Kind::crash)) open(Kind::crash, first).title = "KASAN found a bad access";
@@ -158,7 +212,10 @@ std::size_t Recogniser::take_phrase(const Match& match, const Words& words) {
       max_unmatched_words_ = usual_patience;
       break;
     case Cue::boundary:
-      if (open_ && (open_->has_frames() || !open_->objects.empty()) && !is_open(Kind::slab)) close();
+      // In the middle of a stack, it may be the start of a report that overlaps this one.
+      if (open_ && (open_->has_frames() || !open_->objects.empty() || open_->is_tangled) &&
+          !is_open(Kind::slab) && (phase_ != Phase::stack || words[match.length + 1] != "WARNING:"))
+        close();
       break;
     case Cue::not_a_frame:
     case Cue::ignored: break;
@@ -166,116 +223,22 @@ std::size_t Recogniser::take_phrase(const Match& match, const Words& words) {
   return match.length;
 }
 
-void Recogniser::take_header(const Match& match, const Words& words) {
-  const Phrase& phrase = *match.phrase;
-  const Kind kind = phrase.kind;
-  // These announce one report with several lines.
-  if (open_ && open_->kind == kind) {
-    if ((kind == Kind::crash || kind == Kind::oom) && !open_->has_frames() && phase_ == Phase::heading)
-      return;
-    if (kind == Kind::slab && words[0] == "kmem_cache_destroy" && match.subject == open_->subject) return;
-  }
-  // Older kernels say what went wrong below the WARNING, not above.
-  const bool refines_warning =
-      is_open(Kind::warning) && phase_ == Phase::heading && fits_any(words[0], "refcount_t: list_*");
-  Record& record = refines_warning && open_ ? *open_ : open(kind, words.at(0));
-  record.kind = kind;
-  record.has_header = true;
-  record.title = phrase.title.empty() ? words_text(words, 0, match.length) : std::string(phrase.title);
-  record.number = match.number;
-  if (kind == Kind::crash && words[match.length + 3] == "address:")  // "page fault for address: ..."
-    record.addresses.push_back(leading_number(words[match.length + 4], 16).value_or(0));
-  if (kind == Kind::crash && words[match.length] == "in") {
-    if (const auto read = read_frame(words, match.length + 1); read && read->is_certain)
-      record.site = read->frame;
-  }
-  const bool is_named_before = kind == Kind::pool || kind == Kind::restrack;
-  record.subject = is_named_before ? std::string(stripped(words.previous(), ":")) : match.subject;
-  if (kind == Kind::restrack && (record.subject == "restrack" || !words.previous().ends_with(':')))
-    record.subject.clear();
-  if (kind == Kind::slow_destroy) record.site = Frame{.function = record.title};
-  if (kind == Kind::pool || kind == Kind::kmemleak_notice || kind == Kind::slow_destroy) close();
-}
-
-std::size_t Recogniser::take_warning(const Match& match, const Words& words) {
-  Frame place;
-  std::size_t length = match.length;
-  if (words[1] == "CPU:" && read_place(words[length], place)) ++length;
-  if (words[1] != "CPU:") read_place(words[words[1] == "at" ? 2 : 1], place);
-  if (const auto read = read_frame(words, length); read && (read->is_certain || has(words[length], "_"))) {
-    length += read->length;
-    place.function = read->frame.function;
-    place.module = read->frame.module;
-    place.offset = read->frame.offset;
-    place.inlined = read->frame.inlined;
-  }
-  // syzbot repeats the line for each inlined function, and an assertion has its message above it.
-  if (open_ && is_open(Kind::warning) && phase_ == Phase::heading && open_->has_header &&
-      (!open_->site || open_->site->inlined)) {
-    open_->site = std::move(place);
-    return length;
-  }
-  // The GID table, the allocator and refcount_t print their message, and then a WARNING for its stack.
-  const bool is_same_report =
-      (is_open(Kind::gid_leak) && phase_ == Phase::heading && place.file.ends_with("/cache.c")) ||
-      (is_open(Kind::slab) && fits_any(place.file, "*mm/slab* *mm/slub*")) ||
-      (is_open(Kind::crash) && phase_ == Phase::heading && fits_any(place.file, "*refcount* *list_debug.c"));
-  if (!is_same_report) {
-    Record& record = open(Kind::warning, words.at(0));
-    record.has_header = true;
-    record.site = std::move(place);
-  }
-  return length;
-}
-
-void Recogniser::take_panic(const Match& match, const Words& words) {
-  const bool is_consequence =
-      open_ && open_->has_header &&
-      (open_->kind == Kind::crash ||
-       fits_any(words[match.length], "*panic_on_warn* kernel: hung_task: softlockup:") ||
-       (open_->kind == Kind::warning && has(words[match.length + 1], "panic_on_warn")));
-  if (is_consequence && open_) {
-    open_->panicked = true;
-    if (open_->has_frames()) phase_ = Phase::ignoring_stack;
-    return;
-  }
-  std::size_t end = match.length;
-  while (end < match.length + longest_title && !words.at(end).starts_line && words[end] != "CPU:") ++end;
-  Record& record = open(Kind::crash, words.at(0));
-  record.has_header = true;
-  record.title = "a panic (" + words_text(words, match.length, end) + ")";
-}
-
-std::size_t Recogniser::take_site(const Match& match, const Words& words) {
-  constexpr std::string_view bare_address = "0010:0x";
-  if (open_ && phase_ == Phase::heading && words[match.length].starts_with(bare_address))
-    open_->addresses.push_back(
-        leading_number(words[match.length].substr(bare_address.size()), 16).value_or(0));
-  // Old kernels put "0010:[<address>]" first, and MIPS the bare address.
-  const bool has_address = words[match.length].starts_with("0010:[") || made_of(words[match.length], is_hex);
-  const std::size_t at = match.length + (has_address ? 1 : 0);
-  const auto read = read_frame(words, at);
-  if (!read || (!read->is_certain && !has(read->frame.function, "_"))) return 0;
-  if (open_ && phase_ == Phase::ignoring_stack) return at + read->length;
-  const bool follows_stack = open_ && open_->has_frames();
-  // Only an oops ends by saying where it struck: in this form on old kernels, and once more on new ones.
-  if (follows_stack && is_open(Kind::bare) &&
-      (words[0] == "RIP" ||
-       (open_->has_end_marker && open_->site && open_->site->function == read->frame.function))) {
-    open_->kind = Kind::crash;
-    open_->site = read->frame;
-  }
-  // Inside a stack this is where an interrupt struck, and after an oops it is a repeat.
-  if (follows_stack && (phase_ != Phase::after_stack || open_->kind == Kind::crash)) return at + read->length;
-  Record& record = heading(Kind::bare, words.at(0));
-  if (!record.site || record.site->function.empty() || record.site->inlined) record.site = read->frame;
-  return at + read->length;
-}
-
 void Recogniser::take_stack(const Phrase& phrase, const Word& word) {
   // Lockdep says "stack backtrace:", and people say "backtrace:" of anything.
   if (phrase.pattern == "backtrace:" && !is_open(Kind::kmemleak)) return;
   if (phrase.pattern == "leaked reference." && !is_open(Kind::refcount_wait)) return;
+  // A second "Call Trace:" is the one that an overlapped report had yet to print. Frames before the first are
+  // the rest of that report's stack.
+  if (open_ && open_->has_header && phrase.kind == Kind::bare && !open_->sections.empty()) {
+    const Section& last = open_->sections.back();
+    const bool is_doubled = last.was_announced && last.frames.empty() && open_->stale.empty() &&
+                            phase_ == Phase::stack && last.role == "detected";
+    const bool was_owed =
+        overlapped_ && overlapped_->sections.empty() && last.was_announced && !open_->panicked;
+    const bool follows_rest = overlapped_ && !overlapped_->sections.empty() && !last.was_announced &&
+                              last.frames.size() > 1 && !has(open_->title, "lockdep");
+    if (is_doubled || was_owed || follows_rest) tangle();
+  }
   if (phrase.kind != Kind::refcount_wait || !is_open(Kind::refcount_wait)) heading(phrase.kind, word);
   if (phase_ != Phase::ignoring_stack) max_unmatched_words_ = usual_patience;
   begin_section("detected", true);
@@ -298,10 +261,12 @@ std::size_t Recogniser::take_frame(const Words& words) {
   const auto read = read_frame(words, 0);
   if (!read || !is_believable(*read, words)) return 0;
   const bool ends_stack = !read->is_stale && is_outermost(read->frame.function);
-  const bool trails_stack =
-      open_ && phase_ == Phase::after_stack && unmatched_words_ == 0 && (ends_stack || read->is_stale);
+  const bool is_behind_stack = open_ && phase_ == Phase::after_stack;
+  const bool trails_stack = is_behind_stack && (ends_stack || (unmatched_words_ == 0 && read->is_stale));
   if (trails_stack || (open_ && phase_ == Phase::ignoring_stack)) return read->length;
 
+  // No stack goes on behind its outermost frame, so this is the overlapped report's.
+  if (is_behind_stack && overlapped_ && unmatched_words_ == 0 && !open_->has_end_marker) tangle();
   const bool has_no_stacks =
       is_open(Kind::restrack) || (is_open(Kind::refcount_wait) && phase_ == Phase::heading);
   if (!open_ || has_no_stacks || (phase_ == Phase::after_stack && !takes_more_stacks()))
@@ -309,7 +274,7 @@ std::size_t Recogniser::take_frame(const Words& words) {
   if (phase_ != Phase::stack) begin_section("related", false);
   if (!open_ || phase_ != Phase::stack) return read->length;
 
-  Stack& frames = read->is_stale ? open_->stale : open_->sections.back().frames;
+  Stack& frames = read->is_stale || open_->is_tangled ? open_->stale : open_->sections.back().frames;
   if (frames.size() < max_frames) frames.push_back(read->frame);
   open_->is_from_proc |= words.at(0).is_from_proc;
   if (ends_stack) phase_ = Phase::after_stack;

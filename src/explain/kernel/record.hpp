@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "explain/kernel/driver_lines.hpp"
 #include "model/stack.hpp"
 
 namespace rdmasan::explain {
@@ -23,7 +24,19 @@ enum class Kind : std::uint8_t {
   refcount_wait,
   oom,
   crash,
-  stall
+  stall,
+  complaint,  // a driver's or a protocol's line
+  // These two are no reports, but the context of those that follow.
+  removal,
+  boot
+};
+
+// What a report's own words say of its cause.
+enum class Clue : std::uint8_t {
+  none,
+  failed_destroy,  // of the record's subject
+  done_twice,      // something was freed, or taken off its list, for the second time
+  underflow
 };
 
 struct Section {
@@ -48,7 +61,9 @@ struct Removal {
 // What one report of the kernel says, before any judgement.
 struct Record {
   Kind kind = Kind::bare;
+  std::uint64_t position = 0;  // of its first word in the log
   bool has_header = false;
+  Clue clue = Clue::none;
   std::string title;
   std::string subject;                  // the address, task, cache, pool or device that the header names
   std::optional<std::uint64_t> number;  // its size, seconds, order or usage count
@@ -61,6 +76,12 @@ struct Record {
   Stack stale;  // frames marked with "?": they hint at the kind of report, never at an owner
   std::vector<TrackedObject> objects;
   std::optional<Removal> removal;
+  std::optional<Complaint> complaint;
+  std::string last_unloaded;       // the module that the kernel names so
+  bool is_oops = false;            // it killed its task
+  bool follows_oops = false;       // the kernel was tainted by an earlier one
+  bool ran_nameless_code = false;  // it struck at an address among the modules' that has no name
+  bool is_tangled = false;         // its lines are mixed with another report's, so its frames count as stale
   bool is_from_proc = false;
   bool has_end_marker = false;  // "end trace", which only a WARNING or an oops prints
   bool panicked = false;

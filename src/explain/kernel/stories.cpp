@@ -6,12 +6,16 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "explain/kernel/waits.hpp"
 #include "model/kernel_names.hpp"
 
 namespace rdmasan::explain {
 namespace {
 
 constexpr double longest_removal = 60;  // seconds from "removing device" to the report
+
+constexpr std::string_view lines_hint =
+    "the kernel's scripts/decode_stacktrace.sh gives each frame its file and line";
 
 std::string name(const Frame& frame) {
   return frame.function.empty() ? frame.file : std::string(plain_function(frame.function));
@@ -55,10 +59,21 @@ class Story {
       say("either the driver's destroy does not free it, or {} never destroyed the {}",
           is_for_another ? user : "its user", info(finding_.resource).short_noun);
     }
-    finding_.hint = watch_hint(finding_.resource == Resource::rw_ctx
-                                   ? "whether it was initialised twice or never destroyed"
-                                   : "which path should have released it",
-                               "WORKLOAD");
+    if (!is_object) {
+      finding_.hint =
+          fmt::format("follow that pointer from {}, through its error paths first", name(rdma_frame_));
+    } else if (finding_.resource == Resource::gid) {
+      finding_.hint =
+          "an entry is freed with its last reference, so look for a QP, AH or cm_id that kept one";
+    } else if (!reading_.consumer) {
+      finding_.hint = "look for a path that skips its free, such as that of a create which fails halfway";
+    } else {
+      finding_.hint = watch_hint(
+          finding_.resource == Resource::rw_ctx ? "whether it was initialised twice or never destroyed"
+          : reading_.role == Role::driver       ? "which of the two it is"
+                                                : "where the rest of its connection was released",
+          "WORKLOAD");
+    }
   }
 
   void restrack() {
@@ -90,7 +105,32 @@ class Story {
     finding_.hint = watch_hint("where they were made, or where their release is missing", removal_command());
   }
 
+  // The inline wrappers warn of any error. ib_free_cq has checked for users of the CQ before it gets that
+  // far.
+  void failed_destroy() {
+    finding_.resource = resource_named(record_.subject);
+    const bool may_be_in_use = (finding_.resource == Resource::cq || finding_.resource == Resource::srq) &&
+                               !(reading_.verb && is_named(reading_.verb->function, "ib_free_cq"));
+    finding_.message =
+        fmt::format("{} failed to destroy {}{}", may_be_in_use ? "the kernel" : "the driver",
+                    one(finding_.resource), reading_.consumer ? ", for " + finding_.owner : "");
+    if (may_be_in_use) {
+      say("either a QP that uses it had not been destroyed, or the driver failed");
+    } else if (finding_.resource == Resource::cq) {
+      say("this check is reached only when no QP uses the CQ, so the fault is the driver's or the device's");
+    } else {
+      say("the device has failed{}",
+          finding_.resource == Resource::pd ? ", or it still has an object on that PD" : "");
+    }
+    say_path();
+    finding_.hint = "the driver's own lines just before the warning may give the reason";
+  }
+
   bool warning() {
+    if (record_.clue == Clue::failed_destroy) {
+      failed_destroy();
+      return false;
+    }
     const Meaning* meaning =
         reading_.stack.empty() ? nullptr : meaning_of_warning(reading_.stack.front().function);
     if (meaning == nullptr) {
@@ -100,7 +140,7 @@ class Story {
       if (reading_.verb) say("a {} was being released", info(finding_.resource).noun);
       if (!record_.has_header) say("the report's first line is missing, so this may have been an oops");
       say_path();
-      finding_.hint = watch_hint("which objects were alive then", "WORKLOAD");
+      finding_.hint = "the condition that failed is at that place in the source; " + std::string(lines_hint);
       return false;
     }
     if (meaning->resource != Resource::unknown || !meaning->names_holder)
@@ -112,7 +152,10 @@ class Story {
     const bool is_cores_own = reading_.role == Role::core && reading_.is_removal && !reading_.consumer;
     if (meaning->names_holder && !is_cores_own) {
       if (reading_.consumer) say("{} asked for that in {}", finding_.owner, name(*reading_.consumer));
-      finding_.hint = watch_hint("which object was in the way, or who made it", "WORKLOAD");
+      // `watch` sees neither a process's objects nor the references inside a driver.
+      finding_.hint = meaning->resource == Resource::unknown
+                          ? "the driver's own lines just before the warning may say which object it was"
+                          : watch_hint("which object was in the way, or who made it", "WORKLOAD");
       return false;
     }
     if (reading_.role == Role::core) finding_.owner.clear();
@@ -144,9 +187,8 @@ class Story {
     finding_.message = fmt::format("the slab cache {} still held objects when it was destroyed",
                                    record_.subject.empty() ? "of " + finding_.owner : record_.subject);
     say("the report shows whose cache it was, not who kept its objects");
-    finding_.hint =
-        watch_hint("who made the objects",
-                   finding_.owner.empty() ? "WORKLOAD" : "sh -c 'WORKLOAD; rmmod " + finding_.owner + "'");
+    finding_.hint = is_rxe ? watch_hint("who made the objects", "sh -c 'WORKLOAD; rmmod rdma_rxe'")
+                           : "booted with slub_debug=U, the kernel adds where each of them was allocated";
   }
 
   void hung_task() {
@@ -168,13 +210,13 @@ class Story {
     if (record_.number) say("it had waited for more than {} s", *record_.number);
     if (!record_.has_header) say("this is a bare stack, which does not show how long the wait lasted");
     say_path();
-    finding_.hint = watch_hint("which object it waits for, or who made that", "WORKLOAD");
+    hint_at_wait(finding_, reading_, meaning);
   }
 
   void slow_destroy() {
     finding_.message = "destroying a cm_id timed out waiting for its last reference";
     say("the destroy goes on waiting, often for a management datagram whose send never completed");
-    finding_.hint = watch_hint("whose cm_id it is, or whether the wait ended", "WORKLOAD");
+    finding_.hint = "while it waits, `echo w > /proc/sysrq-trigger` prints the stack that shows whose it is";
   }
 
   void refcount_wait() {
@@ -183,7 +225,7 @@ class Story {
     finding_.message = fmt::format("{} holds a reference that keeps {} from going", finding_.owner,
                                    record_.subject.empty() ? "a netdevice" : record_.subject);
     if (record_.number) say("the usage count was {}", *record_.number);
-    finding_.hint = watch_hint("which RDMA object or device keeps the reference", "WORKLOAD");
+    finding_.hint = "`rdma link` shows whether an RDMA device is still bound to that interface";
   }
 
   void oom() {
@@ -196,7 +238,9 @@ class Story {
       say("the request was of order {}, that is 2^{} contiguous pages", *record_.number, *record_.number);
     say("this shows who asked when memory was short, and is no proof of a leak");
     say_path();
-    finding_.hint = watch_hint("a leak from fragmentation or from releases that lag", "WORKLOAD");
+    finding_.hint =
+        "`rdmasan status` shows whether RDMA objects have piled up, and /proc/buddyinfo whether memory is "
+        "fragmented";
   }
 
   void crash() {
@@ -204,7 +248,7 @@ class Story {
     finding_.message = fmt::format("the kernel crashed or found a bug under {}: {}", name(rdma_frame_),
                                    record_.title.empty() ? "its header is missing" : record_.title);
     say_path();
-    finding_.hint = watch_hint("which objects were alive, or already destroyed", "WORKLOAD");
+    finding_.hint = lines_hint;
   }
 
  private:
@@ -294,10 +338,11 @@ void describe_other_report(Finding& finding, const Record& record, Kind kind, co
   const auto in_module =
       std::ranges::find_if(reading.stack, [](const Frame& f) { return f.module != kernel_image; });
   if (in_module != reading.stack.end()) finding.owner = in_module->module;
-  finding.message =
-      other_subject(record, kind, reading) + (record.has_frames()    ? ", with no RDMA frame"
-                                              : record.stale.empty() ? ", with no stack"
-                                                                     : ", with only stale frames");
+  finding.message = other_subject(record, kind, reading) +
+                    (record.is_tangled      ? ", and its lines are mixed with another report's"
+                     : record.has_frames()  ? ", with no RDMA frame"
+                     : record.stale.empty() ? ", with no stack"
+                                            : ", with only stale frames");
   if (kind == Kind::refcount_wait && reading.stack.empty())
     finding.hint = "the log cannot tell who holds it; a kernel with CONFIG_NET_DEV_REFCNT_TRACKER would";
 }

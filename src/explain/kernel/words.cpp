@@ -11,6 +11,9 @@ constexpr std::size_t longest_bracket = 24;
 constexpr std::size_t longest_syslog_prefix = 6;
 constexpr std::size_t longest_unknown_prefix = 10;
 constexpr std::size_t microsecond_digits = 6;
+constexpr std::size_t longest_uptime_digits = 9;  // UCX stamps its lines like dmesg, but counts from 1970
+constexpr std::size_t words_remembered = 12;
+constexpr std::size_t max_dropped_words = 512;
 
 // How lines of `dmesg -t` begin, which has no prefix to know it by.
 constexpr std::string_view typical_openings =
@@ -26,10 +29,6 @@ bool is_clock(std::string_view word) {
 
 bool is_month(std::string_view word) {
   return word.size() == 3 && fits_any(word, "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec");
-}
-
-bool is_pci_address(std::string_view word) {
-  return word.size() == 13 && word[4] == ':' && word[7] == ':' && word[10] == '.' && word[12] == ':';
 }
 
 bool is_quoting(std::string_view word, bool starts_line) {
@@ -50,29 +49,58 @@ bool differ_only_in_digits(std::string_view a, std::string_view b) {
   }
 }
 
+std::uint64_t caller_named(std::string_view id) { return std::hash<std::string_view>()(id) | 1; }
+
 bool may_start_frame(std::string_view word) { return word == "?" || has(word, "+0x"); }
 
 }  // namespace
 
-const Word& Words::at(std::size_t index) const {
-  static const Word nothing{.starts_line = true};
-  return index < queue_.size() ? queue_[index] : nothing;
+bool is_pci_address(std::string_view word) {
+  return word.size() == 12 && word[4] == ':' && word[7] == ':' && word[10] == '.';
 }
 
+const Word Words::nothing_{.starts_line = true};
+
 void Words::drop(std::size_t count) {
-  for (; count > 0 && !queue_.empty(); --count) {
-    previous_ = std::move(queue_.front().text);
-    queue_.pop_front();
+  count = std::min(count, size());
+  head_ += count;
+  position_ += count;
+  if (head_ < max_dropped_words) return;
+  queue_.erase(queue_.begin(), queue_.begin() + static_cast<std::ptrdiff_t>(head_ - words_remembered));
+  head_ = words_remembered;
+}
+
+std::vector<std::string_view> Words::before() const {
+  std::vector<std::string_view> words;
+  for (std::size_t at = head_; at > 0 && at < queue_.size() && words.size() < words_remembered; --at) {
+    if (queue_[at].starts_message) break;
+    words.emplace_back(queue_[at - 1].text);
   }
+  return words;
+}
+
+std::string Words::line_around(std::size_t length) const {
+  std::size_t first = head_, end = std::min(head_ + length, queue_.size());
+  while (first > 0 && first < end && head_ - first < words_remembered && !queue_[first].starts_line) --first;
+  while (end < queue_.size() && end - head_ < length + words_remembered && !queue_[end].starts_line) ++end;
+  std::string text;
+  for (std::size_t at = first; at < end; ++at) text.append(at == first ? "" : " ").append(queue_[at].text);
+  return text;
 }
 
 std::string_view Words::last(std::size_t back) const {
-  return back < queue_.size() ? std::string_view(queue_[queue_.size() - 1 - back].text) : "";
+  return back < size() ? std::string_view(queue_[queue_.size() - 1 - back].text) : "";
+}
+
+// The words that follow a prefix of the kernel's are a message of their own, from a caller yet to be named.
+void Words::start_message() {
+  next_.starts_line = next_.starts_message = true;
+  next_.caller = 0;
 }
 
 void Words::retract(std::size_t count) {
-  queue_.resize(queue_.size() - std::min(count, queue_.size()));
-  next_.starts_line = true;
+  queue_.resize(queue_.size() - std::min(count, size()));
+  start_message();
 }
 
 void Words::add_line(std::string_view line) {
@@ -91,13 +119,13 @@ void Words::add_line(std::string_view line) {
 // Consoles, CI and cluster shells each have a prefix of their own. It is what two lines share before a frame.
 void Words::end_unknown_prefix() {
   const auto line_before = [this](std::size_t end) {
-    while (end > 0 && !queue_[--end].starts_line) {
+    while (end > head_ && !queue_[--end].starts_line) {
     }
     return end;
   };
   const std::size_t second = line_before(queue_.size());
   std::size_t first = line_before(second);
-  if (first > 0 && queue_[first].follows_prefix) first = line_before(first);
+  if (first > head_ && queue_[first].follows_prefix) first = line_before(first);
   std::size_t length = 0;
   while (length < longest_unknown_prefix && first + length + 1 < second &&
          second + length + 1 < queue_.size() && !may_start_frame(queue_[second + length].text) &&
@@ -118,14 +146,14 @@ void Words::add(std::string_view word) {
     word.remove_prefix(word.find_first_not_of('?') == word.npos ? word.size() : word.find_first_not_of('?'));
   }
   if (!saw_kernel_prefix()) {
-    const bool follows_opening = !queue_.empty() && queue_.back().starts_line;
+    const bool follows_opening = size() > 0 && queue_.back().starts_line;
     if (next_.starts_line && fits_any(word, typical_openings)) ++typical_lines_;
-    if (follows_opening && (is_pci_address(word) || (last() == "Linux" && word == "version")))
+    if (follows_opening && ((word.ends_with(':') && is_pci_address(stripped(word, ":"))) ||
+                            (last() == "Linux" && word == "version")))
       ++typical_lines_;
   }
-  next_.text = word;
-  queue_.push_back(next_);
-  next_ = Word{.time = next_.time};
+  queue_.emplace_back(next_).text = word;
+  next_ = Word{.time = next_.time, .caller = next_.caller};
 }
 
 // The length of the one prefix that starts the word, or 0.
@@ -147,9 +175,19 @@ std::size_t Words::take_prefix(std::string_view word) {
     if (std::count(word.begin(), word.begin() + flags, ',') >= 2) {
       const std::size_t stamp = word.find(',', word.find(',') + 1) + 1;
       next_.time = static_cast<double>(leading_number(word.substr(stamp)).value_or(0)) / 1e6;
-      next_.starts_line = saw_prefix_ = true;
+      saw_prefix_ = true;
+      start_message();
+      if (const std::size_t id = word.substr(0, end).find("caller="); id != word.npos)
+        next_.caller = caller_named(word.substr(id + 7, end - id - 7));
       return end + 1;
     }
+  }
+  // `grep . /proc/*/stack` names the task on each line.
+  if (const std::size_t end = word.starts_with("/proc/") ? word.find("/stack:[") : word.npos;
+      end != word.npos) {
+    next_.starts_line = true;
+    next_.caller = caller_named(word.substr(0, end));
+    return word.find('[', end);
   }
   return take_bracketed(word);
 }
@@ -168,8 +206,8 @@ std::size_t Words::take_bracketed(std::string_view word) {
       next_.time = static_cast<double>(leading_number(bare).value_or(0)) +
                    static_cast<double>(leading_number(bare.substr(point + 1)).value_or(0)) / 1e6;
     }
-    saw_prefix_ |= has_microseconds;
-    next_.starts_line = true;
+    saw_prefix_ |= has_microseconds && point <= longest_uptime_digits;
+    start_message();
     return close + 1;
   }
   if (made_of(bare, is_hex) && (inside.starts_with('<') || bare.size() == 16)) {
@@ -179,6 +217,7 @@ std::size_t Words::take_bracketed(std::string_view word) {
   }
   const bool is_caller =
       (bare.starts_with('T') || bare.starts_with('C')) && made_of(bare.substr(1), is_digit);
+  if (is_caller) next_.caller = caller_named(bare);
   return is_caller ? close + 1 : 0;
 }
 
@@ -190,7 +229,7 @@ bool Words::take_date(std::string_view word) {
     if (clock < longest_syslog_prefix) {
       retract(clock + (is_month(last(clock + 2)) ? 3 : 1));
       saw_prefix_ = true;
-    } else if (saw_prefix_ && !next_.starts_line && !queue_.empty() && queue_.back().starts_line) {
+    } else if (saw_prefix_ && !next_.starts_line && size() > 0 && queue_.back().starts_line) {
       retract(1);  // the host, after the time stamp of `journalctl -o short-monotonic`
     } else if (next_.starts_line) {
       ++typical_lines_;  // once, it may be "kernel: 6.1" in a bug report
@@ -203,13 +242,14 @@ bool Words::take_date(std::string_view word) {
     return true;
   }
   const bool is_iso = word.size() > 26 && word[10] == 'T' && word[19] == ',' && is_clock(word);
-  if (is_iso) next_.starts_line = saw_prefix_ = true;
+  if (is_iso) start_message();
+  saw_prefix_ |= is_iso;
   return is_iso;
 }
 
 // A terminal breaks a line at its last column, even inside a frame's offset or module.
 bool Words::mend(std::string_view word) {
-  if (!next_.starts_line || queue_.empty() || last().size() + word.size() > longest_word) return false;
+  if (!next_.starts_line || size() == 0 || last().size() + word.size() > longest_word) return false;
   const std::string_view head = last();
   const bool splits_module = head.starts_with('[') && made_of(head.substr(1), is_name_character) &&
                              word.ends_with(']') &&

@@ -1,20 +1,26 @@
 #pragma once
 
-#include <deque>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace rdmasan::explain {
 
 struct Word {
   std::string text;
   bool starts_line = false;
+  bool starts_message = false;   // it follows a time stamp or the like, which a wrapped line lacks
   bool follows_prefix = false;   // it starts its line only after words that the line before had too
   bool follows_address = false;  // "[<ffffffff81000000>]"
   bool is_from_proc = false;     // that address was "[<0>]", as in /proc/PID/stack
   std::optional<double> time;    // of the latest time stamp, in seconds
+  std::uint64_t caller = 0;      // stands for the task or CPU that printed it, if the log says
 };
+
+// "0000:17:00.0"
+bool is_pci_address(std::string_view word);
 
 // The kernel's own words, without prefixes and quoting. Recognition reads words and not lines, so it does not
 // matter where a mailer broke the lines, or whether it kept any.
@@ -22,13 +28,19 @@ class Words {
  public:
   void add_line(std::string_view line);
 
-  std::size_t size() const { return queue_.size(); }
+  std::size_t size() const { return queue_.size() - head_; }
+  // The number of words that were dropped.
+  std::uint64_t position() const { return position_; }
   // Past the end is an empty word that starts a line.
-  const Word& at(std::size_t index) const;
+  const Word& at(std::size_t index) const { return index < size() ? queue_[head_ + index] : nothing_; }
   std::string_view operator[](std::size_t index) const { return at(index).text; }
   void drop(std::size_t count);
   // The last word that was dropped.
-  std::string_view previous() const { return previous_; }
+  std::string_view previous() const { return head_ > 0 ? std::string_view(queue_[head_ - 1].text) : ""; }
+  // The dropped words that may be of the same message as the first word, nearest first.
+  std::vector<std::string_view> before() const;
+  // The first `length` words, with the rest of their lines.
+  std::string line_around(std::size_t length) const;
 
   bool saw_kernel_prefix() const { return saw_prefix_ || typical_lines_ > 1; }
   void start_file() { *this = Words(); }
@@ -41,10 +53,13 @@ class Words {
   void end_unknown_prefix();
   bool mend(std::string_view word);
   std::string_view last(std::size_t back = 0) const;
+  void start_message();
   void retract(std::size_t count);
 
-  std::deque<Word> queue_;
-  std::string previous_;
+  static const Word nothing_;
+  std::vector<Word> queue_;  // it begins with a few words that were dropped
+  std::size_t head_ = 0;
+  std::uint64_t position_ = 0;
   Word next_;
   bool saw_prefix_ = false;
   std::size_t typical_lines_ = 0;

@@ -265,7 +265,7 @@ TEST_P(DamagedLog, SurvivesSeveralAtOnce) {
 
 INSTANTIATE_TEST_SUITE_P(Lab, DamagedLog,
                          testing::Values("rpcrdma-pd.txt", "nvmet-qp-leak.txt", "sysrq-panic.txt",
-                                         "healthy.txt"));
+                                         "healthy.txt", "adapter-failure.txt"));
 INSTANTIATE_TEST_SUITE_P(Written, DamagedLog, testing::Values("written"));
 
 TEST(WrittenLog, HoldsOneReportOfEachKind) {

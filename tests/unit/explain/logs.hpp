@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "explain/explainer.hpp"
 #include "model/rules.hpp"
 
@@ -31,6 +32,21 @@ inline std::vector<std::string> brief(const Report& report) {
                                 f.bytes ? fmt::format(" {}", *f.bytes) : ""));
   }
   return lines;
+}
+
+inline std::vector<std::string> told(std::string_view log) { return brief(explained(log)); }
+
+// All that a finding says in words.
+inline std::string words_of(const Finding& finding) {
+  return fmt::format("{}\n{}\n{}", finding.message, join(finding.explanation, "\n"), finding.hint);
+}
+
+// Gives each line of the text a time stamp of dmesg's.
+inline std::string stamped(std::string_view text, int seconds = 10) {
+  std::string log;
+  for (const std::string_view line : split(text, '\n'))
+    log += fmt::format("[{:5}.000001] {}\n", seconds, line);
+  return log;
 }
 
 }  // namespace rdmasan::explain

@@ -10,8 +10,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-std::vector<std::string> told(std::string_view log) { return brief(explained(log)); }
-
 TEST(Reports, OneRemovalIsOneIncident) {
   const Report report = explained(fixture("rpcrdma-pd.txt"));
   ASSERT_THAT(brief(report),

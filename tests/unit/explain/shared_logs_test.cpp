@@ -65,5 +65,63 @@ TEST_F(SharedLogs, MatchTheirLabels) {
   }
 }
 
+struct SmallLog {
+  std::string_view number;
+  std::vector<std::string> findings;
+  std::string_view words;  // one of the findings must say this
+};
+
+TEST_F(SharedLogs, SmallOnesGetTheirAnswers) {
+  const std::vector<SmallLog> answers = {
+      {"01",
+       {"warning log-driver cq mlx5_core 1", "warning log-driver pd mlx5_core 1",
+        "warning log-driver qp mlx5_core 1"},
+       "timed out"},
+      {"02",
+       {"warning log-driver mr mlx5_core 1", "warning log-driver mr mlx5_ib 1",
+        "warning log-driver qp mlx5_core 1", "note log-driver qp mlx5_ib 1"},
+       "run out"},
+      {"03",
+       {"warning log-driver qp ko2iblnd 1", "warning log-driver qp ib_ipoib 1",
+        "warning log-driver cq mlx4_core 1", "warning log-driver mr mlx4_core 1",
+        "warning log-driver srq mlx4_core 1"},
+       "still in use"},
+      {"04", {"warning log-driver cq mlx5_core 1", "warning log-driver pd mlx5_core 1"}, "still in use"},
+      {"05",
+       {"warning log-verb pd UCX 1", "warning log-verb mr UCX 1", "warning log-verb cq UCX 1"},
+       "locked memory"},
+      {"06",
+       {"warning log-verb mr NCCL 1", "warning log-verb qp - 1", "warning log-verb pd - 1"},
+       "rdmasan run"},
+      {"07", {"warning log-verb cq - 1 100", "warning log-verb qp - 1 200"}, "open_lane leaked"},
+      {"08",
+       {"warning log-driver device mlx5_core 2", "warning log-driver cq mlx5_core 1",
+        "error log-warning cq demo_rdma 1"},
+       "for demo_rdma, probably because the adapter had failed"},
+      {"09", {"error log-warning srq demo_rdma 1"}, "shared receive queue"},
+      {"10", {"error log-hung-task cm_id demo_rdma 1"}, "own event handler"},
+      {"11", {"error log-hung-task qp demo_rdma 1", "error log-hung-task cm_id other_rdma 1"}, "draining"},
+      {"12", {"error log-hung-task unknown ib_uverbs 1"}, "look for that oops"},
+      {"13", {"error log-crash qp rdma_rxe 1"}, "where it was allocated"},
+      {"14", {"error log-crash qp demo_rdma 1"}, "probably destroyed a queue pair twice"},
+      {"15",
+       {"error log-hung-task unknown demo_rdma 1", "error log-kmemleak other demo_rdma 1 16"},
+       "block layer"},
+      {"16", {"note log-warning other demo 1"}, "demo_recv"},
+      {"17", {"note log-warning other demofs 1", "error log-warning cq demo_rdma 1"}, "demo_rdma_close"},
+      {"18", {"error log-crash unknown nvidia_peermem 1"}, "NULL"},
+      {"19", {"error log-hung-task unknown beegfs 1"}, "IBVSocket"},
+  };
+  std::map<std::string, fs::path> files;
+  for (const auto& file : fs::directory_iterator(folder_ / "small-logs"))
+    files[file.path().filename().string().substr(0, 2)] = file;
+  for (const SmallLog& answer : answers) {
+    const Report report = explained(read_file(files.at(std::string(answer.number))));
+    EXPECT_THAT(brief(report), testing::UnorderedElementsAreArray(answer.findings)) << answer.number;
+    EXPECT_THAT(report.findings, Contains(testing::ResultOf(words_of, HasSubstr(answer.words))))
+        << answer.number;
+  }
+}
+
 }  // namespace
 }  // namespace rdmasan::explain

@@ -27,7 +27,7 @@ class FailedCall : public Rule {
     } else if (const auto* create = std::get_if<CreateFailed>(&event.what)) {
       add(*create, create->resource, event.time, ledger);
       const auto site = sites_.find({create->stack, create->error});
-      if (site != sites_.end() && site->second && site->second->hint.empty())
+      if (site != sites_.end() && site->second && may_be_probe(*site->second, *create, ledger))
         unexplained_[{create->process, create->resource}].insert(site->first);
     } else {
       const auto& call = std::get<CallFailed>(event.what);
@@ -44,6 +44,13 @@ class FailedCall : public Rule {
 
  private:
   using Key = std::pair<StackId, int>;  // a call and its errno
+
+  // The usual causes of these errors are guesses, which also fit a size that was only being tried.
+  static bool may_be_probe(const Finding& finding, const CreateFailed& failed, const Ledger& ledger) {
+    const bool is_vague = failed.error == EINVAL || failed.error == ENOMEM || failed.error == EREMOTEIO;
+    const std::string& call = ledger.stack(failed.stack).front().function;
+    return finding.hint.empty() || (is_vague && finding.hint == usual_causes(call, failed.error));
+  }
 
   void add(const auto& failed, Resource resource, Time now, const Ledger& ledger) {
     // Libraries find out what a device can do by trying it.
@@ -85,8 +92,7 @@ class FailedCall : public Rule {
       finding.explanation.push_back(
           fmt::format("it asked for {}, and no limit on locked memory applies", size_text(failed.bytes)));
       finding.hint =
-          "the machine may be short of memory, or the device of room for MRs; `rdmasan status` shows who "
-          "holds them";
+          fmt::format("{}; `rdmasan status` shows who holds them", usual_causes("ibv_reg_mr", ENOMEM));
     }
     const Process* process = ledger.process(failed.process);
     return process == nullptr || !means_shortage(failed, *process) ||

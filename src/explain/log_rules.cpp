@@ -1,4 +1,4 @@
-// The rules for what the kernel itself printed. `diagnose` says which of them a report belongs to.
+// The rules for what logs show. The readers in kernel/ and user/ say which of them a report belongs to.
 #include "model/rules.hpp"
 
 namespace rdmasan {
@@ -80,6 +80,36 @@ const RuleEntry log_crash_rule{
         "An oops, BUG, panic, KASAN, refcount or lockdep report has RDMA frames. During `watch` or `lab` "
         "such a report counts whatever its frames.",
     .spares = "During `watch` or `lab`, a lockup or stall, which a busy host can cause.",
+    .elsewhere = "logs",
+};
+
+const RuleEntry log_driver_rule{
+    .id = "log-driver",
+    .levels = "warning, note",
+    .summary = "A driver or protocol complained, with no stack",
+    .fires =
+        "An adapter has failed, or its firmware refused a command, ran out of something or did not answer. "
+        "A protocol could not make an object, timed out, or had a work request fail.",
+    .spares =
+        "Flushes. A firmware command for no RDMA object, a refused connection, and a failure that libraries "
+        "provoke to find a device's limits are only notes. During `watch` or `lab` a protocol's failed "
+        "create "
+        "is a note too, and its failed connections and work requests are left out.",
+    .elsewhere = "logs",
+};
+
+const RuleEntry log_verb_rule{
+    .id = "log-verb",
+    .levels = "warning, note",
+    .summary = "A program's log shows a failed verb, or a leak through libibverbs",
+    .fires =
+        "A line says that a verb or a work request failed, in the words of NCCL, UCX, libfabric, SPDK or "
+        "Ceph, "
+        "or with the verb's name. LeakSanitizer or Valgrind shows lost memory that a verb allocated.",
+    .spares =
+        "Source code, and lines of the info and debug levels. A flush, a feature that the device lacks, "
+        "memory "
+        "that is only possibly lost, and what rdma-core keeps for itself are only notes.",
     .elsewhere = "logs",
 };
 

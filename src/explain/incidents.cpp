@@ -1,4 +1,4 @@
-#include "explain/kernel/incidents.hpp"
+#include "explain/incidents.hpp"
 
 #include <fmt/core.h>
 
@@ -16,15 +16,52 @@ constexpr double longest_pause = 60;  // seconds between two reports of one inci
 constexpr std::size_t max_in_incident = 64;
 constexpr std::size_t max_notes = 200;
 constexpr std::size_t max_groups = 500;
+constexpr std::size_t max_quoted_lines = 3;
 constexpr std::size_t max_identities = 100'000;
 
 bool is_restrack(const Diagnosis& diagnosis) { return diagnosis.finding.rule == &log_restrack_rule; }
 
+void follow(Diagnosis& report, const Causes::Cause& cause) {
+  Finding& finding = report.finding;
+  finding.caused_by = cause.finding;
+  report.key += fmt::format(" after {}", cause.finding);
+  if (cause.upset == Upset::command_failed) return;
+  finding.message += cause.upset == Upset::oops ? ", probably because of the oops before it"
+                                                : ", probably because the adapter had failed";
+  finding.hint = "start with that failure, since this report may well go away with it";
+}
+
 }  // namespace
 
+void Incidents::Group::quote(const std::string& line) {
+  if (line.empty() || lines.size() >= max_quoted_lines) return;
+  const std::string words = without_numbers(line);
+  if (std::ranges::none_of(lines, [&](const std::string& known) { return without_numbers(known) == words; }))
+    lines.push_back(line);
+}
+
+void Incidents::end_log() {
+  end_incident();
+  causes_.forget_all();
+}
+
 void Incidents::add(Diagnosis diagnosis) {
+  const Causes::Cause* cause = causes_.behind(diagnosis);
+  if (diagnosis.upset == Upset::device_detail || diagnosis.upset == Upset::device_recovered) {
+    if (cause == nullptr) return;
+    Group& failure = groups_[cause->finding - 1];
+    failure.quote(diagnosis.line);
+    failure.has_recovered = diagnosis.upset == Upset::device_recovered;
+    if (diagnosis.upset == Upset::device_recovered) causes_.forget(*cause);
+    return;
+  }
+  if (cause != nullptr) follow(diagnosis, *cause);
   if (diagnosis.finding.symptom != Symptom::leftovers) {
-    group(std::move(diagnosis));
+    Causes::Cause own = Causes::cause_in(diagnosis);
+    if (const auto index = group(std::move(diagnosis))) {
+      own.finding = groups_[*index].finding.id;
+      causes_.remember(std::move(own));
+    }
     return;
   }
   if (!leftovers_.empty()) {
@@ -66,7 +103,9 @@ std::optional<std::size_t> Incidents::group(Diagnosis diagnosis) {
 
   if (const auto known = by_key_.find(diagnosis.key); known != by_key_.end()) {
     Group& group = groups_[known->second];
-    ++group.finding.count;
+    group.finding.count += diagnosis.finding.count;
+    group.has_recovered = false;
+    if (group.finding.count <= max_in_incident) group.quote(diagnosis.line);
     for (const std::string& test : diagnosis.finding.tests) {
       if (std::ranges::count(group.finding.tests, test) == 0) group.finding.tests.push_back(test);
     }
@@ -88,6 +127,7 @@ std::optional<std::size_t> Incidents::group(Diagnosis diagnosis) {
   diagnosis.finding.id = static_cast<int>(groups_.size()) + 1;
   const bool has_size = diagnosis.finding.bytes.has_value();
   groups_.push_back({std::move(diagnosis.finding), 0, std::move(diagnosis.doubt), has_size});
+  groups_.back().quote(diagnosis.line);
   return groups_.size() - 1;
 }
 
@@ -101,6 +141,8 @@ void Incidents::conclude(Report& report) const {
   for (const Group& group : groups_) {
     if (lists_leaks && is_notice(group)) continue;
     Finding& finding = report.findings.emplace_back(group.finding);
+    if (group.has_recovered) finding.explanation.emplace_back("the log goes on to say that it recovered");
+    for (const std::string& line : group.lines) finding.explanation.push_back("the log says: " + line);
     std::vector<std::string> amounts;
     if (finding.count > 1 || finding.bytes)
       amounts.push_back(counted(finding.count, finding.bytes ? "allocation" : "report"));

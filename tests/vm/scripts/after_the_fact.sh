@@ -15,5 +15,5 @@ is_in_trouble() {
 }
 patience=300 wait_for "the trouble" is_in_trouble
 kill "$scenario" 2>/dev/null || true
-record unprivileged setpriv --bounding-set -all rdmasan status --report unprivileged.json
+record unprivileged status_without_root
 record watch judged watch --hang-after 5 --settle 1 --checks lifecycle -- true

@@ -46,8 +46,8 @@ main() {
   serve leaking prlimit --memlock=$((8 << 20)) "$programs/hoards" 30
   record status rdmasan status --report status.json --report status.html
   record stranger rdmasan status --report stranger.json --pid 1
-  record unprivileged setpriv --bounding-set -all rdmasan status --report unprivileged.json
-  record unguarded setpriv --bounding-set -all rdmasan status --report unguarded.json --unguarded
+  record unprivileged status_without_root
+  record unguarded status_without_root --unguarded
   until_it_grows leaking
 
   serve healthy "$programs/hoards" fixed

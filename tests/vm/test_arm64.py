@@ -11,7 +11,7 @@ import pytest
 import test_leftovers
 import test_run
 import test_trouble
-from guest import SOURCE, Cases, assert_marked_lines, functions, rdmasan
+from guest import SOURCE, TIMEOUT, Cases, assert_marked_lines, functions, rdmasan
 
 # One worker gets them all, because they share a build folder.
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("arm64"),
@@ -57,7 +57,8 @@ def test_shim_passes_its_unit_tests_on_a_cpu_that_signs(page):
 
 
 def test_other_unit_tests_pass():
-    subprocess.run([ARM64[0], BUILD / "tests/unit_tests", "--gtest_brief=1"], check=True, timeout=900)
+    options = ["--gtest_brief=1", "--gtest_filter=-*DamagedLog.*"]  # those take many minutes under emulation
+    subprocess.run([ARM64[0], BUILD / "tests/unit_tests", *options], check=True, timeout=TIMEOUT)
 
 
 def test_bugs_of_programs_are_named_and_their_twins_are_clean(tmp_path, page):

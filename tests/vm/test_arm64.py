@@ -84,9 +84,9 @@ def test_heap_with_memory_tags_is_not_read_out_of_bounds():
     rdmasan("run", "--", *tagged, program=ARM64).assert_clean()
 
 
-def test_debians_programs_work_and_are_clean(tmp_path, page):
+def test_debians_programs_work_and_are_clean(tmp_path):
     names = ["rping", "ibv_rc_pingpong"]
-    results = cases(tmp_path, page, "real_programs.sh", arguments=names)
+    results = cases(tmp_path, 4096, "real_programs.sh", arguments=names)
     for name in names:
         results[f"{name}-client"].assert_clean()
         results[f"{name}-server"].assert_clean()

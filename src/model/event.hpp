@@ -264,7 +264,8 @@ struct ProcessEnded {
   std::int32_t code = 0;
   std::int32_t signal = 0;  // 0 if the signal is not known
   StackId crash{};          // where the process got a fatal signal
-  static auto fields(auto& e) { return std::tie(e.process, e.how, e.code, e.signal, e.crash); }
+  Time exit_took{};         // since it called exit, or 0 if that was not seen
+  static auto fields(auto& e) { return std::tie(e.process, e.how, e.code, e.signal, e.crash, e.exit_took); }
 };
 
 struct CreateFailed {

@@ -41,7 +41,10 @@ void Processes::crashed(ProcessId id, int signal, StackId stack) {
 }
 
 void Processes::exiting(ProcessId id, std::optional<int> code) {
-  if (const auto entry = running_.find(id); entry != running_.end()) entry->second.exit_code = code;
+  const auto entry = running_.find(id);
+  if (entry == running_.end()) return;
+  entry->second.exit_code = code;
+  entry->second.exit_began = entry->second.exit_began.value_or(out_.now());
 }
 
 void Processes::execing(ProcessId id) {
@@ -65,7 +68,10 @@ void Processes::emit_ends() {
     } else if (process.execing) {
       out_.emit(ProcessEnded{id, ProcessEnd::execed});
     } else if (status ? status.mapped().signal == 0 : process.exit_code.has_value()) {
-      out_.emit(ProcessEnded{id, ProcessEnd::exited, status ? status.mapped().code : *process.exit_code});
+      out_.emit(ProcessEnded{.process = id,
+                             .how = ProcessEnd::exited,
+                             .code = status ? status.mapped().code : *process.exit_code,
+                             .exit_took = out_.now() - process.exit_began.value_or(out_.now())});
     } else {
       out_.emit(ProcessEnded{id, ProcessEnd::killed, 0, status ? status.mapped().signal : 0});
     }

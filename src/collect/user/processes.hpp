@@ -51,6 +51,7 @@ class Processes {
     bool shares_pids = true;
     std::map<std::uint32_t, ThreadId> threads;  // only if it does not
     std::optional<int> exit_code;
+    std::optional<Time> exit_began;
     int crash_signal = 0;
     StackId crash_stack{};
     bool execing = false;

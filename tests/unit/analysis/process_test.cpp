@@ -273,6 +273,20 @@ TEST_F(Program, SlowCleanUpDoesNotHideGrowth) {
   EXPECT_THAT(end(ProcessEnd::exited), testing::Contains("warning growth 80 mr app"));
 }
 
+TEST_F(Program, SlowExitDoesNotHideGrowth) {
+  run_for(8, [](int) { return 10; });
+  run_for(3, [](int) { return 0; });
+  story.out.emit(ProcessEnded{.process = process, .how = ProcessEnd::exited, .exit_took = 3s});
+  EXPECT_THAT(found(), testing::Contains("warning growth 80 mr app"));
+}
+
+TEST_F(Program, SlowExitDoesNotTurnAWarmUpIntoGrowth) {
+  run_for(8, [](int) { return 10; });
+  run_for(8, [](int) { return 0; });
+  story.out.emit(ProcessEnded{.process = process, .how = ProcessEnd::exited, .exit_took = 3s});
+  EXPECT_THAT(found(), testing::Not(testing::Contains(testing::HasSubstr("growth"))));
+}
+
 TEST_F(Program, LossLongBeforeTheRiseDoesNotHideIt) {
   story.out.emit(Lost{1, {}, "full"});
   story.pass(1s);

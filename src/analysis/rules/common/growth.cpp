@@ -52,7 +52,7 @@ class Growth : public Rule {
     } else if (const auto* released = std::get_if<Released>(&event.what)) {
       if (const Object* object = ledger.find(released->object)) on_release(*object, event.time, ledger);
     } else if (const auto* ended = std::get_if<ProcessEnded>(&event.what)) {
-      on_end(ended->process, event.time, ledger);
+      on_end(*ended, event.time, ledger);
     } else if (std::holds_alternative<SettlingBegan>(event.what)) {
       settling_ = true;
     } else if (!settling_) {
@@ -139,14 +139,18 @@ class Growth : public Rule {
           Peak{*rise, now, site.trend.count(), site.bytes, site.peak ? site.peak->sample : std::nullopt};
   }
 
-  // Destructors, and an interpreter's exit, free a pile that would have gone on growing.
-  void on_end(ProcessId process, Time now, const Ledger& ledger) {
-    const auto releases = final_releases_.extract(process);
-    if (!releases || now - releases.mapped().last > max_clean_up_pause) return;
+  // Destructors, and an interpreter's exit, free a pile that would have gone on growing. Without them, the
+  // kernel may take seconds to clean up, which is no levelling off either.
+  void on_end(const ProcessEnded& ended, Time now, const Ledger& ledger) {
+    const Time exit_began = now - std::max(Time(), std::min(ended.exit_took, now));
+    const auto releases = final_releases_.extract(ended.process);
+    const bool has_released = releases && exit_began - releases.mapped().last <= max_clean_up_pause;
+    if (!has_released && exit_began == now) return;
+    const Time clean_up_began = has_released ? std::min(releases.mapped().began, exit_began) : exit_began;
     for (auto& [key, site] : sites_) {
-      if (process_of(key) != process || !site.peak) continue;
-      site.rose_until_clean_up = releases.mapped().began - site.peak->time <= max_tick_gap;
-      if (!site.rose_until_clean_up || !site.peak->sample) continue;
+      if (process_of(key) != ended.process || !site.peak) continue;
+      site.rose_until_clean_up = clean_up_began - site.peak->time <= max_tick_gap;
+      if (!has_released || !site.rose_until_clean_up || !site.peak->sample) continue;
       freed_at_exit_.try_emplace(ledger.names().site(site.peak->sample->stack),
                                  describe_past(*site.peak, ledger));
     }

@@ -78,13 +78,17 @@ debian_sources() {
   [[ -z $security ]] || echo "deb $security $1-security main"
 }
 
-# unpack_missing PACKAGE: unpacks a package into build/unpacked. Installing it would start a server, or change a setting
-# of the host's kernel.
+# unpack_missing PACKAGE [PART...]: unpacks a package into build/unpacked. Installing it would start a server, or change
+# a setting of the host's kernel. A PART is a package that only some releases have split off from it.
 unpack_missing() {
-  local folder=$PWD/build/unpacked/$1
+  local package folder=$PWD/build/unpacked/$1
   [[ ! -d $folder ]] || return 0
   rm -rf "$folder.part"
   mkdir -p "$folder.part"
-  (cd "$folder.part" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$1" && dpkg-deb -x ./*.deb . && rm ./*.deb)
+  for package in "$@"; do
+    [[ $package == "$1" || -n $(apt-cache show "$package" 2>/dev/null) ]] || continue
+    (cd "$folder.part" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$package" && dpkg-deb -x ./*.deb . &&
+      rm ./*.deb)
+  done
   mv "$folder.part" "$folder"
 }

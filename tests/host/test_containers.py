@@ -168,6 +168,17 @@ def test_a_container_has_its_own_symbols_and_needs_no_libunwind(root, share):
 
 
 @namespaces
+@as_root
+def test_a_set_uid_program_is_followed_only_where_its_owner_has_no_id(public):
+    program = shutil.copy("/usr/bin/true", public)
+    os.chown(program, 1234, 1234)
+    os.chmod(program, 0o4755)
+    script = ["sh", "-c", '"$0" && "$1"', program, ENDINGS]
+    rdmasan("run", "--", "unshare", "--map-root-user", *script).assert_clean()
+    assert_incomplete(rdmasan("run", "--", *script), "set-uid")
+
+
+@namespaces
 def test_stacks_without_libunwind_are_the_same(root, share):
     def stacks(result):
         return sorted([(frame["function"], frame["line"]) for frame in f["stacks"]["created"]] for f in result.findings)

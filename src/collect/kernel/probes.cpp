@@ -17,6 +17,7 @@
 #include "collect/kernel/core_functions.hpp"
 #include "collect/kernel/libbpf_calls.hpp"
 #include "collect/kernel/requirements.hpp"
+#include "symbols/root_folder.hpp"
 #include "watch.skel.h"
 
 namespace rdmasan::kernel {
@@ -84,7 +85,7 @@ class TargetLookup {
 // libbpf would take each layout from vmlinux if that has it, so it is given a file with the right ones.
 watch_bpf* open_with_layouts(const Layouts& layouts, UniqueFd& file) {
   file = UniqueFd(::memfd_create("layouts", MFD_CLOEXEC));
-  const std::string path = fmt::format("/proc/self/fd/{}", file.get());
+  const fs::path path = path_of(file);
   const bpf_object_open_opts options{.sz = sizeof options, .btf_custom_path = path.c_str()};
   std::unique_ptr<watch_bpf, void (*)(watch_bpf*)> skeleton(watch_bpf__open_opts(&options),
                                                             watch_bpf__destroy);

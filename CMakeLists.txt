@@ -35,6 +35,7 @@ function(rdmasan_library name)
   target_include_directories(rdmasan_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   set_target_properties(rdmasan_${name} PROPERTIES UNITY_BUILD ${RDMASAN_UNITY})
   target_link_libraries(rdmasan_${name} PUBLIC ${given_UNPARSED_ARGUMENTS})
+  set_property(GLOBAL APPEND PROPERTY rdmasan_objects $<TARGET_OBJECTS:rdmasan_${name}>)
 endfunction()
 
 foreach(part base model rdma trace symbols explain analysis/ledger analysis output/formats output/suppressions
@@ -42,9 +43,9 @@ foreach(part base model rdma trace symbols explain analysis/ledger analysis outp
   add_subdirectory(src/${part})
 endforeach()
 
-# The linker keeps the first copy of each inline function. That must not be the unoptimised one from src/cli, which
-# would slow the reading of logs.
-add_executable(rdmasan src/main.cpp $<TARGET_OBJECTS:rdmasan_explain>)
+# The linker keeps the first copy of each inline function, so the unoptimised objects of src/cli must come last.
+get_property(objects GLOBAL PROPERTY rdmasan_objects)
+add_executable(rdmasan src/main.cpp ${objects})
 target_link_libraries(rdmasan PRIVATE rdmasan_cli)
 add_subdirectory(packaging)
 

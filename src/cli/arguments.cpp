@@ -148,6 +148,9 @@ void add_lab_options(CLI::App& app, Parsed& parsed) {
             "The guest's memory, in MiB or with M or G (default 2G)");
   add_value(app, "--cpus", "N", request.cpus, "The guest's processors (default 2)")
       ->check(CLI::Range(1, 255).description(""));
+  app.add_flag("--count-instructions", request.counts_instructions,
+               "Emulate one processor whose clock advances 8 ns with each instruction, for steady benchmarks")
+      ->excludes("--cpus");
   app.add_flag("--no-rxe{false}", request.soft_roce, "Start with no RDMA module loaded");
   add_value(app, "--console-log", "FILE", request.console_log, "Keep the kernel's console output here");
   add_value(app, "--scenario", "NAME", request.scenario, "Run a ready workload under `watch`");

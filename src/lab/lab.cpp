@@ -171,7 +171,8 @@ Outcome run_guest(const Request& request, const Plan& plan, const Guest& guest, 
                           .disk = plan.disk_mib > 0 ? make_disk(folder / "disk", plan.disk_mib) : "",
                           .appended = plan.appended,
                           .memory_mib = plan.memory_mib,
-                          .cpus = request.cpus};
+                          .cpus = request.counts_instructions ? 1 : request.cpus,
+                          .counts_instructions = request.counts_instructions};
   fs::create_directory(hardware.traces_folder);
   write_initramfs(hardware.initramfs, guest.busybox, guest.settings);
 

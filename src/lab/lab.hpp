@@ -24,6 +24,7 @@ struct Request {
   std::vector<fs::path> modules;      // each replaces the stock module of its name, or is added
   std::string memory = "2G";          // a number of MiB, or with M or G
   unsigned cpus = 2;
+  bool counts_instructions = false;                  // this takes the place of `cpus`
   std::optional<std::chrono::milliseconds> timeout;  // counted from the start of the command
   bool soft_roce = true;                             // false: no RDMA module is loaded
   fs::path console_log;                              // empty: kept only if the guest ends badly

@@ -110,6 +110,7 @@ std::vector<std::string> arguments_for(const Request& request) {
   add("--disk", request.disk);
   add("--memory", request.memory, usual.memory);
   add("--cpus", std::to_string(request.cpus), std::to_string(usual.cpus));
+  if (request.counts_instructions) words.emplace_back("--count-instructions");
   add("--bug", request.bug);
   if (request.control) words.emplace_back("--control");
   if (!request.soft_roce) words.emplace_back("--no-rxe");

@@ -6,7 +6,7 @@ NameId Emitter::name(std::string_view text) {
   if (text.empty()) return NameId::none;
   if (const auto known = names_.find(text); known != names_.end()) return known->second;
   emit(NameDefined{std::string(text)});
-  return names_.emplace(text, static_cast<NameId>(names_.size() + 1)).first->second;
+  return names_.emplace(texts_.emplace_back(text), static_cast<NameId>(names_.size() + 1)).first->second;
 }
 
 StackId Emitter::stack(const Stack& frames) {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 
 #include "model/event.hpp"
 
@@ -28,7 +30,8 @@ class Emitter {
   Time now_{};
   std::uint64_t objects_ = 0;
   std::uint32_t devices_ = 0;
-  std::map<std::string, NameId, std::less<>> names_;
+  std::deque<std::string> texts_;
+  std::unordered_map<std::string_view, NameId> names_;
   std::map<Stack, StackId> stacks_;
 };
 

@@ -109,7 +109,8 @@ void LiveSession::show_holdings() {
 }
 
 Report LiveSession::judge() const {
-  Report report = this->report();
+  Report report = analysis_.judge();
+  name_peers(report);
   outputs_.mark_known(report);
   return report;
 }
@@ -124,7 +125,7 @@ void LiveSession::print_new_errors(const Report& report) {
     if (finding.is_urgent || !finding.caused_by)
       say("so far: " + (finding.is_urgent ? story(finding) : headline(finding)));
   }
-  if (any) outputs_.update(report);
+  if (any) save_reports();
 }
 
 Report LiveSession::finish(SessionEnd how) {

@@ -49,7 +49,7 @@ class LiveSession : private EventSink {
   // crash.
   void checkpoint();
   void save_reports() { outputs_.update(report()); }
-  // Returns the report so far, with the known findings marked as suppressed.
+  // Returns the findings so far, with the known ones marked as suppressed.
   Report judge() const;
   // Writes the final report to the outputs, and returns it.
   Report finish(SessionEnd how);

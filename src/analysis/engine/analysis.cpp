@@ -63,21 +63,25 @@ void Analysis::accept(const Event& event) {
 }
 
 Report Analysis::report() const {
-  const Session& session = ledger_.session();
+  Report report = judge();
   std::vector<Group> sites = group_all_by_site(ledger_);
-  std::vector<Holding> holdings = list_holdings(sites, ledger_);
+  report.holdings = list_holdings(sites, ledger_);
+  report.alive = list_alive(std::move(sites), ledger_);
+  report.endpoints = endpoints_.list();
+  report.history = history_.history(ledger_);
+  queues_.conclude(ledger_, report);
+  return report;
+}
+
+Report Analysis::judge() const {
+  const Session& session = ledger_.session();
   Report report{.kernel = session.start.kernel,
                 .argv = session.start.argv,
                 .command_end = session.command_end,
                 .timed_out = session.end == SessionEnd::timed_out,
                 .observed = ledger_.observed(),
-                .alive = list_alive(std::move(sites), ledger_),
-                .holdings = std::move(holdings),
-                .endpoints = endpoints_.list(),
-                .history = history_.history(ledger_),
                 .unloaded = {ledger_.unloaded_modules().begin(), ledger_.unloaded_modules().end()}};
   coverage_.conclude(ledger_, report);
-  queues_.conclude(ledger_, report);
   for (const auto& [entry, rule] : rules_) {
     const std::size_t first = report.findings.size();
     rule->conclude(ledger_, report.findings);
@@ -98,6 +102,7 @@ Report Analysis::report() const {
     finding.queues.clear();
   }
   arrange(report.findings);
+  if (!report.findings.empty()) report.endpoints = endpoints_.list();
   return report;
 }
 

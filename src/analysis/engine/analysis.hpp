@@ -21,6 +21,8 @@ class Analysis : public EventSink {
 
   void accept(const Event& event) override;
   Report report() const;
+  // Is quicker than `report`, because it leaves out the lists of what is alive, the queues and the history.
+  Report judge() const;
 
   const Ledger& ledger() const { return ledger_; }
   const Coverage& coverage() const { return coverage_; }

@@ -29,9 +29,7 @@ void HistoryRecorder::observe(const Event& event, const Ledger& ledger) {
 void HistoryRecorder::add(const Object& object) { ++series_of(object.resource, object.owner).live; }
 
 HistoryRecorder::Series& HistoryRecorder::series_of(Resource resource, NameId owner) {
-  const auto [entry, is_new] = places_.try_emplace(owner, series_.size());
-  if (is_new) series_.emplace_back();
-  return series_[entry->second][static_cast<std::size_t>(resource)];
+  return series_[owner][static_cast<std::size_t>(resource)];
 }
 
 void HistoryRecorder::mark(Time time, std::string text) {
@@ -41,7 +39,7 @@ void HistoryRecorder::mark(Time time, std::string text) {
 
 void HistoryRecorder::sample_until(Time now) {
   const auto for_each_series = [&](const auto& visit) {
-    for (auto& of_owner : series_) {
+    for (auto& [owner, of_owner] : series_) {
       for (Series& series : of_owner) {
         if (series.live > 0 || !series.samples.empty()) visit(series);
       }
@@ -70,9 +68,9 @@ void HistoryRecorder::sample_until(Time now) {
 History HistoryRecorder::history(const Ledger& ledger) const {
   History history = timeline_;
   ++history.samples;
-  for (const auto& [owner, place] : places_) {
+  for (const auto& [owner, of_owner] : series_) {
     for (std::size_t kind = 0; kind < resource_count; ++kind) {
-      const Series& series = series_[place][kind];
+      const Series& series = of_owner[kind];
       if (series.live == 0 && series.samples.empty()) continue;
       auto& samples = history.series[{static_cast<Resource>(kind), ledger.names().text(owner)}] =
           series.samples;

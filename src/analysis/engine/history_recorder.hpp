@@ -1,7 +1,5 @@
 #pragma once
 
-#include <deque>
-
 #include "analysis/ledger/ledger.hpp"
 
 namespace rdmasan {
@@ -25,9 +23,8 @@ class HistoryRecorder {
   void sample_until(Time now);
   void mark(Time time, std::string text);
 
-  std::deque<std::array<Series, resource_count>> series_;
-  std::unordered_map<NameId, std::size_t> places_;  // each owner's index in `series_`
-  History timeline_;                                // the times and marks, with no series
+  std::unordered_map<NameId, std::array<Series, resource_count>> series_;  // by owner
+  History timeline_;  // the times and marks, with no series
   Time next_sample_{};
 };
 

@@ -67,7 +67,9 @@ void Collector::announce_older_calls() {
 
 void Collector::on_record(const record& next) {
   out_.advance(duration_cast<Time>(std::chrono::nanoseconds(next.time) - origin_.time_since_epoch()));
+  if (next.type == RECORD_QUEUE_FAILED) failed_queues_[next.subject.address] = 0;
   if (next.type == RECORD_QUEUE) {
+    failed_queues_.erase(next.subject.address);
     // The record's own value lacks the skips that only the kernel has counted.
     const auto& destroyed = whole<queue_record>(next);
     return translator_.emit_final_counts(
@@ -129,23 +131,33 @@ MissedPolls Collector::missed_polls(const queue& counted, std::uint64_t last_mis
 }
 
 void Collector::snapshot_queues(bool all) {
-  const auto queues = probes_.queues();
+  std::vector<std::pair<std::uint64_t, queue>> queues;
+  // A lost record may have been the one that told of a failure.
+  if (std::exchange(dropped_at_snapshot_, dropped_.count) != dropped_.count || all) {
+    queues = probes_.queues();
+  } else {
+    for (const auto& [address, sum] : failed_queues_) {
+      if (const auto counted = probes_.queue_at(address)) queues.emplace_back(address, *counted);
+    }
+  }
   const std::uint64_t last_missed_kprobe_ns =
       std::max<std::uint64_t>(+probes_.counters().last_missed_kprobe_ns, probes_.last_counted_skip_ns());
-  std::unordered_map<ObjectId, std::uint64_t> failed;
+  std::unordered_map<std::uint64_t, std::uint64_t> failed;
   for (const auto& [address, counted] : queues) {
     const ObjectId qp = registry_.at(address);
     // A QP that was created since the last poll may have an address that the registry still gives to another.
     const bool is_known =
         std::chrono::nanoseconds(counted.created_ns) - origin_.time_since_epoch() < out_.now();
-    if (qp == ObjectId::none || !is_known || (counted.failed_ns == 0 && !all)) continue;
+    if (counted.failed_ns == 0 && !all) continue;
+    failed[address] = 0;
+    if (qp == ObjectId::none || !is_known) continue;
     const std::uint64_t sum = counted.sends.posted + counted.sends.completed + counted.sends.flushed +
                               counted.receives.posted + counted.receives.completed +
                               counted.receives.flushed + counted.flags + 1;
     // Unchanged counts are not emitted again, so that a later missed kprobe does not make them inexact.
-    if (failed_queues_[qp] != sum)
+    if (failed_queues_[address] != sum)
       translator_.emit_counts(qp, counted, missed_polls(counted, last_missed_kprobe_ns));
-    failed[qp] = sum;
+    failed[address] = sum;
   }
   failed_queues_ = std::move(failed);
 }
@@ -156,7 +168,12 @@ void Collector::snapshot_memory(Stage stage) {
                      probes_.unrescued_frees());
   DriverMemory& of_drivers = translator_.driver_memory();
   ModuleMemory& of_modules = translator_.module_memory();
-  if (stage == Stage::running && !of_drivers.has_dead_objects() && !of_modules.has_suspects()) return;
+  if (stage == Stage::running) {
+    // A reading is slow, and no block counts as leaked before its grace is over.
+    const bool is_due = out_.now() >= blocks_read_ + deferred_free_grace;
+    if (!is_due || (!of_drivers.has_dead_objects() && !of_modules.has_suspects())) return;
+  }
+  blocks_read_ = out_.now();
   BlockReading reading{probes_.blocks(), out_.now(), origin,
                        [&](std::uint64_t key) { return translator_.stack(key); }, lost_frees_};
   // What the rest of the kernel allocates inside a create call, such as a slab's own arrays, is no object's.

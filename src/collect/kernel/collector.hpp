@@ -58,7 +58,10 @@ class Collector {
   LossCounter dropped_;
   LossCounter skipped_;
   LossCounter overflowed_;
-  std::unordered_map<ObjectId, std::uint64_t> failed_queues_;  // the sum of each QP's counts as last emitted
+  // For each failed QP's address, the sum of its counts as last emitted, or 0.
+  std::unordered_map<std::uint64_t, std::uint64_t> failed_queues_;
+  std::uint64_t dropped_at_snapshot_ = 0;
+  Time blocks_read_{};
   LostFrees lost_frees_;
   bool had_survivors_ = false;
   bool had_module_memory_ = false;

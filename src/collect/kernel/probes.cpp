@@ -143,6 +143,10 @@ Probes::Probes(std::size_t ring_bytes, bool all_checks, KernelSymbols& symbols, 
     UniqueFd layouts;
     skeleton_.reset(open_with_layouts(functions.layouts(), layouts));
     if (!kprobe_events_) bpf_map__set_max_entries(skeleton_->maps.kept_arguments, 1);
+    if (!all_checks) {
+      for (bpf_map* unused : {skeleton_->maps.blocks, skeleton_->maps.queues, skeleton_->maps.rw_contexts})
+        bpf_map__set_max_entries(unused, 1);
+    }
     bpf_map__set_max_entries(skeleton_->maps.ring, ring_bytes);
     skeleton_->rodata->page_bytes = ::getpagesize();
     skeleton_->rodata->all_checks = all_checks;
@@ -158,8 +162,8 @@ Probes::Probes(std::size_t ring_bytes, bool all_checks, KernelSymbols& symbols, 
     }
     bpf_program__set_autoload(skeleton_->progs.raw_tp_softirq_entry, detects_missed_kprobes);
     const auto& programs = skeleton_->progs;
-    for (bpf_program* for_collector :
-         {programs.read_queues, programs.read_blocks, programs.query_memory, programs.query_references})
+    for (bpf_program* for_collector : {programs.read_queues, programs.read_blocks, programs.query_queue,
+                                       programs.query_memory, programs.query_references})
       bpf_program__set_autoload(for_collector, all_checks);
     if (!detects_missed_kprobes) skeleton_->bss->counters.last_missed_kprobe_ns = UINT64_MAX;
     return watch_bpf__load(skeleton_.get()) == 0;
@@ -177,6 +181,10 @@ Probes::Probes(std::size_t ring_bytes, bool all_checks, KernelSymbols& symbols, 
   wakeups_ = UniqueFd(::epoll_create1(EPOLL_CLOEXEC));
   epoll_event edge{.events = EPOLLIN | EPOLLET};
   ::epoll_ctl(wakeups_.get(), EPOLL_CTL_ADD, bpf_map__fd(skeleton_->maps.ring), &edge);
+  for (const PlannedProgram& planned : plan_.programs) {
+    const bool is_counted_apart = !planned.kprobed_module.empty() && planned.skip == Skip::loses_event;
+    if (!is_counted_apart) programs_by_skip_[planned.skip].push_back(program_of(planned));
+  }
   attach();
   // Until now some spares were working alone, and some kprobes had no program yet.
   unrescued_at_start_ = unrescued_calls();
@@ -282,6 +290,11 @@ std::vector<std::pair<std::uint64_t, queue>> Probes::queues() const {
   return contents_of<queue>(queue_reader_.get());
 }
 
+std::optional<queue> Probes::queue_at(std::uint64_t qp) const {
+  if (run_query(skeleton_->progs.query_queue, {qp}) == 0) return std::nullopt;
+  return skeleton_->bss->queue_read;
+}
+
 std::vector<std::pair<std::uint64_t, block>> Probes::blocks() const {
   return contents_of<block>(block_reader_.get());
 }
@@ -357,10 +370,9 @@ std::uint64_t Probes::last_counted_skip_ns() {
 
 std::uint64_t Probes::skipped_calls(Skip meaning) const {
   std::uint64_t skipped = 0;
-  for (const PlannedProgram& planned : plan_.programs) {
-    const bool is_counted_apart = !planned.kprobed_module.empty() && meaning == Skip::loses_event;
-    skipped += planned.skip == meaning && !is_counted_apart ? skipped_runs(program_of(planned)) : 0;
-  }
+  const auto programs = programs_by_skip_.find(meaning);
+  if (programs == programs_by_skip_.end()) return 0;
+  for (const bpf_program* program : programs->second) skipped += skipped_runs(program);
   return skipped;
 }
 

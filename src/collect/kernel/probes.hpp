@@ -44,8 +44,10 @@ class Probes {
   void detach_tracepoints() { tracepoint_links_.clear(); }
 
   bool has_all_checks() const;
+  // These two visit every bucket of a large map, however few entries it has.
   std::vector<std::pair<std::uint64_t, queue>> queues() const;
   std::vector<std::pair<std::uint64_t, block>> blocks() const;
+  std::optional<queue> queue_at(std::uint64_t qp) const;
   const volatile ::counters& counters() const;
   // Returns up to READ_BYTES of kernel memory, which are valid until the next call, or nothing if it is
   // unmapped.
@@ -89,6 +91,7 @@ class Probes {
   std::int64_t unrescued_at_start_ = 0, lost_calls_ = 0;
   std::uint64_t skipped_kprobes_ = 0, last_counted_skip_ns_ = 0;
   Plan plan_;
+  std::map<Skip, std::vector<const bpf_program*>> programs_by_skip_;
   std::unique_ptr<watch_bpf, void (*)(watch_bpf*)> skeleton_;
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
   std::optional<KprobeEvents> kprobe_events_;

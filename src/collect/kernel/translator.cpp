@@ -48,7 +48,8 @@ void Translator::translate(const record& next) {
     case RECORD_LISTENING: return change_state(next, CmState::listening);
     case RECORD_ESTABLISHED: return change_state(next, CmState::established);
     case RECORD_DISCONNECTED: return change_state(next, CmState::disconnected);
-    case RECORD_QUEUE: return;
+    case RECORD_QUEUE:
+    case RECORD_QUEUE_FAILED: return;
     case RECORD_RW_REINIT:
     case RECORD_RW_ORPHANED: return on_rw_context(whole<rw_record>(next));
   }
@@ -194,10 +195,10 @@ void Translator::on_entered(const record& head) {
   if (object == ObjectId::none && (kind == SCOPE_DESTROY || kind == SCOPE_FREE_CQ)) emit_if_dead(head);
   // From now on, the address may be given to a new object before the destroy is seen to return.
   if (kind == SCOPE_DESTROY) registry_.forget(head.subject.address, object);
-  scopes_[head.thread].push_back(
-      {kind, kind == SCOPE_REMOVE_DEVICE ? head.device : head.subject.address, object,
-       registry_.device(head.device), stack_of(head).id, out_.now(),
-       kind == SCOPE_UNLOAD ? out_.name(whole<module_record>(head).name) : NameId::none});
+  scopes_of(head.thread)
+      .push_back({kind, kind == SCOPE_REMOVE_DEVICE ? head.device : head.subject.address, object,
+                  registry_.device(head.device), stack_of(head).id, out_.now(),
+                  kind == SCOPE_UNLOAD ? out_.name(whole<module_record>(head).name) : NameId::none});
 }
 
 void Translator::on_returned(const record& head) {
@@ -205,7 +206,7 @@ void Translator::on_returned(const record& head) {
   if (entry == scopes_.end() || entry->second.back().kind != head.scope) return;  // entered before the watch
   const Scope scope = entry->second.back();
   entry->second.pop_back();
-  if (entry->second.empty()) scopes_.erase(entry);
+  if (entry->second.empty()) spare_scopes_ = scopes_.extract(entry);
 
   if (scope.kind == SCOPE_REMOVE_DEVICE) references_.device_removed(scope.address);
   if (scope.announced) out_.emit(CallReturned{head.thread});
@@ -320,6 +321,14 @@ void Translator::release(std::uint64_t address, ObjectId object, StackId stack, 
   shares_.qp_destroyed(object, thread);
   driver_memory_.released(object, out_.now());
   out_.emit(Released{object, stack});
+}
+
+std::vector<Translator::Scope>& Translator::scopes_of(ThreadId thread) {
+  if (spare_scopes_.empty()) return scopes_[thread];
+  spare_scopes_.key() = thread;
+  auto inserted = scopes_.insert(std::move(spare_scopes_));
+  spare_scopes_ = std::move(inserted.node);
+  return inserted.position->second;
 }
 
 Translator::Scope* Translator::innermost(ThreadId thread, scope_kind kind) {

@@ -90,6 +90,7 @@ class Translator {
 
   KnownStack stack_of(const record& head) const { return value_at(stacks_, head.stack); }
   ObjectId subject_of(const record& head) { return registry_.find(head.subject, head.device); }
+  std::vector<Scope>& scopes_of(ThreadId thread);
   Scope* innermost(ThreadId thread, scope_kind kind);
 
   Emitter& out_;
@@ -105,6 +106,7 @@ class Translator {
   Graveyard graveyard_;
   std::unordered_map<std::uint64_t, KnownStack> stacks_;
   std::unordered_map<ThreadId, std::vector<Scope>> scopes_;
+  decltype(scopes_)::node_type spare_scopes_;  // spares each destroy of an MR two allocations
 };
 
 }  // namespace rdmasan::kernel

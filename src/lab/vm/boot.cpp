@@ -64,7 +64,7 @@ bool should_try_kvm(const Cache& cache) {
 }
 
 Booted boot(Hardware hardware, Console& console, SignalQueue& signals, const Cache& cache) {
-  hardware.kvm = should_try_kvm(cache);
+  hardware.kvm = !hardware.counts_instructions && should_try_kvm(cache);
   Attempt result = attempt(hardware, console, signals, true);
   // Under emulation on a busy host, a kernel now and then locks up or crashes while it boots.
   if (!result.problem.empty() && (is_locked_up(console) || hit_stale_breakpoint(console))) {

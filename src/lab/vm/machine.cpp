@@ -77,6 +77,8 @@ std::vector<std::string> qemu_arguments(const Hardware& hardware, int channel_fd
   };
   std::vector<std::string> arguments = {"-nodefaults", "-no-user-config", "-no-reboot"};
   for (const auto& [name, value] : options) arguments.insert(arguments.end(), {name, value});
+  // Each instruction takes 8 ns, and an idle guest jumps to its next timer.
+  if (hardware.counts_instructions) arguments.insert(arguments.end(), {"-icount", "shift=3,sleep=off"});
   if (!hardware.disk.empty())
     arguments.insert(arguments.end(),
                      {"-drive", "if=virtio,format=raw,cache=unsafe,file=" + option_value(hardware.disk)});

@@ -18,6 +18,7 @@ struct Hardware {
   std::string appended;                                  // to the kernel's command line
   unsigned memory_mib = 0;
   unsigned cpus = 0;
+  bool counts_instructions = false;
   bool kvm = false;
 };
 

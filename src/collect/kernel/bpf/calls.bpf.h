@@ -34,7 +34,7 @@ static __always_inline __u64 traced_result(void* ctx) {
 // Returns where the function of an fexit program will return to. That is much cheaper than an unwind.
 static __always_inline __u64 traced_return_address(void* ctx) {
   enum { MAX_PROLOGUE = 16 };
-  __u64 words[2] = {};
+  __u64 words[2];
   bpf_probe_read_kernel(words, sizeof words,
                         (void*)CPU_RETURN_ADDRESSES_AT(stack_pointer_of(ctx), bpf_get_func_arg_cnt(ctx)));
   return words[0] - bpf_get_func_ip(ctx) <= MAX_PROLOGUE ? words[1] : words[0];

@@ -23,8 +23,8 @@ LONE_KERNEL_FENTRY(kprobes_inc_nmissed_count) { return note_missed_kprobe(); }
 // The kernel also skips a kprobe's program while the CPU is in certain other BPF code, and older kernels do
 // not count that. So this notes each softirq that interrupts such code, since the softirq may post or poll.
 TRACEPOINT(softirq_entry) {
-  const __u64 kprobe = read_word((__u64)bpf_this_cpu_ptr(&current_kprobe));
-  return !kprobe && *(const int*)bpf_this_cpu_ptr(&bpf_prog_active) ? note_missed_kprobe() : 0;
+  if (!*(const int*)bpf_this_cpu_ptr(&bpf_prog_active)) return 0;
+  return read_word((__u64)bpf_this_cpu_ptr(&current_kprobe)) ? 0 : note_missed_kprobe();
 }
 
 // The stack pointer identifies a call on any task or interrupt stack.

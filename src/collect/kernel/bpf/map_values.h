@@ -77,7 +77,13 @@ struct polls {
 
 enum { READ_BYTES = 16384 };  // how much kernel memory the collector can copy at once
 
-// Only the probes use the next two structs, but the generated skeleton needs their sizes.
+// Only the probes use the remaining structs, but the generated skeleton needs their sizes.
+
+// The seal is the stack XOR its key, so an entry that two CPUs write at once matches no key.
+struct recent_stack {
+  __u64 stack;
+  __u64 seal;
+};
 
 // The arguments that a kprobe saves for its kretprobe.
 struct pending {

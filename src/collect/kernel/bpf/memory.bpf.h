@@ -7,7 +7,8 @@
 
 enum { FILTER_BITS = 16, FREES_BITS = 15 };
 
-MAP(blocks, HASH, __u64, struct block, 1 << 18, BPF_F_NO_PREALLOC);
+// The entries are allocated beforehand, which halves the cost of adding one.
+MAP(blocks, HASH, __u64, struct block, 1 << 18, 0);
 MAP_READER(blocks)
 
 const volatile __u64 page_bytes;  // the loader sets it

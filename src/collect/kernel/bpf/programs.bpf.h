@@ -45,10 +45,10 @@ const volatile __u8 all_checks;
 struct counters counters;
 
 // A program's context lies on the traced code's stack, so its address stands in for the stack pointer. The
-// verifier allows arithmetic on that address only after it has been read back from memory.
+// verifier allows little arithmetic on a pointer, but it takes a negated one for a plain number.
 static __always_inline __u64 stack_pointer_of(void* ctx) {
-  __u64 address = 0;
-  bpf_probe_read_kernel(&address, sizeof address, &ctx);
+  __u64 address = (__u64)ctx;
+  __asm__("%0 = -%0; %0 = -%0" : "+r"(address));
   return address;
 }
 
@@ -67,4 +67,12 @@ static __always_inline __u64 read_word(__u64 address) {
     struct type* holder = (struct type*)(address); \
     BPF_CORE_READ(holder, __VA_ARGS__);            \
   })
+// Each FIELD is a call of the kernel. So where several are needed for each I/O, this declares `name` as a
+// copy of the struct's first bytes, up to the end of the field `last`.
+#define HEAD(type, name, address, last)                                                                 \
+  __u64 name##_words[8];                                                                                \
+  struct type* name = (struct type*)name##_words;                                                       \
+  bpf_probe_read_kernel(name,                                                                           \
+                        (bpf_core_field_offset(name->last) + bpf_core_field_size(name->last) + 7) & ~7, \
+                        (void*)(address))
 #define POINTER(type, address, ...) ((__u64)FIELD(type, address, __VA_ARGS__))

@@ -39,12 +39,30 @@ FEXIT(ib_create_qp_kernel) {
   return add_queue(qp, flags);
 }
 
+// While the session runs, the collector reads only the queues that have failed, with the query below.
+static __noinline int mark_failed(__u64 qp, struct queue* queue) {
+  queue->failed_ns = bpf_ktime_get_ns();
+  struct record* record = begin_record(RECORD_QUEUE_FAILED, sizeof *record);
+  if (!record) return 0;
+  record->subject.address = qp;
+  send_record(record);
+  return 0;
+}
+
+struct queue queue_read;
+
+QUERY(queue) {
+  const struct queue* queue = queue_of(ctx->args[0]);
+  if (queue) queue_read = *queue;
+  return queue != 0;
+}
+
 FEXIT(_ib_modify_qp) {
   struct queue* queue = queue_of(argument(ctx, 0));
   if (queue && (int)result(ctx)) queue->flags |= QUEUE_DRAIN_FAILED;
   if (!queue || (int)result(ctx) || !(argument(ctx, 2) & IB_QP_STATE)) return 0;
   const enum ib_qp_state state = FIELD(ib_qp_attr, argument(ctx, 1), qp_state);
-  if (state == IB_QPS_ERR && !queue->failed_ns) queue->failed_ns = bpf_ktime_get_ns();
+  if (state == IB_QPS_ERR && !queue->failed_ns) mark_failed(argument(ctx, 0), queue);
   if (state == IB_QPS_RESET) {  // a reset drops all work requests without completing them
     queue->sends = queue->receives = (struct work_counts){};
     queue->signaled = queue->awaited_send = queue->failed_ns = 0;
@@ -67,7 +85,7 @@ static __always_inline void mark_drained(__u64 qp, __u32 flag) {
 
 struct chain {
   __u64 request;
-  __u64 last;
+  __u64 last_id;  // the wr_id of the last receive, or of the last signaled send
   __u64 length;
   __u64 signaled;
 };
@@ -75,26 +93,28 @@ struct chain {
 static long follow_send(__u64 index __attribute__((unused)), struct chain* chain) {
   if (!chain->request) return 1;
   chain->length++;
-  if (FIELD(ib_send_wr, chain->request, send_flags) & IB_SEND_SIGNALED) {
+  HEAD(ib_send_wr, request, chain->request, send_flags);
+  if (request->send_flags & IB_SEND_SIGNALED) {
     chain->signaled++;
-    chain->last = chain->request;
+    chain->last_id = request->wr_id;
   }
-  chain->request = POINTER(ib_send_wr, chain->request, next);
+  chain->request = (__u64)request->next;
   return !chain->request;
 }
 
 static long follow_receive(__u64 index __attribute__((unused)), struct chain* chain) {
   if (!chain->request) return 1;
   chain->length++;
-  chain->last = chain->request;
-  chain->request = POINTER(ib_recv_wr, chain->request, next);
+  HEAD(ib_recv_wr, request, chain->request, wr_id);
+  chain->last_id = request->wr_id;
+  chain->request = (__u64)request->next;
   return !chain->request;
 }
 
 static __always_inline void count_sends(struct queue* queue, __u64 first, __s64 sign) {
   struct chain chain = {.request = first};
   bpf_loop(MAX_CHAINED, follow_send, &chain, 0);
-  if (chain.last) queue->awaited_send = sign > 0 ? FIELD(ib_send_wr, chain.last, wr_id) : 0;
+  if (chain.signaled) queue->awaited_send = sign > 0 ? chain.last_id : 0;
   __sync_fetch_and_add(&queue->sends.posted, sign * chain.length);
   __sync_fetch_and_add(&queue->signaled,
                        sign * (queue->flags & QUEUE_SIGNALS_ALL ? chain.length : chain.signaled));
@@ -104,7 +124,7 @@ static __always_inline __u64 count_receives(struct queue* queue, __u64 first, __
   struct chain chain = {.request = first};
   bpf_loop(MAX_CHAINED, follow_receive, &chain, 0);
   __sync_fetch_and_add(&queue->receives.posted, sign * chain.length);
-  return chain.last;
+  return chain.last_id;
 }
 
 // On a CQ that the core polls, wr_id points to a struct ib_cqe, which begins with the completion callback.
@@ -128,8 +148,7 @@ KPROBE(driver_post_recv) {
   struct queue* queue = queue_of(PT_REGS_PARM1(ctx));
   keep_for_return(ctx, PT_REGS_PARM1(ctx), PT_REGS_PARM3(ctx), 0);
   if (!queue) return send_if_dead(ctx);
-  const __u64 last = count_receives(queue, PT_REGS_PARM2(ctx), 1);
-  queue->last_receive_id = FIELD(ib_recv_wr, last, wr_id);
+  queue->last_receive_id = count_receives(queue, PT_REGS_PARM2(ctx), 1);
   if (!queue->receive_done) queue->receive_done = callback_of(queue->last_receive_id);
   return 0;
 }
@@ -154,16 +173,16 @@ KPROBE(driver_poll_cq) { return keep_for_return(ctx, PT_REGS_PARM1(ctx), PT_REGS
 
 static long count_completion(__u64 index, const struct pending* call) {
   const __u64 cq = call->values[0], completions = call->values[1];
-  const __u64 completion = completions + index * bpf_core_type_size(struct ib_wc);
-  struct queue* queue = queue_of(POINTER(ib_wc, completion, qp));
+  HEAD(ib_wc, completion, completions + index * bpf_core_type_size(struct ib_wc), qp);
+  const __u64 qp = (__u64)completion->qp, id = completion->wr_id;
+  const enum ib_wc_status status = completion->status;
+  struct queue* queue = queue_of(qp);
   if (!queue) return 0;
-  const enum ib_wc_status status = FIELD(ib_wc, completion, status);
-  const __u64 id = FIELD(ib_wc, completion, wr_id);
   const int was_awaited = id && id == queue->awaited_send;
   if (was_awaited) queue->awaited_send = 0;
   int is_receive = cq == queue->receive_cq;
   if (queue->send_cq == queue->receive_cq && status == IB_WC_SUCCESS) {
-    is_receive = FIELD(ib_wc, completion, opcode) & IB_WC_RECV;
+    is_receive = completion->opcode & IB_WC_RECV;
   } else if (queue->send_cq == queue->receive_cq && (queue->flags & QUEUE_SELF_POLLED)) {
     // The opcode of a failed completion is undefined, and this owner's wr_id may mean anything. If it polls
     // all its flushes, both counts come out right in the end.
@@ -177,7 +196,7 @@ static long count_completion(__u64 index, const struct pending* call) {
   }
   struct work_counts* counts = is_receive ? &queue->receives : &queue->sends;
   __sync_fetch_and_add(status == IB_WC_WR_FLUSH_ERR ? &counts->flushed : &counts->completed, 1);
-  if (status != IB_WC_SUCCESS && !queue->failed_ns) queue->failed_ns = bpf_ktime_get_ns();
+  if (status != IB_WC_SUCCESS && !queue->failed_ns) mark_failed(qp, queue);
   return 0;
 }
 

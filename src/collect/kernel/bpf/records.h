@@ -31,6 +31,7 @@ enum record_type {
   RECORD_ESTABLISHED,
   RECORD_DISCONNECTED,
   RECORD_QUEUE,           // struct queue_record: the final counts of a QP that is being destroyed
+  RECORD_QUEUE_FAILED,    // subject: a QP that has entered the error state
   RECORD_RW_REINIT,       // struct rw_record: a live context was initialised again
   RECORD_RW_ORPHANED,     // struct rw_record: a context has outlived its QP
   RECORD_POSTED_TO_DEAD,  // subject: a QP whose destroy had begun

@@ -5,15 +5,22 @@
 
 #include "registrations.bpf.h"
 
+// Marks the objects on which a module has ever taken a reference, by a hash of their address. A put of any
+// other object is no module's.
+enum { REFERENCED_BITS = 12 };
+__u8 was_referenced[1 << REFERENCED_BITS];
+
 static __always_inline int send_reference(void* ctx, enum record_type type, enum resource kind,
                                           __u64 object) {
-  if (is_error(object)) return 0;
+  __u8* mark = &was_referenced[SLOT_OF(object, REFERENCED_BITS)];
+  if (is_error(object) || (type == RECORD_REFERENCE_PUT && !*mark)) return 0;
   const __u16 module = module_at(return_address(ctx));
   // A put that seems to come from the kernel proper is the tail call of a work item or an exit function.
   if (module == NO_MODULE ? type != RECORD_REFERENCE_PUT : module == CORE_MODULE || is_driver[module])
     return 0;
   const struct object_ref subject = {.address = object, .kind = kind};
   if (type == RECORD_REFERENCE_PUT) return send_about_module(type, subject, 0, module, 0);
+  *mark = 1;
   const __u64 stack = current_stack(ctx);
   return send_about_module(
       type, subject, kind == RESOURCE_gid ? POINTER(ib_gid_attr, object, device) : object, module, stack);

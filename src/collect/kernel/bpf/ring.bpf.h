@@ -10,6 +10,8 @@ struct {
 
 MAP(stacks_sent, LRU_HASH, __u64, __u8, 8192, 0);  // a stack that is evicted is simply sent again
 MAP(cached_stacks, LRU_HASH, __u64, __u64, 8192, 0);
+enum { RECENT_STACK_BITS = 12 };
+struct recent_stack recent_stacks[1 << RECENT_STACK_BITS];  // these spare most look-ups in `cached_stacks`
 
 // Counts module loads and unloads. It is part of each stack's key, since an address may then change meaning.
 __u64 module_epoch;
@@ -95,9 +97,13 @@ static __noinline __u64 current_stack(void* ctx) {
 static __always_inline __u64 cached_stack(void* ctx, __u64 call_site, __u64 stack_pointer) {
   const __u64 depth = stack_pointer % CPU_KERNEL_STACK_BYTES;
   const __u64 key = (call_site * HASH_MULTIPLIER + module_epoch) * HASH_MULTIPLIER + depth;
+  struct recent_stack* recent = &recent_stacks[SLOT_OF(key, RECENT_STACK_BITS)];
+  __u64 stack = *(volatile __u64*)&recent->stack;
+  if ((recent->seal ^ stack) == key) return stack;
   const __u64* known = bpf_map_lookup_elem(&cached_stacks, &key);
-  if (known) return *known;
-  const __u64 stack = current_stack(ctx);
-  if (stack) bpf_map_update_elem(&cached_stacks, &key, &stack, BPF_ANY);
+  stack = known ? *known : current_stack(ctx);
+  if (!stack) return 0;
+  if (!known) bpf_map_update_elem(&cached_stacks, &key, &stack, BPF_ANY);
+  *recent = (struct recent_stack){stack, stack ^ key};
   return stack;
 }

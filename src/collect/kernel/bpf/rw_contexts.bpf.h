@@ -17,8 +17,9 @@ MAP(rw_contexts, HASH, __u64, struct rw_context, 1 << 16, 0);
 
 // The memory that an init has allocated, which is lost if the context is never destroyed.
 static __always_inline __u64 bytes_of(__u64 context, __u32 segments) {
-  const __u64 operations = FIELD(rdma_rw_ctx, context, nr_ops);
-  const __u8 type = FIELD(rdma_rw_ctx, context, type);
+  HEAD(rdma_rw_ctx, head, context, type);
+  const __u64 operations = head->nr_ops;
+  const __u8 type = head->type;
   if (type == RDMA_RW_SINGLE_WR || type > RDMA_RW_SIG_MR)
     return 0;  // the later types only map memory for DMA
   if (type != RDMA_RW_MULTI_WR) return operations * bpf_core_type_size(struct rdma_rw_reg_ctx);
@@ -39,9 +40,11 @@ static __always_inline void send_rw_context(enum record_type type, const struct 
   send_record(record);
 }
 
-static __always_inline void count_rw_context(__u64 qp, __s64 step) {
+// Returns whether the QP has a queue.
+static __always_inline int count_rw_context(__u64 qp, __s64 step) {
   struct queue* queue = queue_of(qp);
   if (queue) __sync_fetch_and_add(&queue->rw_contexts, step);
+  return queue != 0;
 }
 
 static __always_inline int begin_init(struct pt_regs* ctx) {
@@ -57,13 +60,16 @@ static __always_inline int finish_init(struct pt_regs* ctx, _Bool has_signature)
       .stack = cached_stack(ctx, PT_REGS_IP(ctx), PT_REGS_SP(ctx)),
       .bytes = bytes_of(address, segments),
       .unsure_after_ns = has_signature || by_kprobes ? bpf_ktime_get_ns() : ~0ULL};
+  if (!count_rw_context(qp, 1)) {  // the QP is older than the watch
+    add_queue(qp, 0);
+    count_rw_context(qp, 1);
+  }
+  if (bpf_map_update_elem(&rw_contexts, &address, &context, BPF_NOEXIST) == 0) return 0;
   struct rw_context* first = bpf_map_lookup_elem(&rw_contexts, &address);
   if (first) {
     send_rw_context(RECORD_RW_REINIT, first, current_stack(ctx));
     count_rw_context(first->qp, -1);
   }
-  if (!queue_of(qp)) add_queue(qp, 0);  // the QP is older than the watch
-  count_rw_context(qp, 1);
   if (bpf_map_update_elem(&rw_contexts, &address, &context, BPF_ANY))
     __sync_fetch_and_add(&counters.full_maps, 1);
   return 0;

@@ -1,5 +1,6 @@
 """How a cost is measured, compared with its baseline and judged against its limit."""
 
+import re
 import statistics
 import subprocess
 import time
@@ -92,6 +93,12 @@ def interleaved(measure: Callable[[Command], float], *commands: Command, rounds:
     return list(zip(*([measure(command) for command in commands] for _ in range(rounds))))
 
 
+def own_time(command: Command) -> float:
+    """The time of one operation in nanoseconds, as the program measures it."""
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return float(re.findall(r"^took (\S+)", output, re.M)[0])
+
+
 def wall_time(command: Command) -> float:
     began = time.perf_counter()
     # The output goes to a pipe, because grep stops at its first match when it writes to /dev/null.
@@ -102,5 +109,6 @@ def wall_time(command: Command) -> float:
 
 def peak_memory(command: Command) -> float:
     """The peak resident size in bytes. GNU time measures it, because a child of Python inherits Python's peak."""
-    result = subprocess.run(["/usr/bin/time", "-f", "%M", *command], capture_output=True, text=True, check=True)
+    result = subprocess.run(["/usr/bin/time", "-f", "%M", *command], capture_output=True, text=True)
+    assert result.returncode in (0, 23), result.stderr
     return int(result.stderr.split()[-1]) * 1024

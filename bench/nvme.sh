@@ -21,12 +21,11 @@ reset_and_rest() {
 # The first reads and resets are left out: they load code from the host, and their stacks are new.
 measure() {
   nvme_connect
-  read_blocks
-  reset_and_rest
-  for ((batch = 0; batch < batches; batch++)); do
-    counted read "$1" "$reads" read_blocks
-    counted reset "$1" "$resets" reset_and_rest
-  done
+  nvme_reset
+  reads=10 read_blocks
+  sleep 11
+  for ((batch = 0; batch < batches; batch++)); do counted read "$1" "$reads" read_blocks; done
+  for ((batch = 0; batch < batches; batch++)); do counted reset "$1" "$resets" reset_and_rest; done
   nvme_disconnect
 }
 
@@ -36,6 +35,8 @@ if [[ $1 == --watched ]]; then
 fi
 
 unset RDMASAN_LAB_TRACES
+# Only kmemleak's bookkeeping is counted, and not its scans. Most kernels have no such file.
+{ echo scan=off >/sys/kernel/debug/kmemleak; } 2>/dev/null || true
 nvme_target_start
 for variant in "$@"; do
   case $variant in

@@ -1,18 +1,18 @@
-"""How long `status` takes in a guest with many MRs."""
+"""What a neighbour's many MRs cost `status` and `run`, in a guest's instructions."""
 
-import subprocess
-from collections import defaultdict
 from collections.abc import Iterator
 
-from measure import BUILD, RDMASAN, SOURCE, Command, Row, cell, difference
+from counts import compared, counts_of
+from measure import BUILD, Row
 
 
 def rows() -> Iterator[Row]:
-    command: Command = [RDMASAN, "lab", "--", "bash", SOURCE / "bench/status.sh", BUILD / "tests/programs/hoards"]
-    samples: dict[int, list[float]] = defaultdict(list)
-    for line in subprocess.check_output(command, stdin=subprocess.DEVNULL, text=True).splitlines():
-        held, began, ended = line.split()
-        samples[int(held)].append(float(ended) - float(began))
-    for count in 10_000, 100_000:
-        yield Row(f"`status` beside no MRs, and beside {count:,}", cell(samples[0], "s"), cell(samples[count], "s"),
-                  difference(samples[0], samples[count], "{:.0f} µs each", 1e6 / count))
+    counts = counts_of("status.sh", BUILD / "tests/programs/hoards", BUILD / "bench/churn")
+    for title, work, small, large, limit in [
+        ("`status` beside no MRs, and beside 10,000", "status", "0", "10000", None),
+        ("The same beside 10,000, and beside 100,000", "status", "10000", "100000", 10),
+        ("Ten short programs under `run` beside no MRs, and beside 10,000", "children", "0", "10000", 1.1),
+        ("The same beside 100,000", "children", "0", "100000", 1.1),
+    ]:
+        first, second = counts[work, small]
+        yield compared(title, [first], [second], counts[work, large], limit)

@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+
+#include "clock.h"
 
 #undef ibv_reg_mr
 
@@ -21,31 +22,71 @@ static pthread_barrier_t ready;
 static void (*work)(void);
 static _Thread_local double began, ended;
 
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
+static void post_send(struct ibv_qp* qp, uint64_t id, struct ibv_sge* piece) {
+  struct ibv_send_wr request, *refused;
+  request.wr_id = id;
+  request.next = NULL;
+  request.sg_list = piece;
+  request.num_sge = 1;
+  request.opcode = IBV_WR_RDMA_WRITE;
+  request.send_flags = IBV_SEND_SIGNALED;
+  request.wr.rdma.rkey = 0;
+  if (ibv_post_send(qp, &request, &refused) != 0) abort();
 }
 
-static void post_and_poll(void) {
-  struct ibv_cq* cq = ibv_create_cq(context, QPS * 16, NULL, NULL, 0);
-  struct ibv_qp_init_attr attributes = {
-      .send_cq = cq, .recv_cq = cq, .cap.max_send_wr = 16, .qp_type = IBV_QPT_RC};
-  struct ibv_qp* qps[QPS];
-  for (int i = 0; i < QPS; ++i) qps[i] = ibv_create_qp(pd, &attributes);
-  struct ibv_send_wr request = {.num_sge = 1, .opcode = IBV_WR_RDMA_WRITE, .send_flags = IBV_SEND_SIGNALED},
-                     *refused;
+static void build_send(struct ibv_qp* plain, uint64_t id, struct ibv_sge* piece) {
+  struct ibv_qp_ex* qp = (struct ibv_qp_ex*)plain;
+  ibv_wr_start(qp);
+  qp->wr_id = id;
+  qp->wr_flags = IBV_SEND_SIGNALED;
+  ibv_wr_rdma_write(qp, 0, 0);
+  ibv_wr_set_sge(qp, piece->lkey, piece->addr, piece->length);
+  if (ibv_wr_complete(qp) != 0) abort();
+}
+
+static void post_receive(struct ibv_qp* qp, uint64_t id, struct ibv_sge* piece) {
+  struct ibv_recv_wr request = {.wr_id = id, .sg_list = piece, .num_sge = 1}, *refused;
+  if (ibv_post_recv(qp, &request, &refused) != 0) abort();
+}
+
+static void poll_plain(struct ibv_cq_ex* cq) {
   struct ibv_wc completion;
+  if (ibv_poll_cq(ibv_cq_ex_to_cq(cq), 1, &completion) != 1) abort();
+}
+
+static void poll_extended(struct ibv_cq_ex* cq) {
+  if (ibv_start_poll(cq, &(struct ibv_poll_cq_attr){0}) != 0) abort();
+  ibv_end_poll(cq);
+}
+
+__attribute__((always_inline)) static inline void exchange(void (*post)(struct ibv_qp*, uint64_t,
+                                                                        struct ibv_sge*),
+                                                           void (*poll)(struct ibv_cq_ex*)) {
+  struct ibv_cq_ex* cq = ibv_create_cq_ex(
+      context, &(struct ibv_cq_init_attr_ex){.cqe = QPS * 32, .wc_flags = IBV_WC_EX_WITH_QP_NUM});
+  struct ibv_qp_init_attr_ex attributes = {.send_cq = ibv_cq_ex_to_cq(cq),
+                                           .recv_cq = ibv_cq_ex_to_cq(cq),
+                                           .cap = {.max_send_wr = 16, .max_recv_wr = 16},
+                                           .qp_type = IBV_QPT_RC,
+                                           .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+                                           .pd = pd,
+                                           .send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE};
+  struct ibv_qp* qps[QPS];
+  for (int i = 0; i < QPS; ++i) qps[i] = ibv_create_qp_ex(context, &attributes);
   began = now();
   for (unsigned long i = 0; i < (unsigned long)count; ++i) {
-    request.wr_id = i;
-    request.sg_list = &pieces[i % MRS];
-    if (ibv_post_send(qps[i % QPS], &request, &refused) != 0 || ibv_poll_cq(cq, 1, &completion) != 1) abort();
+    post(qps[i % QPS], i, &pieces[i % MRS]);
+    poll(cq);
   }
   ended = now();
   for (int i = 0; i < QPS; ++i) ibv_destroy_qp(qps[i]);
-  ibv_destroy_cq(cq);
+  ibv_destroy_cq(ibv_cq_ex_to_cq(cq));
 }
+
+static void post_and_poll(void) { exchange(post_send, poll_plain); }
+static void build_and_poll(void) { exchange(build_send, poll_plain); }
+static void post_and_poll_extended(void) { exchange(post_send, poll_extended); }
+static void receive_and_poll(void) { exchange(post_receive, poll_plain); }
 
 // All threads post to one QP and poll its CQ, and register memory meanwhile.
 static void share_a_queue(void) {
@@ -114,6 +155,11 @@ static void pause_then_create(void) {
   create_and_destroy();
 }
 
+// Does the work once for each line of stdin, and prints a line whenever it is ready for the next.
+static void create_in_batches(void) {
+  while (puts("ready") >= 0 && fflush(stdout) == 0 && getchar() != EOF) create_and_destroy();
+}
+
 static void overrun_an_mr(void) {
   pieces[0].length = MR_SIZE + 1;
   post_and_poll();
@@ -136,9 +182,18 @@ int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*work)(void);
-  } works[] = {{"post", post_and_poll},  {"create", create_and_destroy},    {"malloc", allocate_and_free},
-               {"hold", hold},           {"pause", pause_then_create},      {"overrun", overrun_an_mr},
-               {"share", share_a_queue}, {"callers", leak_from_two_callers}};
+  } works[] = {{"post", post_and_poll},
+               {"create", create_and_destroy},
+               {"malloc", allocate_and_free},
+               {"hold", hold},
+               {"pause", pause_then_create},
+               {"overrun", overrun_an_mr},
+               {"share", share_a_queue},
+               {"callers", leak_from_two_callers},
+               {"build", build_and_poll},
+               {"batches", create_in_batches},
+               {"extended", post_and_poll_extended},
+               {"receive", receive_and_poll}};
   for (size_t i = 0; argc > 2 && i < sizeof works / sizeof *works; ++i) {
     if (strcmp(argv[1], works[i].name) == 0) work = works[i].work;
   }

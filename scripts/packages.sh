@@ -26,7 +26,7 @@ test_packages=(
   libucx-dev libfabric-dev libopenmpi-dev qperf fio jq git flex bison bc pahole libdebuginfod1 procps
   "${packaging_packages[@]}"
 )
-bench_packages=(python3 heaptrack perftest time)
+bench_packages=(python3 heaptrack time)
 fuzz_packages=(libclang-rt-dev zstd)
 lint_packages=(clang-format clang-tidy shellcheck flake8 mypy git libucx-dev libfabric-dev libopenmpi-dev)
 

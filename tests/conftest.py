@@ -1,5 +1,9 @@
+import sys
+
 import pytest
-from guest import SHARED_FIXTURES
+from guest import SHARED_FIXTURES, SOURCE
+
+sys.path.append(str(SOURCE / "bench"))
 
 
 def pytest_addoption(parser):

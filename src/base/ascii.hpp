@@ -10,21 +10,30 @@
 namespace rdmasan {
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
-constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
-constexpr bool is_hex(char c) { return is_digit(c) || (c >= 'a' && c <= 'f') || (c >= 'A' && c <= 'F'); }
+constexpr bool is_letter(char c) { return (c | ' ') >= 'a' && (c | ' ') <= 'z'; }
+constexpr bool is_hex(char c) { return is_digit(c) || ((c | ' ') >= 'a' && (c | ' ') <= 'f'); }
 constexpr bool is_name_character(char c) { return is_letter(c) || is_digit(c) || c == '_'; }
 
 constexpr bool has(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 
 // False for an empty text.
 template <class Test>
-bool made_of(std::string_view text, Test test) {
-  return !text.empty() && std::ranges::all_of(text, test);
+[[gnu::always_inline]] inline bool made_of(std::string_view text, Test test) {
+  for (const char c : text) {
+    if (!test(c)) return false;
+  }
+  return !text.empty();
 }
 
-inline std::string_view stripped(std::string_view text, std::string_view characters) {
-  const std::size_t first = text.find_first_not_of(characters);
-  return first == text.npos ? "" : text.substr(first, text.find_last_not_of(characters) + 1 - first);
+// The lists of characters are short, so a call of memchr for each would cost more than this loop.
+[[gnu::always_inline]] inline bool is_one_of(char c, std::string_view characters) {
+  return std::find(characters.begin(), characters.end(), c) != characters.end();
+}
+
+[[gnu::always_inline]] inline std::string_view stripped(std::string_view text, std::string_view characters) {
+  while (!text.empty() && is_one_of(text.front(), characters)) text.remove_prefix(1);
+  while (!text.empty() && is_one_of(text.back(), characters)) text.remove_suffix(1);
+  return text;
 }
 
 inline std::optional<std::uint64_t> leading_number(std::string_view text, int base = 10) {

@@ -97,6 +97,17 @@ void add_session_options(CLI::App& app, SessionOptions& options) {
               "Save the events for `rdmasan report`. %h, %p and %r expand");
   }
   if (app.get_name() == "watch" || app.get_name() == "run") {
+    CLI::Option* size =
+        add_value(app, "--trace-size", "SIZE", options.trace_piece_bytes,
+                  "Split the trace into pieces of about this size, from 16K on. Full ones become FILE.1, "
+                  "FILE.2 and so on")
+            ->transform(CLI::AsSizeValue(false).description(""))
+            ->check(CLI::Range(std::uint64_t{16} << 10, std::uint64_t{1} << 50).description(""))
+            ->needs("--trace");
+    add_value(app, "--trace-keep", "N", options.kept_trace_pieces,
+              "Delete all but the newest N full pieces (default keep all)")
+        ->check(CLI::NonNegativeNumber.description(""))
+        ->needs(size);
     add_value(app, "--metrics", "ADDRESS", options.metrics,
               "Serve Prometheus metrics on PORT of loopback, or on IP:PORT");
   }

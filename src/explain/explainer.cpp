@@ -17,7 +17,8 @@ constexpr std::size_t lines_per_sample = 61;
 
 struct LineMarks {
   Marks kernels;
-  Marks all;  // with those of programs
+  Marks programs;
+  Marks all;
 
   LineMarks() {
     add_phrase_marks(kernels);
@@ -25,6 +26,8 @@ struct LineMarks {
     kernels.add("E\":[");  // the journal may give a message as a list of bytes, in which no other mark shows
     all = kernels;
     add_program_marks(all);
+    add_program_marks(programs);
+    programs.add("E\":[");
   }
 };
 
@@ -76,7 +79,8 @@ void Explainer::begin_test(const std::string& name) {
 void Explainer::read_line(std::string_view line) {
   static const LineMarks marks;
   const bool is_marked = marks.all.may_be_in(line);
-  if (origin_ == Origin::pasted && (is_marked || program_log_.awaits_more())) {
+  if (origin_ == Origin::pasted &&
+      (program_log_.awaits_more() || (is_marked && marks.programs.may_be_in(line)))) {
     program_log_.read(line);
     add_program_diagnoses();
   }

@@ -30,9 +30,10 @@ struct SessionStarted {
   std::int32_t rank = -1;                      // the session's rank in a cluster job, or -1 outside a job
   std::int32_t ranks = 0;                      // the size of that job, or 0 if it is not known
   std::int32_t attached_to = 0;                // the pid of the running process that `watch --pid` follows
+  std::uint64_t earlier_pieces = 0;            // of a trace that is split by size
   static auto fields(auto& e) {
     return std::tie(e.space, e.version, e.kernel, e.host, e.argv, e.wall_clock, e.hang_after, e.rank, e.ranks,
-                    e.attached_to);
+                    e.attached_to, e.earlier_pieces);
   }
 };
 
@@ -252,8 +253,10 @@ struct Unchecked {
 // A process has made its first RDMA call.
 struct ProcessStarted {
   ProcessId process{};
-  NameId label{};  // such as "server (pid 42)"
-  static auto fields(auto& e) { return std::tie(e.process, e.label); }
+  // With a pid, the label is only the program's name, so that a server's children need no names of their own.
+  NameId label{};  // otherwise it is such as "server (pid 42)"
+  std::int32_t pid = -1;
+  static auto fields(auto& e) { return std::tie(e.process, e.label, e.pid); }
 };
 
 enum class ProcessEnd : std::uint8_t { exited, killed, execed };

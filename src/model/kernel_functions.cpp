@@ -3,6 +3,7 @@
 #include <span>
 
 #include "base/ascii.hpp"
+#include "base/memo.hpp"
 #include "model/kernel_names.hpp"
 
 namespace rdmasan {
@@ -108,8 +109,12 @@ bool is_named(std::string_view function, std::string_view patterns) {
   return fits_any(function, patterns);
 }
 
-Resource made_by(std::string_view function) { return verb_of(function, &Verb::makers); }
-Resource released_by(std::string_view function) { return verb_of(function, &Verb::releasers); }
+Resource made_by(std::string_view function) {
+  return memoised(function, [](std::string_view name) { return verb_of(name, &Verb::makers); });
+}
+Resource released_by(std::string_view function) {
+  return memoised(function, [](std::string_view name) { return verb_of(name, &Verb::releasers); });
+}
 
 Resource called_back_by(std::string_view function) {
   constexpr auto callers = std::to_array<std::pair<Resource, std::string_view>>({
@@ -136,12 +141,14 @@ Resource resource_named(std::string_view name) {
 }
 
 bool is_reporting(std::string_view function) {
-  return is_named(
-      function,
-      "dump_stack* dump_backtrace* show_stack show_trace* warn warn_slowpath* warn_printk report_bug "
-      "handle_bug exc_invalid_op asm_exc_* do_trap do_error_trap *invalid_op panic vpanic "
-      "check_panic_on_warn machine_kexec crash_kexec oops_end lbug_with_loc libcfs_call_trace "
-      "print_report print_address_description* kasan_* asan_* check_memory_region*");
+  return memoised(function, [](std::string_view name) {
+    return is_named(
+        name,
+        "dump_stack* dump_backtrace* show_stack show_trace* warn warn_slowpath* warn_printk report_bug "
+        "handle_bug exc_invalid_op asm_exc_* do_trap do_error_trap *invalid_op panic vpanic "
+        "check_panic_on_warn machine_kexec crash_kexec oops_end lbug_with_loc libcfs_call_trace "
+        "print_report print_address_description* kasan_* asan_* check_memory_region*");
+  });
 }
 
 bool is_waiting(std::string_view function) {
@@ -162,23 +169,30 @@ bool is_fault_injection(std::string_view function) { return is_named(function, "
 
 bool is_teardown(std::string_view function) {
   // A cleanup thread sleeps there all its life.
-  return !is_named(function, "*_thread") &&
-         is_named(function,
-                  "*destroy* *dealloc* *dereg* *drain* *disconnect* *unregister* *remove* *_free* *cleanup* "
-                  "*_close* "
-                  "*release* *teardown* *shutdown* *_exit *delete_module* disable_device *dellink");
+  return memoised(function, [](std::string_view name) {
+    return !is_named(name, "*_thread") &&
+           is_named(
+               name,
+               "*destroy* *dealloc* *dereg* *drain* *disconnect* *unregister* *remove* *_free* *cleanup* "
+               "*_close* "
+               "*release* *teardown* *shutdown* *_exit *delete_module* disable_device *dellink");
+  });
 }
 
 bool is_device_removal(std::string_view function) {
-  return is_named(
-      function, "remove_client_context disable_device ib_unregister_d* ib_dealloc_device ib_device_release");
+  return memoised(function, [](std::string_view name) {
+    return is_named(
+        name, "remove_client_context disable_device ib_unregister_d* ib_dealloc_device ib_device_release");
+  });
 }
 
 bool is_dispatcher(std::string_view function) {
-  return is_named(
-      function,
-      "ib_process_cq* ib_cq_poll_work ib_poll_handler *cm_event_handler *_req_handler cma_ib_handler "
-      "cma_work_handler");
+  return memoised(function, [](std::string_view name) {
+    return is_named(
+        name,
+        "ib_process_cq* ib_cq_poll_work ib_poll_handler *cm_event_handler *_req_handler cma_ib_handler "
+        "cma_work_handler");
+  });
 }
 
 const Meaning* meaning_of_warning(std::string_view function) { return meaning_in(warnings, function); }
@@ -186,9 +200,12 @@ const Meaning* meaning_of_wait(std::string_view function) { return meaning_in(wa
 
 std::string_view notable_path(const Stack& stack) {
   for (const Frame& frame : stack) {
-    for (const Path& path : paths) {
-      if (is_named(frame.function, path.functions)) return path.name;
-    }
+    const std::string_view name = memoised(frame.function, [](std::string_view function) {
+      const auto* path =
+          std::ranges::find_if(paths, [&](const Path& p) { return is_named(function, p.functions); });
+      return path != paths.end() ? path->name : "";
+    });
+    if (!name.empty()) return name;
   }
   return {};
 }
@@ -212,9 +229,11 @@ bool opens_crash(std::string_view message) {
 }
 
 bool is_outermost(std::string_view function) {
-  return fits_any(function,
-                  "ret_from_fork* entry_SYSCALL* system_call_fastpath child_rip el0t_64_sync el0_sync "
-                  "ret_from_kernel_thread secondary_startup_64* common_startup_64 rewind_stack_*");
+  return memoised(function, [](std::string_view name) {
+    return fits_any(name,
+                    "ret_from_fork* entry_SYSCALL* system_call_fastpath child_rip el0t_64_sync el0_sync "
+                    "ret_from_kernel_thread secondary_startup_64* common_startup_64 rewind_stack_*");
+  });
 }
 
 bool is_thread_entry(std::string_view function) {

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "base/ascii.hpp"
+#include "base/memo.hpp"
 #include "model/kernel_names.hpp"
 
 namespace rdmasan {
@@ -114,26 +115,40 @@ constexpr std::string_view core_functions =
     "addr_handler process_one_req add_client_context remove_client_context enable_device_and_get "
     "disable_device";
 
-std::string_view built_in_module(const Frame& frame) {
+// Returns nothing if the file does not tell.
+std::string_view module_of_file(std::string_view file) {
   // Display and media drivers have a "read DMA" of their own.
-  if (fits_any(frame.file, "*drivers/gpu/* *drivers/media/*")) return kernel_image;
+  if (fits_any(file, "*drivers/gpu/* *drivers/media/*")) return kernel_image;
   for (const Module& module : modules) {
-    if (has(frame.file, module.folder)) return module.name;
+    if (has(file, module.folder)) return module.name;
   }
+  return {};
+}
+
+std::string_view module_of_function(std::string_view function) {
   for (const Module& module : modules) {
-    if (is_named(frame.function, module.functions)) return module.name;
+    if (is_named(function, module.functions)) return module.name;
   }
   for (const Transport& transport : transports) {
-    if (is_named(frame.function, transport.functions)) return transport.module;
+    if (is_named(function, transport.functions)) return transport.module;
   }
   return kernel_image;
+}
+
+std::string_view built_in_module(const Frame& frame) {
+  const std::string_view module =
+      memoised(frame.file, [](std::string_view file) { return module_of_file(file); });
+  if (!module.empty()) return module;
+  return memoised(frame.function, [](std::string_view function) { return module_of_function(function); });
 }
 
 }  // namespace
 
 bool is_core_module(std::string_view module) {
-  return std::ranges::any_of(modules,
-                             [&](const Module& m) { return m.role == Role::core && m.name == module; });
+  return memoised(module, [](std::string_view name) {
+    return std::ranges::any_of(modules,
+                               [&](const Module& m) { return m.role == Role::core && m.name == name; });
+  });
 }
 
 bool serves_background_traffic(std::string_view module) { return fits_any(module, "ib_ipoib smc"); }
@@ -147,16 +162,19 @@ bool is_core_frame(const Frame& frame) {
 Role role_of(const Frame& frame) {
   const std::string_view name = frame.module;
   if (name == kernel_image) return Role::unrelated;
-  for (const Module& module : modules) {
-    if (module.name == name) return module.role;
-  }
+  if (const Module* module = memoised(
+          name, [](std::string_view wanted) { return std::ranges::find(modules, wanted, &Module::name); });
+      module != modules.end())
+    return module->role;
   for (const Transport& transport : transports) {
     if (transport.module == name && is_named(frame.function, transport.functions)) return Role::protocol;
   }
-  if (fits_any(name, old_core_modules)) return Role::core;
-  if (fits_any(name, other_drivers)) return Role::driver;
-  if (fits_any(name, adapters)) return Role::adapter;
-  return fits_any(name, "ib_* *rdma*") && !name.starts_with("mtk") ? Role::protocol : Role::unrelated;
+  return memoised(name, [](std::string_view other) {
+    if (fits_any(other, old_core_modules)) return Role::core;
+    if (fits_any(other, other_drivers)) return Role::driver;
+    if (fits_any(other, adapters)) return Role::adapter;
+    return fits_any(other, "ib_* *rdma*") && !other.starts_with("mtk") ? Role::protocol : Role::unrelated;
+  });
 }
 
 void name_modules(Stack& stack) {

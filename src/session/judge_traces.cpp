@@ -9,6 +9,7 @@
 
 #include "analysis/engine/analysis.hpp"
 #include "base/failure.hpp"
+#include "trace/pieces.hpp"
 #include "trace/reader.hpp"
 
 namespace rdmasan {
@@ -100,19 +101,21 @@ std::vector<fs::path> find_traces(const std::vector<fs::path>& files_and_folders
   return files;
 }
 
-Report judge_traces(const std::vector<fs::path>& traces, std::optional<Since> since) {
+Report judge_traces(const std::vector<fs::path>& files, std::optional<Since> since) {
+  const std::vector<trace::Pieces> traces = trace::join_pieces(files);
   std::optional<Report> merged;
   Ranks ranks;
   std::size_t bad_traces = 0;
-  for (const fs::path& path : traces) {
+  for (const trace::Pieces& pieces : traces) {
+    const fs::path& path = pieces.back();
     Analysis analysis(since);
     std::optional<std::string> damage;
     try {
-      trace::read(path, analysis);
+      trace::read_pieces(pieces, analysis);
     } catch (const Failure& failure) {
       // With one damaged file among many, we still judge the other files and its own undamaged part.
       std::error_code ignored;
-      if (traces.size() == 1 || !fs::exists(path, ignored) || ++bad_traces == traces.size()) throw;
+      if (files.size() == 1 || !fs::exists(path, ignored) || ++bad_traces == files.size()) throw;
       damage = fmt::format("{}; {}", failure.what(), failure.remedy());
     }
     Report report = analysis.report();

@@ -9,6 +9,6 @@ namespace rdmasan {
 std::vector<fs::path> find_traces(const std::vector<fs::path>& files_and_folders);
 
 // Returns one report on all the traces. The traces of a cluster job are reported by rank.
-Report judge_traces(const std::vector<fs::path>& traces, std::optional<Since> since = {});
+Report judge_traces(const std::vector<fs::path>& files, std::optional<Since> since = {});
 
 }  // namespace rdmasan

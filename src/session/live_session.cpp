@@ -26,7 +26,9 @@ LiveSession::LiveSession(Space space, const SessionOptions& options, Outputs& ou
                          std::initializer_list<int> signals)
     : signals_(signals), options_(options), outputs_(outputs) {
   if (!options.metrics.empty()) say("metrics are at " + endpoint_.emplace(options.metrics).url());
-  if (!options.trace.empty()) traces_.emplace_back(expand_pattern(options.trace));
+  if (!options.trace.empty())
+    traces_.emplace_back(expand_pattern(options.trace),
+                         trace::Rotation{options.trace_piece_bytes, options.kept_trace_pieces});
   // A process in the guest that has given up root may not be allowed to write there.
   if (::access(options.lab_traces.c_str(), W_OK) == 0) {
     traces_.emplace_back(options.lab_traces /
@@ -47,7 +49,7 @@ LiveSession::LiveSession(Space space, const SessionOptions& options, Outputs& ou
 }
 
 void LiveSession::accept(const Event& event) {
-  for (trace::Writer& trace : traces_) trace.accept(event);
+  for (trace::RotatingWriter& trace : traces_) trace.accept(event);
   if (endpoint_) metrics_.observe(event, analysis_.ledger());
   analysis_.accept(event);
 }
@@ -76,12 +78,12 @@ void LiveSession::tick() {
 
 void LiveSession::checkpoint() {
   flush_traces();
-  for (const trace::Writer& trace : traces_) trace.sync();
+  for (const trace::RotatingWriter& trace : traces_) trace.sync();
   print_new_errors(judge());
 }
 
 void LiveSession::flush_traces() {
-  for (trace::Writer& trace : traces_) {
+  for (trace::RotatingWriter& trace : traces_) {
     trace.flush();
     if (trace.failure() && printed_.insert(*trace.failure()).second) {
       say(*trace.failure() + "; the trace ends here, so free some space and run it again");

@@ -9,7 +9,7 @@
 #include "output/metrics/endpoint.hpp"
 #include "output/metrics/metrics.hpp"
 #include "session/outputs.hpp"
-#include "trace/writer.hpp"
+#include "trace/rotating_writer.hpp"
 
 namespace rdmasan {
 
@@ -65,7 +65,7 @@ class LiveSession : private EventSink {
   Outputs& outputs_;
   std::optional<MetricsEndpoint> endpoint_;
   Metrics metrics_;
-  std::deque<trace::Writer> traces_;
+  std::deque<trace::RotatingWriter> traces_;
   Analysis analysis_;
   Emitter emitter_{*this};
   Clock::time_point origin_ = Clock::now();

@@ -19,6 +19,8 @@ struct ReportOptions {
 struct SessionOptions {
   std::vector<std::string> command;
   std::string trace;
+  std::uint64_t trace_piece_bytes = 0;
+  std::optional<std::size_t> kept_trace_pieces;
   fs::path lab_traces;  // in a lab guest, a folder that gets a copy of the trace for the host to judge
   std::string metrics;
   std::optional<Time> timeout;

@@ -105,7 +105,7 @@ class Watch {
     if (collector_.take_danger()) session_.checkpoint();
     if (session_.tick_is_due()) {
       collector_.read_counters(stage_);
-      release_vanished_objects();
+      heal_after_losses();
       sample_if_stuck();
       session_.tick();
     }
@@ -114,15 +114,23 @@ class Watch {
     return signal;
   }
 
-  // Objects whose release was lost would otherwise stay in the ledger, and in the metrics, for good.
-  void release_vanished_objects() {
+  // Lost events would otherwise leave the ledger, and so the metrics, wrong for good. A dump races with the
+  // kernel's work, so what one round has changed is checked by the next.
+  void heal_after_losses() {
+    constexpr int max_rounds = 10;
     const std::uint64_t lost = session_.ledger().observed().lost_events;
     // Wait until the losses have stopped, because a netlink dump would only add to the load.
-    if (std::exchange(lost_at_last_tick_, lost) != lost || std::exchange(lost_at_snapshot_, lost) == lost)
-      return;
-    collector_.take_snapshot();
-    for (const ObjectId object : session_.coverage().vanished_objects())
-      session_.emitter().emit(Released{object});
+    if (std::exchange(lost_at_last_tick_, lost) != lost) {
+      healing_rounds_left_ = max_rounds;
+    } else if (healing_rounds_left_ > 0) {
+      kernel::Collector::Snapshot snapshot = collector_.take_snapshot();
+      const Coverage& coverage = session_.coverage();
+      const bool agrees = coverage.vanished_objects().empty() && coverage.unseen_objects().empty();
+      healing_rounds_left_ = agrees ? 0 : healing_rounds_left_ - 1;
+      // No round is left to check what the last one would add.
+      collector_.heal(std::move(snapshot), coverage.vanished_objects(),
+                      healing_rounds_left_ > 0 ? coverage.unseen_objects() : std::vector<KindSnapshot>());
+    }
   }
 
   // Tasks are sampled a little before a call counts as stuck, so that its first report has their stacks.
@@ -199,7 +207,7 @@ class Watch {
   kernel::Stage stage_ = kernel::Stage::running;
   Time next_sample_{};
   std::uint64_t lost_at_last_tick_ = 0;
-  std::uint64_t lost_at_snapshot_ = 0;
+  int healing_rounds_left_ = 0;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 # The shim lives in other people's processes: it exports only what it interposes, and needs only libc.
 add_compile_options(-fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-plt -fasynchronous-unwind-tables
-                    -ftls-model=initial-exec -U_FORTIFY_SOURCE)
+                    -ftls-model=initial-exec -U_FORTIFY_SOURCE -fno-tree-slp-vectorize)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)

@@ -41,7 +41,7 @@ class TraceFile {
 
 bool is_trace(const fs::path& path) { return TraceFile(path).take(magic.size()) == magic; }
 
-void read(const fs::path& path, EventSink& sink) {
+void read(const fs::path& path, EventSink& sink, std::size_t max_blocks) {
   TraceFile file(path);
   if (!magic.starts_with(file.take(magic.size())))
     throw Failure(path.string() + " is not an rdmasan trace", "give a file that was written with --trace");
@@ -57,7 +57,7 @@ void read(const fs::path& path, EventSink& sink) {
   std::string block;
   std::size_t offset = magic.size() + sizeof version;
   bool is_intact = version != 0;
-  for (BlockHeader header{}; is_intact && file.take_into(header);) {
+  for (BlockHeader header{}; is_intact && max_blocks > 0 && file.take_into(header); --max_blocks) {
     is_intact = header.size == ~header.size_complement && header.size <= max_block_size;
     const std::string frame = file.take(is_intact ? header.size : 0);
     if (!is_intact || frame.size() < header.size) break;

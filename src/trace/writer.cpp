@@ -62,6 +62,7 @@ void Writer::flush() {
     const BlockHeader header{static_cast<std::uint32_t>(size), ~static_cast<std::uint32_t>(size)};
     std::memcpy(compressed.data(), &header, sizeof header);
     compressed.resize(sizeof header + size);
+    bytes_ += compressed.size();
     if (!write_all(file_.get(), compressed))
       failure_ = system_failure("cannot write the trace " + path_.string()).what();
   }

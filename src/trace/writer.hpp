@@ -20,6 +20,8 @@ class Writer : public EventSink {
   // Waits until what was flushed is on the disk.
   void sync() const;
 
+  std::uint64_t bytes() const { return bytes_; }  // of the blocks that were flushed
+
   // A full disk must not stop the session, so a failed write only ends the file. This returns its cause.
   const std::optional<std::string>& failure() const { return failure_; }
 
@@ -29,6 +31,7 @@ class Writer : public EventSink {
   std::unique_ptr<ZSTD_CCtx_s, std::size_t (*)(ZSTD_CCtx_s*)> compressor_;
   Encoder encoder_;
   std::string block_;
+  std::uint64_t bytes_ = 0;
   std::optional<std::string> failure_;
 };
 

@@ -57,6 +57,40 @@ def test_threads_of_a_sanitized_program_end_well(sanitizer):
     assert "leak_from_two_callers" in functions(leaks.findings[0])
 
 
+def test_forks_dlopens_and_reconnects_leave_no_memory_behind():
+    bench = VERBS_LOAD.parent
+    result = rdmasan("run", "--", "env", f"LD_LIBRARY_PATH={bench}", bench / "churn", "all", "2500",
+                     bench / "libconnection.so")
+    result.assert_clean()
+    assert result.report["observed"]["created"] == 2500 * 3 * 5
+    # The program has filled its quarantine by the second reading. rdmasan's longest list fills later, so
+    # scripts/bench measures that process.
+    program = [int(size) for size in re.findall(r"^(\d+) \d+$", result.text, re.M)]
+    assert len(program) == 5 and program[-1] - program[1] < 200, program
+
+
+def test_a_split_trace_gives_the_same_report_and_each_piece_can_be_read():
+    Path("pieces").mkdir()
+    live = rdmasan("run", "--trace=pieces/run.trace", "--trace-size=16K", "--", VERBS_LOAD, "callers", "100000")
+    pieces = list(Path("pieces").iterdir())
+    assert live.status == 23 and len(pieces) > 2 and Path("pieces/run.trace.1") in pieces
+    assert rdmasan("report", "pieces").report == live.report
+    for piece in pieces:
+        alone = rdmasan("report", piece)
+        assert not alone.report["complete"] and alone.report["observed"]["created"] > 0, alone.text
+
+
+@pytest.mark.parametrize("options, words", [
+    (["--trace-size=1M"], "requires --trace"),
+    (["--trace=t", "--trace-keep=2"], "requires --trace-size"),
+    (["--trace=t", "--trace-size=10"], "not in range"),
+    (["--trace=/dev/null", "--trace-size=1M"], "not an ordinary file"),
+])
+def test_a_trace_that_cannot_be_split_is_refused(options, words):
+    result = rdmasan("run", *options, "--", "touch", "ran")
+    assert result.status == 2 and words in result.text and not Path("ran").exists(), result.text
+
+
 def test_full_ring_drops_counts_and_lets_the_program_finish():
     with paused() as process:
         process.send_signal(signal.SIGSTOP)

@@ -130,6 +130,15 @@ void Coverage::compare(const NetlinkSnapshot& snapshot, const Ledger& ledger) {
     found.insert({object.device, object.resource, true, object.number});
     if (ledger.may_have_lost_release(object)) vanished_.push_back(id);
   }
+  unseen_ = snapshot.kinds;
+  for (KindSnapshot& listing : unseen_) {
+    std::erase_if(listing.numbers, [&](std::uint32_t number) {
+      return !found.contains({listing.device, listing.resource, false, number});
+    });
+  }
+  std::erase_if(unseen_, [](const KindSnapshot& listing) {
+    return listing.numbers.empty() || listing.device == DeviceId::none;
+  });
   if (differences_.empty()) {
     rounds_ = 0;
   } else {

@@ -24,7 +24,9 @@ class Coverage {
   // Returns what rdmasan could not observe, without the reasons that say how the session or a process ended.
   std::vector<std::string> blind_spots(const Ledger& ledger) const;
   // Returns the objects that the last netlink snapshot lacks, and whose release may be among lost events.
-  std::vector<ObjectId> vanished_objects() const { return vanished_; }
+  const std::vector<ObjectId>& vanished_objects() const { return vanished_; }
+  // Returns the objects that it lists and the ledger lacks.
+  const std::vector<KindSnapshot>& unseen_objects() const { return unseen_; }
 
   bool wants_another_snapshot() const {
     return rounds_ == 0 || (!differences_.empty() && rounds_ < snapshot_rounds);
@@ -55,6 +57,7 @@ class Coverage {
   std::optional<Bypassed> bypass_;
   std::map<std::string, Gap> unchecked_;
   std::vector<ObjectId> vanished_;
+  std::vector<KindSnapshot> unseen_;
 };
 
 }  // namespace rdmasan

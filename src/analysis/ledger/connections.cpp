@@ -17,6 +17,14 @@ int release_stack_priority(Resource resource) {
   }
 }
 
+void add_round(std::vector<Rounds::End>& ends) {
+  constexpr std::size_t max_ends = 4096;
+  ends.push_back({.ordinal = ends.empty() ? 1 : ends.back().ordinal + 1});
+  if (ends.size() < max_ends) return;
+  for (std::size_t i = 0; i < max_ends / 4; ++i) ends[i] = ends[2 * i];
+  ends.erase(ends.begin() + max_ends / 4, ends.begin() + max_ends / 2);
+}
+
 }  // namespace
 
 ObjectId Connections::likeliest_connection(const Object& object, ThreadId thread) {
@@ -102,8 +110,8 @@ void Connections::remove(Object& object, StackId stack, Time now) {
   if (object.resource == Resource::qp) {
     owner.last_qp_release = stack;
     Rounds& rounds = rounds_[object.owner];
-    if (std::exchange(rounds.is_open, false) || rounds.ends.empty()) rounds.ends.emplace_back();
-    rounds.ends.back() = now;
+    if (std::exchange(rounds.is_open, false) || rounds.ends.empty()) add_round(rounds.ends);
+    rounds.ends.back().time = now;
     --rounds.live_qps;
   }
   if (owner.newest == object.id) owner.newest = ObjectId::none;

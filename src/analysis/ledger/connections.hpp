@@ -35,8 +35,12 @@ struct OwnerOnDevice {
 // A round is the life of the QPs that an owner makes together, such as those of one NVMe controller. The next
 // begins when the owner makes a QP after it has destroyed one.
 struct Rounds {
-  std::vector<Time> ends;  // when each round's last QP was destroyed
-  bool is_open = false;    // no QP has been destroyed since the last was made
+  struct End {
+    Time time;  // when the round's last QP was destroyed
+    std::uint64_t ordinal;
+  };
+  std::vector<End> ends;  // in a long session, the older ones are thinned out
+  bool is_open = false;   // no QP has been destroyed since the last was made
   std::uint64_t live_qps = 0;
 };
 

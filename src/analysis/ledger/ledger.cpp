@@ -33,6 +33,34 @@ std::vector<const Object*> Ledger::children(ObjectId id) const {
   return found;
 }
 
+std::map<ObjectId, std::vector<const Object*>> Ledger::holders_of_refused() const {
+  std::map<ObjectId, std::vector<const Object*>> holders;
+  if (refusals_.empty()) return holders;
+  for (const auto& [id, refusal] : refusals_) {
+    std::vector<const Object*>& gone = holders[id];
+    for (const Object& child : refusal.released_since) gone.push_back(&child);
+  }
+  for (const auto& [id, object] : objects_) {
+    for (const ObjectId parent : object.parents) {
+      const auto refusal = parent == ObjectId::none ? refusals_.end() : refusals_.find(parent);
+      if (refusal == refusals_.end() || refusal->second.made_since.contains(id)) continue;
+      std::vector<const Object*>& children = holders[parent];
+      if (children.empty() || children.back() != &object) children.push_back(&object);
+    }
+  }
+  return holders;
+}
+
+// A QP may have one CQ among its parents twice.
+void Ledger::for_each_refusal_of_parent(const Object& object, const auto& visit) {
+  if (refusals_.empty()) return;
+  for (const auto* parent = object.parents.begin(); parent != object.parents.end(); ++parent) {
+    const auto refusal = refusals_.find(*parent);
+    if (refusal != refusals_.end() && std::find(object.parents.begin(), parent, *parent) == parent)
+      visit(refusal->second);
+  }
+}
+
 std::set<ObjectId> Ledger::objects_in_teardown() const {
   std::set<ObjectId> found;
   for (const auto& [thread, calls] : open_calls_) {
@@ -121,6 +149,24 @@ bool Ledger::lost_events_between(Time from, Time to, ProcessId process) const {
   });
 }
 
+void Ledger::on(const SessionStarted& event) {
+  session_.start = event;
+  if (event.earlier_pieces > 0) piece_began_ = now_;
+}
+
+// Memory is judged by how many objects and connections have come and gone since it was allocated, which a
+// later piece of a trace does not show.
+void Ledger::on(const MemorySnapshot& event) {
+  if (!piece_began_) driver_memory_ = event;
+}
+
+void Ledger::on(const ModuleMemorySnapshot& event) {
+  module_memory_ = event;
+  std::erase_if(module_memory_.sites, [&](const ModuleBlocks& site) {
+    return piece_began_ && site.first <= *piece_began_ && !site.outlived_module;
+  });
+}
+
 void Ledger::on(const CommandEnded& event) {
   session_.command_end = event;
   session_.command_ended = now_;
@@ -165,7 +211,7 @@ void Ledger::on(const Created& event) {
                     .owner = in_kernel                      ? owner_of(event, parents, names_)
                              : event.stack == StackId::none ? names_.own(event.declared_owner)
                                                             : names_.user_owner(event.stack, event.resource),
-                    .task = names_.own(event.task),
+                    .task = task_of(event),
                     .process = event.process,
                     .number = event.number,
                     .traits = event.traits,
@@ -175,6 +221,7 @@ void Ledger::on(const Created& event) {
   if (event.object == ObjectId::none) return;
   const auto [entry, is_new] = objects_.emplace(event.object, made);
   if (!is_new) return;
+  for_each_refusal_of_parent(made, [&](Refusal& refusal) { refusal.made_since.insert(made.id); });
   // Loading a module registers things, and that is no sign that the workload has used RDMA.
   if (!is_made_by_verb(made.resource)) return;
   in_kernel ? connections_.add(entry->second, parents, event.thread) : count_in_process(made);
@@ -207,6 +254,9 @@ void Ledger::on(const Released& event) {
     note_release(kernel_sites_, object, event.stack);
     if (is_counted) connections_.remove(object, event.stack, now_);
   }
+  for_each_refusal_of_parent(object, [&](Refusal& refusal) {
+    if (refusal.made_since.erase(object.id) == 0) refusal.released_since.push_back(object);
+  });
   objects_.erase(entry);
   refusals_.erase(event.object);
   queues_.erase(event.object);
@@ -217,17 +267,7 @@ void Ledger::on(const Released& event) {
 }
 
 void Ledger::on(const DestroyRefused& event) {
-  if (find(event.object) == nullptr) return;
-  const auto [entry, is_first] = refusals_.try_emplace(event.object);
-  Refusal& refusal = entry->second;
-  // A retry loop must not cost a search of the whole ledger each time round.
-  if (is_first || refusal.time < last_change_) {
-    refusal.holders.clear();
-    for (const Object* child : children(event.object)) refusal.holders.push_back(*child);
-  }
-  refusal.time = now_;
-  refusal.stack = event.stack;
-  refusal.error = event.error;
+  if (find(event.object) != nullptr) refusals_[event.object] = {now_, event.stack, event.error};
 }
 
 void Ledger::on(const QueueCounted& event) {
@@ -256,6 +296,11 @@ void Ledger::on(const Lost& event) {
     losses_.back().until = now_;
   } else {
     losses_.push_back({event.since, now_, event.processes});
+  }
+  // The two oldest losses become one that covers both, which can only withhold a finding.
+  if (constexpr std::size_t max_losses = 1024; losses_.size() > max_losses) {
+    losses_[1] = {std::min(losses_[0].since, losses_[1].since), losses_[1].until};
+    losses_.erase(losses_.begin());
   }
   // Forget the open calls, because their returns may be among the lost events.
   std::erase_if(open_calls_,

@@ -29,7 +29,10 @@ struct Refusal {
   Time time{};
   StackId stack{};
   int error = 0;
-  std::vector<Object> holders;  // the object's children at that time, which may have gone since
+  // A retry must not cost a search for the object's children. So these two say how the live ones differ from
+  // those of that time.
+  std::vector<Object> released_since;
+  std::set<ObjectId> made_since;
 };
 
 struct Session {
@@ -73,6 +76,9 @@ class Ledger {
   // Returns the objects that were made on this one, oldest first. It looks at every live object.
   std::vector<const Object*> children(ObjectId id) const;
   const std::map<ObjectId, Refusal>& refusals() const { return refusals_; }
+  // Returns the children that each refused object had when it was refused, some of which may have gone since.
+  // It looks at every live object.
+  std::map<ObjectId, std::vector<const Object*>> holders_of_refused() const;
   const std::unordered_map<ThreadId, std::vector<CallEntered>>& open_calls() const { return open_calls_; }
   // Looks at every teardown call that a thread is inside, and not only at the innermost ones.
   bool has_open_call(const auto& matches) const {
@@ -115,7 +121,10 @@ class Ledger {
   // Returns whether an event of that process may have been lost in that time. `none` stands for the kernel.
   bool lost_events_between(Time from, Time to, ProcessId process = ProcessId::none) const;
   bool may_have_lost_release(const Object& object) const {
-    return !losses_.empty() && lost_events_between(object.created, last_chance(object), object.process);
+    if (losses_.empty()) return false;
+    // An object that netlink has listed after a loss may have been in the middle of its release.
+    const bool is_adopted = object.has(trait::preexisting) && object.domain() != Domain::user;
+    return lost_events_between(is_adopted ? Time() : object.created, last_chance(object), object.process);
   }
 
  private:
@@ -125,7 +134,7 @@ class Ledger {
     std::vector<ProcessId> processes;
   };
 
-  void on(const SessionStarted& event) { session_.start = event; }
+  void on(const SessionStarted& event);
   void on(const CommandEnded& event);
   void on(const Settled&) { session_.settled = now_; }
   void on(const TrialBegan&) { session_ = {.start = session_.start}; }
@@ -145,20 +154,24 @@ class Ledger {
   void on(const CallReturned& event);
   void on(const WorkersSampled& event) { busy_workers_ = event.workers; }
   void on(const Lost& event);
-  void on(const ProcessStarted& event) { processes_[event.process].label = names_.own(event.label); }
+  void on(const ProcessStarted& event);
   void on(const ProcessEnded& event);
   void on(const QueueCounted& event);
-  void on(const MemorySnapshot& event) { driver_memory_ = event; }
-  void on(const ModuleMemorySnapshot& event) { module_memory_ = event; }
+  void on(const MemorySnapshot& event);
+  void on(const ModuleMemorySnapshot& event);
   void on(const auto&) {}
 
   SiteHistory& note_release(SiteHistories& sites, const Object& object, StackId stack);
+  NameId task_of(const Created& event) const;
+  bool has_left_nothing(const Process& process, const ProcessEnded& end) const;
+  void for_each_refusal_of_parent(const Object& object, const auto& visit);
   void count_in_process(const Object& object);
   void release_in_process(const Object& object, StackId stack);
   Object* find_mutable(ObjectId id) { return const_cast<Object*>(find(id)); }
 
   Time now_{};
   Time last_change_{};
+  std::optional<Time> piece_began_;  // if the events begin with a later piece of a trace
   Session session_;
   Observed observed_;
   Names names_;

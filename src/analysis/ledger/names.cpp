@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/kernel_names.hpp"
+#include "model/process_label.hpp"
 #include "model/verbs_libraries.hpp"
 
 namespace rdmasan {
@@ -35,6 +36,24 @@ NameId Names::user_owner(StackId id, Resource resource) {
   auto& answer = user_owners_[static_cast<std::size_t>(id)];
   if (answer.first != resource) answer = {resource, intern(rdmasan::user_owner(stack(id), resource))};
   return answer.second;
+}
+
+NameId Names::label(NameId program, int pid) {
+  const std::size_t place = std::ranges::find(programs_, program) - programs_.begin();
+  if (place >= first_label >> pid_bits || pid >> pid_bits != 0)
+    return intern(process_label(text(program), pid));
+  if (place == programs_.size()) programs_.push_back(program);
+  return static_cast<NameId>(first_label | place << pid_bits | pid);
+}
+
+const std::string& Names::label_text(NameId id) const {
+  const std::uint32_t bits = static_cast<std::uint32_t>(id) - first_label;
+  if (bits >> pid_bits >= programs_.size()) return texts_.front();
+  const auto [entry, is_new] = labels_.try_emplace(id);
+  if (is_new)
+    entry->second =
+        process_label(text(programs_[bits >> pid_bits]), static_cast<int>(bits % (1U << pid_bits)));
+  return entry->second;
 }
 
 NameId Names::intern(std::string_view text) {

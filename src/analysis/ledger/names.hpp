@@ -22,7 +22,14 @@ class Names {
   NameId own(NameId from_event) const { return at(defined_, from_event); }
   NameId intern(std::string_view text);
 
-  const std::string& text(NameId id) const { return at(texts_, id); }
+  // Returns a name such as "server (pid 42)". Its id holds both parts, so the text can be put together again
+  // after `release` has freed it.
+  NameId label(NameId program, int pid);
+  void release(NameId label) { labels_.erase(label); }
+
+  const std::string& text(NameId id) const {
+    return static_cast<std::uint32_t>(id) < first_label ? at(texts_, id) : label_text(id);
+  }
   const std::string& text_from_event(NameId id) const { return text(own(id)); }
   const Stack& stack(StackId id) const { return at(stacks_, id); }
   // Identifies a stack's site (see `site_of`) by the first stack that was defined with that site.
@@ -34,6 +41,11 @@ class Names {
   NameId user_owner(StackId id, Resource resource);
 
  private:
+  static constexpr std::uint32_t first_label = 1U << 31;
+  static constexpr int pid_bits = 22;
+
+  const std::string& label_text(NameId id) const;
+
   template <class Items, class Id>
   static const typename Items::value_type& at(const Items& items, Id id) {
     const auto index = static_cast<std::size_t>(id);
@@ -43,6 +55,8 @@ class Names {
   std::deque<std::string> texts_;
   std::map<std::string_view, NameId> ids_;
   std::vector<NameId> defined_;
+  std::vector<NameId> programs_;  // those of the labels
+  mutable std::map<NameId, std::string> labels_;
   std::deque<Stack> stacks_;
   std::vector<StackId> sites_;
   std::map<Stack, StackId> sites_by_frames_;

@@ -1,7 +1,10 @@
 // The part of the ledger that follows user processes.
 #include "analysis/ledger/process.hpp"
 
+#include <numeric>
+
 #include "analysis/ledger/ledger.hpp"
+#include "model/verbs_libraries.hpp"
 
 namespace rdmasan {
 
@@ -33,12 +36,38 @@ const ClosedContext* Ledger::closed_context(ObjectId context) const {
   return entry == closed_contexts_.end() ? nullptr : &entry->second;
 }
 
+void Ledger::on(const ProcessStarted& event) {
+  const NameId name = names_.own(event.label);
+  processes_[event.process].label = event.pid < 0 ? name : names_.label(name, event.pid);
+}
+
+NameId Ledger::task_of(const Created& event) const {
+  const Process* maker = process(event.process);
+  return maker != nullptr && maker->label != NameId::none ? maker->label : names_.own(event.task);
+}
+
+// librdmacm never closes its devices, and that is never a finding. The report still lists what the first
+// processes have left in that way.
+bool Ledger::has_left_nothing(const Process& process, const ProcessEnded& end) const {
+  constexpr std::size_t max_listed = 1000;
+  const std::uint64_t live = std::accumulate(process.live.begin(), process.live.end(), std::uint64_t{0});
+  return live == 0 ||
+         (processes_.size() > max_listed && end.code == 0 && live == process.librarys_own.size() &&
+          std::ranges::none_of(process.librarys_own, [&](ObjectId id) { return refusals_.contains(id); }));
+}
+
 void Ledger::on(const ProcessEnded& event) {
   Process& process = processes_[event.process];
   process.end = event;
   process.ended = last_change_ = now_;
   // Forget a process that left nothing, or a server that forks for each client would use up our memory.
-  if (event.how != ProcessEnd::killed && process.live == Tally{}) processes_.erase(event.process);
+  if (event.how == ProcessEnd::killed || !has_left_nothing(process, event)) return;
+  for (const ObjectId id : process.librarys_own) {
+    objects_.erase(id);
+    context_sizes_.erase(id);
+  }
+  names_.release(process.label);
+  processes_.erase(event.process);
 }
 
 void Ledger::count_in_process(const Object& object) {
@@ -50,6 +79,9 @@ void Ledger::count_in_process(const Object& object) {
   if (teardown.count > 0) teardown = {};
   teardown.made_before = object.id;
   ++process.sites[names_.site(object.stack)].live;
+  if ((object.resource == Resource::context || object.resource == Resource::pd) &&
+      is_verbs_library(owner_name(object)))
+    process.librarys_own.insert(object.id);
   if (object.context != ObjectId::none) ++context_sizes_[object.context];
 }
 
@@ -57,6 +89,7 @@ void Ledger::release_in_process(const Object& object, StackId stack) {
   Process& process = processes_[object.process];
   const auto kind = static_cast<std::size_t>(object.resource);
   --process.live[kind];
+  process.librarys_own.erase(object.id);
   process.live_devx[kind] -= object.is_devx ? 1 : 0;
   Teardown& teardown = process.teardowns[object.owner];
   if (object.resource == Resource::context) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <set>
 #include <unordered_map>
 
 #include "model/event.hpp"
@@ -38,7 +39,8 @@ struct Process {
   std::optional<ProcessEnded> end;
   Time ended{};
   Tally live{};
-  Tally live_devx{};  // the part of `live` that RDMA netlink does not list
+  Tally live_devx{};                // the part of `live` that RDMA netlink does not list
+  std::set<ObjectId> librarys_own;  // the live contexts and PDs that librdmacm has made for itself
   std::uint64_t released_qps = 0;
   SiteHistories sites;
   std::map<NameId, Teardown> teardowns;

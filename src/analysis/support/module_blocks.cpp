@@ -9,7 +9,8 @@ namespace {
 constexpr std::uint64_t min_rounds = 3;
 
 std::uint64_t rounds_since(Time time, const Rounds& rounds) {
-  return rounds.ends.end() - std::ranges::lower_bound(rounds.ends, time);
+  const auto first = std::ranges::lower_bound(rounds.ends, time, {}, &Rounds::End::time);
+  return first == rounds.ends.end() ? 0 : rounds.ends.back().ordinal - first->ordinal + 1;
 }
 
 // An owner that keeps all its receives in one block frees that block whatever becomes of them.
@@ -45,7 +46,7 @@ BlocksFate fate_of(const ModuleBlocks& site, const Ledger& ledger) {
   const bool recurs = ended + 1 >= min_rounds + std::max<std::uint64_t>(1, rounds_since(site.last, rounds)) &&
                       site.blocks >= min_rounds && site.blocks * 2 > ended;
   if (!recurs && !has_block_for_each_receive(site)) return BlocksFate::in_use;
-  if (is_young(rounds.ends.back())) return BlocksFate::may_be_freed;
+  if (is_young(rounds.ends.back().time)) return BlocksFate::may_be_freed;
   if (!snapshot.is_final || !ledger.session().settled) return BlocksFate::in_use;
   return has_block_for_each_receive(site) ? BlocksFate::outlived_qp : BlocksFate::left_by_connections;
 }

@@ -15,6 +15,12 @@ class LostFrees {
  public:
   void sample(std::uint64_t now_ns, std::int64_t total) {
     if (totals_.empty() || totals_.rbegin()->second != total) totals_[now_ns] = total;
+    // Without an old sample, more frees seem to have been lost since its time, which can only withhold a
+    // finding.
+    if (constexpr std::size_t max_samples = 4096; totals_.size() > max_samples) {
+      auto kept = totals_.begin();
+      for (std::size_t i = 0; i < max_samples / 4; ++i) kept = totals_.erase(std::next(kept));
+    }
   }
   std::uint64_t since(std::uint64_t time_ns) const {
     if (totals_.empty()) return 0;

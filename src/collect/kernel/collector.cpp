@@ -247,8 +247,8 @@ DeviceSnapshot Collector::list_objects(const ListedDevice& device, bool at_start
   return device_snapshot;
 }
 
-void Collector::take_snapshot() {
-  std::map<std::uint32_t, DeviceSnapshot> by_index;
+Collector::Snapshot Collector::take_snapshot() {
+  Snapshot by_index;
   for (const ListedDevice& device : netlink_.devices()) by_index[device.index] = list_objects(device, false);
   poll();
   NetlinkSnapshot snapshot;
@@ -260,6 +260,27 @@ void Collector::take_snapshot() {
     }
   }
   out_.emit(std::move(snapshot));
+  return by_index;
+}
+
+void Collector::heal(Snapshot snapshot, const std::vector<ObjectId>& vanished,
+                     const std::vector<KindSnapshot>& unseen) {
+  std::set<std::tuple<DeviceId, Resource, std::uint32_t>> wanted;
+  for (const KindSnapshot& listing : unseen) {
+    for (const std::uint32_t number : listing.numbers)
+      wanted.emplace(listing.device, listing.resource, number);
+  }
+  for (const ObjectId object : vanished) translator_.driver_memory().forget(object);
+  registry_.release_vanished(vanished);
+  for (auto& [index, device_snapshot] : snapshot) {
+    const DeviceId device = registry_.device_by_index(index);
+    for (auto& kind : device_snapshot) {
+      std::erase_if(kind.second, [&](const ListedObject& object) {
+        return !wanted.contains({device, kind.first, object.number});
+      });
+    }
+    registry_.adopt_objects(device, device_snapshot);
+  }
 }
 
 }  // namespace rdmasan::kernel

@@ -27,7 +27,12 @@ class Collector {
   // Emits the stacks of busy workers, and of the threads that have been in a teardown call for this long.
   void sample_tasks(Time blocked_for);
   bool has_blocked_threads(Time blocked_for) const;
-  void take_snapshot();
+  // Emits RDMA netlink's list of objects, and returns it by the devices' indexes.
+  using Snapshot = std::map<std::uint32_t, DeviceSnapshot>;
+  Snapshot take_snapshot();
+  // Emits what the ledger needs to agree with the snapshot again, after events were lost.
+  void heal(Snapshot snapshot, const std::vector<ObjectId>& vanished,
+            const std::vector<KindSnapshot>& unseen);
   KernelSymbols& symbols() { return symbols_; }
   void detach_tracepoints() { probes_.detach_tracepoints(); }
 

@@ -12,6 +12,7 @@ class DriverMemory {
  public:
   void created(const Created& object, std::uint64_t creation);
   void released(ObjectId object, Time now);
+  void forget(ObjectId object) { live_.erase(object); }
 
   bool has_dead_objects() const { return !dead_.empty(); }
   // Sums the blocks of destroyed objects by allocation site, and forgets the objects that have none.

@@ -53,7 +53,8 @@ ModuleMemorySnapshot ModuleMemory::snapshot(const BlockReading& reading, Stage s
   std::erase_if(own.blocks, [&](const auto& entry) {
     return entry.second.creation != 0 || modules_.find(entry.second.module) == nullptr;
   });
-  std::ranges::sort(own.blocks, {}, [](const auto& entry) { return entry.first; });
+  const auto address_of = [](const auto& entry) { return entry.first; };
+  if (!std::ranges::is_sorted(own.blocks, {}, address_of)) std::ranges::sort(own.blocks, {}, address_of);
   const auto receives = match_receives(own);
   const auto describe = [&](const block& memory) {
     const RdmaModule& module = *modules_.find(memory.module);

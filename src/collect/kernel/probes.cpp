@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <thread>
 
@@ -296,7 +297,24 @@ std::optional<queue> Probes::queue_at(std::uint64_t qp) const {
 }
 
 std::vector<std::pair<std::uint64_t, block>> Probes::blocks() const {
-  return contents_of<block>(block_reader_.get());
+  block_table& table = skeleton_->bss->block_table;
+  std::vector<std::pair<std::uint64_t, block>> found;
+  if (table.in_map != 0) found = contents_of<block>(block_reader_.get());
+  for (std::size_t row = 0; row < std::size(table.addresses); ++row) {
+    for (std::size_t i = 0; i < BLOCKS_IN_ROW; ++i) {
+      const std::atomic_ref place(table.addresses[row][i]);
+      const std::uint64_t address = place.load(std::memory_order_acquire);
+      if (address <= BLOCK_BEING_WRITTEN) continue;
+      const block copy = table.blocks[row][i];
+      std::atomic_thread_fence(std::memory_order_acquire);
+      if (place.load(std::memory_order_relaxed) == address) found.emplace_back(address, copy);
+    }
+  }
+  // A block that was freed and allocated again during the reading may have been seen twice.
+  std::ranges::sort(found, {}, [](const auto& entry) { return entry.first; });
+  found.erase(std::ranges::unique(found, {}, [](const auto& entry) { return entry.first; }).begin(),
+              found.end());
+  return found;
 }
 
 std::span<const std::uint64_t> Probes::read_memory(std::uint64_t address, std::uint64_t bytes) const {

@@ -44,7 +44,7 @@ class Probes {
   void detach_tracepoints() { tracepoint_links_.clear(); }
 
   bool has_all_checks() const;
-  // These two visit every bucket of a large map, however few entries it has.
+  // This visits every bucket of a large map, however few entries it has.
   std::vector<std::pair<std::uint64_t, queue>> queues() const;
   std::vector<std::pair<std::uint64_t, block>> blocks() const;
   std::optional<queue> queue_at(std::uint64_t qp) const;

@@ -22,6 +22,10 @@ void Registry::adopt(const ListedDevice& listed, const DeviceSnapshot& device_sn
   indexes_[listed.index] = {device, listed.name, listed.address != 0};
   if (listed.address != 0) devices_[listed.address] = device;
   out_.emit(DeviceDescribed{device, out_.name(listed.name), out_.name(listed.driver)});
+  adopt_objects(device, device_snapshot);
+}
+
+void Registry::adopt_objects(DeviceId device, const DeviceSnapshot& device_snapshot) {
   std::map<std::uint32_t, std::string> labels;  // by thread
   std::map<std::uint32_t, ObjectId> cm_id_of_qp;
   for (const auto& [resource, objects] : device_snapshot) {
@@ -93,6 +97,16 @@ ObjectId Registry::claim_preexisting(const object_ref& ref, std::uint64_t device
   if (ref.listed == 0 || preexisting_.empty()) return ObjectId::none;
   const auto entry = preexisting_.extract({device(device_address), Resource{ref.kind}, ref.number});
   return entry ? entry.mapped() : ObjectId::none;
+}
+
+void Registry::release_vanished(std::vector<ObjectId> vanished) {
+  std::ranges::sort(vanished);
+  const auto has_vanished = [&](const auto& entry) {
+    return std::ranges::binary_search(vanished, entry.second);
+  };
+  std::erase_if(objects_, has_vanished);
+  std::erase_if(preexisting_, has_vanished);
+  for (const ObjectId object : vanished) out_.emit(Released{object});
 }
 
 void Registry::forget(std::uint64_t address, ObjectId id) {

@@ -24,6 +24,9 @@ class Registry {
 
   // Emits a preexisting device and its objects.
   void adopt(const ListedDevice& listed, const DeviceSnapshot& device_snapshot);
+  void adopt_objects(DeviceId device, const DeviceSnapshot& device_snapshot);
+  // Emits the release of objects that have gone unseen.
+  void release_vanished(std::vector<ObjectId> vanished);
 
   void describe_device(const device_record& described);
   void forget_device(std::uint64_t address);

@@ -22,6 +22,8 @@ constexpr int snapshot_rounds = 3;
 constexpr int rest_per_snapshot = 50;  // as a multiple of the time that the snapshot took
 // Netlink dumps would slow a program that is starting, and a short program gets a snapshot as it exits.
 constexpr auto min_snapshot_gap = 2s;
+// A quick search is blind only to a device that a stranger has opened for one of our processes.
+constexpr auto whole_snapshot_gap = 30s;
 constexpr auto min_look_gap = 100ms;
 // gcc's ASan would refuse to start behind any preload.
 constexpr const char* asan_options = "verify_asan_link_order=0";
@@ -48,7 +50,8 @@ Collector::Collector(const CollectorOptions& options, Clock::time_point origin, 
       door_(ring_, folder_ ? folder_->socket() : fs::path()),
       bell_(ring_.shared(), options.sweep_with_peer),
       translator_(out, ledger.names(), processes_, options.allowed_unwatched),
-      next_snapshot_(origin + min_snapshot_gap) {
+      next_snapshot_(origin + min_snapshot_gap),
+      next_whole_snapshot_(origin + whole_snapshot_gap) {
   shim::Shared& shared = ring_.shared();
   shared.all_checks = options.all_checks;
   shared.lists_sites = options.lists_sites;
@@ -163,11 +166,11 @@ std::vector<ProcessId> Collector::take_droppers() {
   return ring_.shared().has_unlisted_droppers.exchange(false) ? std::vector<ProcessId>() : droppers;
 }
 
-KernelCounts Collector::ask_kernel() {
+KernelCounts Collector::ask_kernel(Search search) {
   Unchecked gap{"calls that go round the shim, because RDMA netlink is not allowed here",
                 translator_.relies_on_snapshot()};
   try {
-    if (auto counts = count_descendants_objects(outsiders())) return std::move(*counts);
+    if (auto counts = count_descendants_objects(outsiders(), search)) return std::move(*counts);
   } catch (const Failure& failure) {
     gap = {fmt::format("calls that go round the shim: {}; {}", failure.what(), failure.remedy()), true};
   }
@@ -179,6 +182,7 @@ KernelCounts Collector::ask_kernel() {
 // program, so the excess must persist over several rounds.
 void Collector::take_snapshot() {
   const Clock::time_point began = Clock::now();
+  const Search search = began >= next_whole_snapshot_ ? Search::whole : Search::quick;
   const std::uint64_t position = ring_.shared().tail.load();
   const auto seen = [&](pid_t pid, Resource resource) -> std::uint64_t {
     const Process* process = ledger_.process(processes_.by_pid(pid).value_or(ProcessId::none));
@@ -189,7 +193,7 @@ void Collector::take_snapshot() {
   for (int round = 0; round < snapshot_rounds && (round == 0 || !excess.empty()); ++round) {
     if (round > 0) std::this_thread::sleep_for(20ms);
     const std::uint64_t released_before = ledger_.observed().destroyed;
-    KernelCounts counts = ask_kernel();
+    KernelCounts counts = ask_kernel(search);
     drain();
     const std::uint64_t released = ledger_.observed().destroyed - released_before;
     std::erase_if(counts, [&](const auto& entry) {
@@ -210,6 +214,8 @@ void Collector::take_snapshot() {
   }
   ring_.shared().compared.store(position, std::memory_order_release);
   const Clock::time_point now = Clock::now();
+  if (search == Search::whole)
+    next_whole_snapshot_ = now + whole_snapshot_gap + (now - began) * rest_per_snapshot;
   next_snapshot_ = now + std::clamp<Clock::duration>((now - origin_) / 4, min_snapshot_gap, 5s) +
                    (now - began) * rest_per_snapshot;
 }

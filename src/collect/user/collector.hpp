@@ -45,7 +45,7 @@ class Collector {
   std::vector<pid_t> outsiders();
   void drain();
   std::vector<ProcessId> take_droppers();
-  KernelCounts ask_kernel();
+  KernelCounts ask_kernel(Search search);
   void take_snapshot();
 
   Clock::time_point origin_;
@@ -61,7 +61,7 @@ class Collector {
   Translator translator_;
   std::uint64_t dropped_ = 0;
   Time last_drain_{};
-  Clock::time_point next_snapshot_;
+  Clock::time_point next_snapshot_, next_whole_snapshot_;
   Clock::time_point next_look_;
   std::set<pid_t> bypassing_;
   std::set<std::pair<std::string, bool>> snapshot_gaps_;

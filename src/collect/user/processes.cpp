@@ -17,14 +17,14 @@ void Processes::started(ProcessId id, pid_t claimed, std::string_view program) {
     const std::optional<int> code = running_.extract(*replaced).mapped().exit_code;
     out_.emit(ProcessEnded{*replaced, code ? ProcessEnd::exited : ProcessEnd::execed, code.value_or(0)});
   }
-  const NameId label = out_.name(process_label(program, pid));
+  const NameId name = out_.name(program);
   running_[id] = {.pid = pid,
                   .pidfd = visitor ? std::move(visitor->pidfd) : open_pidfd(pid),
-                  .label = label,
+                  .program = name,
                   .root = visitor ? visitor->root : nullptr,
                   .is_visitor = visitor.has_value(),
                   .shares_pids = pid != 0 && pid == claimed};
-  out_.emit(ProcessStarted{id, label});
+  out_.emit(ProcessStarted{id, name, pid});
 }
 
 void Processes::active(ProcessId id) {
@@ -123,9 +123,9 @@ std::vector<pid_t> Processes::visitors() const {
   return pids;
 }
 
-NameId Processes::label(ProcessId id) const {
+NameId Processes::program(ProcessId id) const {
   const auto entry = running_.find(id);
-  return entry == running_.end() ? NameId::none : entry->second.label;
+  return entry == running_.end() ? NameId::none : entry->second.program;
 }
 
 }  // namespace rdmasan::user

@@ -31,7 +31,8 @@ class Processes {
   bool any() const { return !running_.empty(); }
   std::optional<ProcessId> by_pid(pid_t pid) const;
   pid_t pid(ProcessId id) const;  // 0 if it has ended, or could not be told
-  NameId label(ProcessId id) const;
+  NameId program(ProcessId id) const;
+  bool is_running(ProcessId id) const { return running_.contains(id); }
   bool is_exiting(pid_t pid) const;
   // Returns null unless the process is running, and has other files than we have.
   std::shared_ptr<const RootFolder> root(ProcessId id) const;
@@ -45,7 +46,7 @@ class Processes {
   struct Process {
     pid_t pid = 0;
     UniqueFd pidfd;
-    NameId label{};
+    NameId program{};
     std::shared_ptr<const RootFolder> root;
     bool is_visitor = false;
     bool shares_pids = true;

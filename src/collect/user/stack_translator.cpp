@@ -22,6 +22,7 @@ StackId StackTranslator::find(std::uint32_t shim_id) const {
   Stack outermost_first;
   std::uint32_t id = shim_id;
   for (auto call = python_calls_.find(id); call != python_calls_.end(); call = python_calls_.find(id)) {
+    if (outermost_first.size() == python_calls_.size()) return StackId::none;  // damaged records made a loop
     outermost_first.push_back(*call->second.frame);
     id = call->second.inner;
   }
@@ -64,8 +65,7 @@ void StackTranslator::on(const StackRecord& record) {
 
 void StackTranslator::on(const PythonFrameRecord& record) {
   constexpr std::size_t start = offsetof(PythonFrameRecord, text);
-  // Ids only rise, and a damaged record must not make a loop.
-  if (record.head.size < start || record.inner >= record.id) return;
+  if (record.head.size < start) return;
   const std::string_view line(record.text.data(), std::min(record.head.size - start, record.text.size()));
   python_calls_[record.id] = {record.inner, &*python_frames_.insert(parse_traceback_line(line)).first};
 }

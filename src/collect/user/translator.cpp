@@ -62,7 +62,7 @@ void Translator::translate(const Head& head) {
 void Translator::announce_open_calls() {
   // The ledger keeps the calls that a process died in.
   std::erase_if(calls_, [&](const OpenCall& call) {
-    return call.announced && processes_.label(call.entry.process) == NameId::none;
+    return call.announced && !processes_.is_running(call.entry.process);
   });
   for (OpenCall& call : calls_) {
     if (!std::exchange(call.announced, true)) out_.emit(call.entry);
@@ -90,9 +90,9 @@ void Translator::on(const CreatedRecord& record) {
   Created event{.object = ObjectId{record.object},
                 .resource = record.head.resource,
                 .traits = record.borrowed ? trait::borrowed : std::uint16_t{0},
-                .device = devices_[record.device],
+                .device = devices_[record.device_name],
                 .stack = stack(record.stack),
-                .task = processes_.label(process),
+                .task = processes_.program(process),
                 .number = record.number,
                 .bytes = record.is_pinned ? record.bytes : 0,
                 .process = process,

@@ -37,6 +37,7 @@ constexpr auto is_ordinary = [] {
 
 // The length of the colour code that starts the text, raw or as a pager or syslog shows it, or 0.
 std::size_t colour_length(std::string_view text) {
+  if (!is_one_of(text[0], "\x1b^#\\")) return 0;
   for (const std::string_view opening : {"\x1b[", "^[[", "#033[", "\\x1b[", "\\033[", "\\u001b["}) {
     if (!text.starts_with(opening)) continue;
     const std::size_t end = text.substr(0, 32).find_first_not_of("0123456789;?", opening.size());

@@ -8,24 +8,26 @@ namespace {
 constexpr std::size_t max_places = 12;
 
 bool is_symbol(std::string_view name) {
-  return made_of(name, [](char c) { return is_name_character(c) || c == '.'; }) && !is_digit(name[0]) &&
-         name[0] != '.' && name.back() != '.';
+  return !name.empty() && !is_digit(name[0]) && name[0] != '.' && name.back() != '.' &&
+         made_of(name, [](char c) { return is_name_character(c) || c == '.'; });
 }
 
-bool read_symbol(std::string_view word, ReadFrame& read) {
+struct Symbol {
+  std::string_view name;
+  std::optional<std::uint64_t> offset;
+};
+
+std::optional<Symbol> read_symbol(std::string_view word) {
   // "0010:" in a RIP line, and the brackets of s390 and ARM.
   if (word.size() > 5 && word[4] == ':' && made_of(word.substr(0, 4), is_hex)) word.remove_prefix(5);
   // The crash utility's offsets are decimal.
   const bool is_decimal = word.ends_with(']') && !has(word, "+0x");
   const std::size_t plus = word.find(is_decimal ? "+" : "+0x");
   const std::string_view name = plus == word.npos ? word : stripped(word.substr(0, plus), "(.+-\"");
-  if (!is_symbol(name)) return false;
-  read.frame.function = name;
-  read.is_certain = plus != word.npos;
-  if (read.is_certain)
-    read.frame.offset =
-        leading_number(word.substr(plus + (is_decimal ? 1 : 3)), is_decimal ? 10 : 16).value_or(0);
-  return true;
+  if (!is_symbol(name)) return std::nullopt;
+  if (plus == word.npos) return Symbol{name};
+  return Symbol{name,
+                leading_number(word.substr(plus + (is_decimal ? 1 : 3)), is_decimal ? 10 : 16).value_or(0)};
 }
 
 // "[ib_core]", or "[ib_core 5ba3...]" with a build id. The number of words that it takes.
@@ -39,7 +41,7 @@ std::size_t read_module(const Words& words, std::size_t at, Frame& frame) {
     return 0;
   if (name == "inline") {
     frame.inlined = true;
-  } else if (fits_any(name, "snip cut trimmed sic PATCH")) {
+  } else if (name == "snip" || name == "cut" || name == "trimmed" || name == "sic" || name == "PATCH") {
     return 0;
   } else {
     frame.module = name;
@@ -51,10 +53,11 @@ std::size_t read_module(const Words& words, std::size_t at, Frame& frame) {
 
 bool read_place(std::string_view word, Frame& frame) {
   word = stripped(word, "(),!");
+  if (word.find(':') == word.npos) return false;
   const std::size_t colon = word.rfind(':');
-  if (colon == word.npos) return false;
   // The decoders write "-1" or "?" where the compiler gave no line.
-  if (!made_of(word.substr(colon + 1), is_digit) && !fits_any(word.substr(colon + 1), "-1 ?")) return false;
+  if (!made_of(word.substr(colon + 1), is_digit) && !word.ends_with(":-1") && !word.ends_with(":?"))
+    return false;
   const std::string_view file = word.substr(0, colon);
   if (!fits_any(file, "*.c *.h *.S *.rs")) return false;
   frame.file = file;
@@ -63,10 +66,13 @@ bool read_place(std::string_view word, Frame& frame) {
 }
 
 std::optional<ReadFrame> read_frame(const Words& words, std::size_t start) {
-  ReadFrame read{.is_stale = words[start] == "?"};
-  std::size_t at = start + (read.is_stale ? 1 : 0);
-  if (!read_symbol(words[at], read)) return std::nullopt;
-  read.is_certain |= words.at(start).follows_address;
+  const bool is_stale = words[start] == "?";
+  std::size_t at = start + (is_stale ? 1 : 0);
+  const std::optional<Symbol> symbol = read_symbol(words[at]);
+  if (!symbol) return std::nullopt;
+  ReadFrame read{.frame = {.function = std::string(symbol->name), .offset = symbol->offset.value_or(0)},
+                 .is_stale = is_stale,
+                 .is_certain = symbol->offset || words.at(start).follows_address};
   ++at;
 
   bool is_decoded = false;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <optional>
 #include <string>
 #include <vector>
@@ -39,7 +40,10 @@ class Patterns {
 
   void add(std::string_view text);
 
+  static constexpr std::size_t second_letters = 128;
+
   std::array<std::vector<Pattern>, 256> by_initial_;
+  std::array<std::bitset<second_letters>, 256> may_start_;  // by a word's first two letters
   std::size_t rows_ = 0;
 };
 

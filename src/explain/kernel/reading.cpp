@@ -33,6 +33,7 @@ bool has_rdma(Stack stack) {
 Stack chosen_stack(const Record& record) {
   const auto weight = [&](const Section& section) {
     if (section.frames.empty() || section.role == "interrupted") return 0;
+    if (record.sections.size() == 1) return 1;
     const bool is_first = section.role == "detected";
     return 1 + (has_rdma(section.frames) ? 4 : 0) + (is_first ? 2 : 0);
   };

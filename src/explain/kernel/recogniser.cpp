@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/ascii.hpp"
+#include "base/memo.hpp"
 #include "model/kernel_names.hpp"
 
 namespace rdmasan::explain {
@@ -18,6 +19,20 @@ constexpr double longest_overlap = 2;  // seconds between the headers of two rep
 // Without an offset or an underscore, only these can be distinguished from prose.
 constexpr std::string_view one_word_functions =
     "kthread schedule kmalloc kzalloc kcalloc kstrdup vmalloc vzalloc msleep panic nfsd";
+
+bool is_one_word_function(std::string_view word) {
+  return memoised(word, [](std::string_view name) { return fits_any(name, one_word_functions); });
+}
+
+// Most words in the middle of a line are numbers, registers and the names of modules, and this rules them out
+// quickly. A name with no offset, underscore or address is not believed there.
+bool may_be_frame(const Words& words) {
+  const Word& word = words.at(0);
+  if (word.starts_line || word.follows_address || word.text == "?") return true;
+  return word.text.find('+') != word.text.npos || word.text.find('_') != word.text.npos ||
+         (word.text.size() > 5 && word.text[4] == ':') ||
+         (word.text.size() > 3 && !is_digit(word.text[0]) && is_one_word_function(word.text));
+}
 
 bool is_stack_marker(std::string_view word) {
   return word.starts_with("0x") || word == "from" ||
@@ -248,7 +263,7 @@ void Recogniser::take_stack(const Phrase& phrase, const Word& word) {
 bool Recogniser::is_believable(const ReadFrame& read, const Words& words) const {
   const bool in_stack = open_ && (phase_ == Phase::stack || phase_ == Phase::ignoring_stack);
   const std::string& name = read.frame.function;
-  if (!read.is_certain && !has(name, "_") && !fits_any(name, one_word_functions)) return false;
+  if (!read.is_certain && !has(name, "_") && !is_one_word_function(name)) return false;
   if (in_stack && unmatched_words_ == 0 && (read.is_certain || !words.at(0).starts_line)) return true;
   const bool fills_line = words.at(0).starts_line && words.at(read.length).starts_line;
   const auto next = read_frame(words, read.length);
@@ -258,7 +273,8 @@ bool Recogniser::is_believable(const ReadFrame& read, const Words& words) const 
 }
 
 std::size_t Recogniser::take_frame(const Words& words) {
-  const auto read = read_frame(words, 0);
+  if (!may_be_frame(words)) return 0;
+  auto read = read_frame(words, 0);
   if (!read || !is_believable(*read, words)) return 0;
   const bool ends_stack = !read->is_stale && is_outermost(read->frame.function);
   const bool is_behind_stack = open_ && phase_ == Phase::after_stack;
@@ -275,7 +291,7 @@ std::size_t Recogniser::take_frame(const Words& words) {
   if (!open_ || phase_ != Phase::stack) return read->length;
 
   Stack& frames = read->is_stale || open_->is_tangled ? open_->stale : open_->sections.back().frames;
-  if (frames.size() < max_frames) frames.push_back(read->frame);
+  if (frames.size() < max_frames) frames.push_back(std::move(read->frame));
   open_->is_from_proc |= words.at(0).is_from_proc;
   if (ends_stack) phase_ = Phase::after_stack;
   return read->length;

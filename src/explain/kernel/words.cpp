@@ -1,5 +1,7 @@
 #include "explain/kernel/words.hpp"
 
+#include <array>
+
 #include "base/ascii.hpp"
 #include "explain/input/characters.hpp"
 
@@ -36,7 +38,7 @@ bool is_quoting(std::string_view word, bool starts_line) {
   if (!starts_line) return false;
   const bool is_initials = word.ends_with('>') && made_of(word.substr(0, word.size() - 1), is_letter);
   const bool is_frame_number = word.starts_with('#') && made_of(word.substr(1), is_digit);
-  return is_initials || is_frame_number || word.find_first_not_of("+-*#:/") == word.npos;
+  return is_initials || is_frame_number || stripped(word, "+-*#:/").empty();
 }
 
 bool differ_only_in_digits(std::string_view a, std::string_view b) {
@@ -51,6 +53,19 @@ bool differ_only_in_digits(std::string_view a, std::string_view b) {
 
 std::uint64_t caller_named(std::string_view id) { return std::hash<std::string_view>()(id) | 1; }
 
+// A word in the middle of a line can be a prefix or a quoting mark only if it has one of a few characters, or
+// passes `may_be_prefix`.
+constexpr auto is_simple_character = [] {
+  std::array<bool, 128> table{};
+  table.fill(true);
+  for (const char c : std::string_view("<>[]|;,?")) table[c] = false;
+  return table;
+}();
+
+bool may_be_prefix(std::string_view word) {
+  return word == "kernel:" || word == "vmunix:" || word == "kmemleak:";
+}
+
 bool may_start_frame(std::string_view word) { return word == "?" || has(word, "+0x"); }
 
 }  // namespace
@@ -59,7 +74,7 @@ bool is_pci_address(std::string_view word) {
   return word.size() == 12 && word[4] == ':' && word[7] == ':' && word[10] == '.';
 }
 
-const Word Words::nothing_{.starts_line = true};
+const Word Words::nothing_{{.starts_line = true}};
 
 void Words::drop(std::size_t count) {
   count = std::min(count, size());
@@ -106,12 +121,16 @@ void Words::retract(std::size_t count) {
 void Words::add_line(std::string_view line) {
   const std::string plain = plain_characters(line);
   next_.starts_line = true;
-  std::size_t start = 0;
-  for (std::size_t i = 0; i <= plain.size(); ++i) {
-    if (i < plain.size() && plain[i] != ' ' && plain[i] != '\n') continue;
-    if (i > start) add(std::string_view(plain).substr(start, std::min(i - start, longest_word)));
-    if (i < plain.size() && plain[i] == '\n') next_.starts_line = true;
-    start = i + 1;
+  // Only spaces and line ends are left below the printable characters, and the text ends with a null.
+  for (const char* end = plain.data(); end < plain.data() + plain.size(); ++end) {
+    const char* start = end;
+    bool is_simple = true;
+    for (; *end > ' '; ++end) is_simple &= is_simple_character[*end];
+    const std::string_view word(start, std::min<std::size_t>(end - start, longest_word));
+    if (!word.empty())
+      is_simple && !next_.starts_line && saw_kernel_prefix() && !may_be_prefix(word) ? append(word)
+                                                                                     : add(word);
+    if (*end == '\n') next_.starts_line = true;
   }
   end_unknown_prefix();
 }
@@ -152,8 +171,12 @@ void Words::add(std::string_view word) {
                             (last() == "Linux" && word == "version")))
       ++typical_lines_;
   }
-  queue_.emplace_back(next_).text = word;
-  next_ = Word{.time = next_.time, .caller = next_.caller};
+  append(word);
+}
+
+void Words::append(std::string_view word) {
+  queue_.push_back({next_, std::string(word)});
+  next_ = {.time = next_.time, .caller = next_.caller};
 }
 
 // The length of the one prefix that starts the word, or 0.
@@ -165,7 +188,8 @@ std::size_t Words::take_prefix(std::string_view word) {
     return 3;
   }
   // The "12:" or "12-" of `grep -n`.
-  if (const std::size_t end = next_.starts_line ? word.find_first_not_of("0123456789") : 0;
+  if (const std::size_t end =
+          next_.starts_line && is_digit(word[0]) ? word.find_first_not_of("0123456789") : 0;
       end != 0 && end != word.npos && (word[end] == ':' || word[end] == '-') &&
       (end + 1 == word.size() || !is_digit(word[end + 1])))
     return end + 1;
@@ -254,10 +278,10 @@ bool Words::mend(std::string_view word) {
   const bool splits_module = head.starts_with('[') && made_of(head.substr(1), is_name_character) &&
                              word.ends_with(']') &&
                              made_of(word.substr(0, word.size() - 1), is_name_character);
-  const bool is_offset = word.find_first_not_of("+/x0123456789abcdef") == word.npos;
+  const bool is_offset = made_of(word, [](char c) { return is_digit(c) || is_one_of(c, "abcdef+/x"); });
+  if (!splits_module && !is_offset) return false;
   const bool head_lacks_size = has(head, "+") && (!has(head, "/0x") || head.ends_with("/0x"));
-  if (!splits_module && !(is_offset && (word.starts_with("+0x") || (head_lacks_size && has(head, "_")))))
-    return false;
+  if (!splits_module && !word.starts_with("+0x") && !(head_lacks_size && has(head, "_"))) return false;
   queue_.back().text += word;
   next_.starts_line = false;
   return true;

@@ -8,8 +8,8 @@
 
 namespace rdmasan::explain {
 
-struct Word {
-  std::string text;
+// What is known of a word from all that came before it.
+struct Setting {
   bool starts_line = false;
   bool starts_message = false;   // it follows a time stamp or the like, which a wrapped line lacks
   bool follows_prefix = false;   // it starts its line only after words that the line before had too
@@ -17,6 +17,10 @@ struct Word {
   bool is_from_proc = false;     // that address was "[<0>]", as in /proc/PID/stack
   std::optional<double> time;    // of the latest time stamp, in seconds
   std::uint64_t caller = 0;      // stands for the task or CPU that printed it, if the log says
+};
+
+struct Word : Setting {
+  std::string text;
 };
 
 // "0000:17:00.0"
@@ -47,6 +51,7 @@ class Words {
 
  private:
   void add(std::string_view word);
+  void append(std::string_view word);
   std::size_t take_prefix(std::string_view word);
   std::size_t take_bracketed(std::string_view word);
   bool take_date(std::string_view word);
@@ -60,7 +65,7 @@ class Words {
   std::vector<Word> queue_;  // it begins with a few words that were dropped
   std::size_t head_ = 0;
   std::uint64_t position_ = 0;
-  Word next_;
+  Setting next_;
   bool saw_prefix_ = false;
   std::size_t typical_lines_ = 0;
 };

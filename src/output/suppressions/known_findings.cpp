@@ -25,6 +25,7 @@ KnownFindings::KnownFindings(const std::vector<fs::path>& suppression_files,
         parse_suppressions(read_text_file(path, "the suppression file", max_suppression_mebibytes), path);
     suppressions_.insert(suppressions_.end(), more.begin(), more.end());
   }
+  index_ = SuppressionIndex(suppressions_);
   for (const fs::path& path : baselines) baselines_.push_back(read_baseline(path));
 }
 
@@ -90,7 +91,7 @@ bool KnownFindings::Baseline::has(const Finding& finding) const {
 }
 
 std::optional<std::size_t> KnownFindings::first_match(const Finding& finding) const {
-  for (std::size_t i = 0; i < suppressions_.size(); ++i) {
+  for (const std::size_t i : index_.candidates_for(finding)) {
     if (suppressions_[i].matches(finding)) return i;
   }
   for (std::size_t i = 0; i < baselines_.size(); ++i) {

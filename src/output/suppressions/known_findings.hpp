@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "output/suppressions/suppressions.hpp"
+#include "output/suppressions/suppression_index.hpp"
 
 namespace rdmasan {
 
@@ -32,6 +32,7 @@ class KnownFindings {
   std::optional<std::size_t> first_match(const Finding& finding) const;
 
   std::vector<Suppression> suppressions_;
+  SuppressionIndex index_;
   std::vector<Baseline> baselines_;
 };
 

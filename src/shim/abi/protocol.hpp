@@ -15,6 +15,7 @@
 #include "shim/abi/executable.hpp"
 #include "shim/abi/gaps.hpp"
 #include "shim/abi/ring_lock.hpp"
+#include "shim/abi/shared_ids.hpp"
 #include "shim/abi/stale_keys.hpp"
 
 // The records that the shim sends to rdmasan. All processes of a run share one ring, in memory that outlasts
@@ -47,6 +48,7 @@ struct Shared {
   std::array<std::atomic<std::uint64_t>, api_rows.size()> calls{};
 
   StaleKeys stale_keys;
+  SharedIds shared_ids;
 
   // `head` moves only after a whole record, so a writer may die at any point.
   RingLock writers;
@@ -58,7 +60,8 @@ struct Shared {
   std::atomic<std::uint64_t> stalled_at{~std::uint64_t{0}};  // the tail at which a writer gave up waiting
   // Ids are unique across processes, so a forked child can refer to its parent's objects and stacks.
   std::atomic<std::uint64_t> last_object{};
-  std::atomic<std::uint32_t> last_id{};  // of processes, devices, modules and stacks
+  std::atomic<std::uint32_t>
+      last_id{};  // of processes and contexts, and of whatever `shared_ids` has no room for
 
   alignas(64) std::atomic<std::uint64_t> tail{};
   std::atomic<std::uint64_t> compared{};  // netlink has been compared with the records up to here
@@ -158,7 +161,8 @@ struct CreatedRecord {
   std::uint64_t object = 0;
   std::uint64_t context = 0;
   std::uint64_t bytes = 0;
-  std::uint32_t device = 0;
+  std::uint32_t device = 0;       // differs for each context
+  std::uint32_t device_name = 0;  // the id of a DeviceRecord
   std::uint32_t stack = 0;
   std::uint32_t number = 0;
   bool borrowed = false;
@@ -182,7 +186,7 @@ struct CreateFailedRecord {
 
 // The ends of a QP's path, as ibv_modify_qp was given them.
 struct Path {
-  std::uint32_t device = 0;
+  std::uint32_t device = 0;  // the id of a DeviceRecord
   std::uint8_t port = 0;
   std::int32_t gid_index = -1;  // -1 if the peer is addressed by its LID
   std::array<std::uint8_t, 16> peer_gid{};

@@ -18,6 +18,7 @@ struct Channel : Node<Channel> {
 };
 
 struct Cq : Node<Cq> {
+  std::atomic<Word> shortcut;  // see shortcuts.hpp
   AnyFunction poll;
   std::atomic<bool> has_lost_sends;  // the next use of this CQ must be reported
   std::atomic<bool> can_overrun;     // its send queues are deeper than it, so `uncollected` is kept
@@ -26,6 +27,9 @@ struct Cq : Node<Cq> {
   bool ignores_overrun;
   bool gives_qp_num, gives_length;
   std::atomic<bool> overrun_emitted;
+  // This plus a QP's number is its key in `number_shortcuts`. Devices number their QPs alike, so the lower
+  // half differs between them too.
+  std::uint64_t number_base;
   std::uint32_t device;
   std::uint32_t size;
   std::uint32_t attached;
@@ -84,62 +88,71 @@ constexpr unsigned receives_needed(unsigned opcode) {
 
 // A place from which the program posts sends. Only its first post is unwound.
 struct PostSite {
-  std::atomic<Word> key;
+  std::atomic<Word> key;  // inverted after a dlclose, until the site has been unwound again
   std::atomic<std::uint32_t> stack;
 };
 
 inline constexpr std::size_t builder_slots = 21;  // from wr_atomic_cmp_swp to wr_atomic_write
 
+// A QP is busy from a post on. It is resting, and then idle, once it has been found with no uncollected send.
+enum class Activity : std::uint8_t { idle, resting, busy };
+
 // A QP, or an SRQ, which uses only the fields for receives. Posters write `head` and pollers write `tail`.
-// The fields that the fast paths touch come first.
+// The fields that the fast paths touch come first, and those of posts, polls and receives lie together.
 struct alignas(64) Queue {
+  std::atomic<Word> shortcut;  // see shortcuts.hpp
   BiasedLock posting;
-  std::atomic<std::uint64_t> head;
   std::uint64_t next_head;  // the head once the sends that are being built are published
-  Sent* sent;
-  Cq* send_cq;
   AnyFunction post_send;
   std::uint64_t signaled;
   std::uint64_t messages;  // the sends since the last reset that each need a receive at the peer
-
   std::uint32_t depth;
-  std::uint32_t mask;
-  std::uint32_t device;
-  std::uint32_t pd;
   bool signals_all;
   bool is_datagram;
-  bool is_unordered;  // its work may complete in any order
   bool was_refused;
+  std::atomic<Activity> activity;
+
+  std::atomic<std::uint64_t> head;
+  std::atomic<std::uint64_t> tail;
+  Sent* sent;
+  Cq* send_cq;
+  std::uint64_t sends_completed;
+  Cq* receive_cq;
+  std::uint32_t mask;
+  std::uint32_t pd;
+  std::uint32_t device;
+  bool is_unordered;  // its work may complete in any order
+  bool has_srq;
   std::atomic<bool> is_untracked;  // its sends are no longer followed, as after an overflow of the ring
-  std::atomic<bool> is_direct;     // the program may post to it without the verbs
+  bool is_building;                // between ibv_wr_start and its end
+
+  std::atomic<std::uint64_t> number_shortcut;
+  BiasedLock polling;
+  RemoteRange remote;           // of the send that is being built, if its key may be stale
+  std::uint16_t site;           // of the sends that are being appended
+  std::atomic<bool> is_direct;  // the program may post to it without the verbs
   std::atomic<bool> in_error;
   std::atomic<bool> is_destroyed;
-  std::atomic<std::uint64_t> key;
-  BiasedLock polling;
-  std::atomic<std::uint64_t> tail;
-  std::uint64_t sends_completed;
-
-  std::uint64_t sends_flushed, receives_completed, receives_flushed;
-  std::atomic<Queue*> next;
-  std::atomic<std::uint32_t> emitted;  // a bit for each Anomaly
-  bool has_srq;
-  bool is_building;    // between ibv_wr_start and its end
-  std::uint16_t site;  // of the sends that are being appended
   bool indexed;
-  std::uint64_t lost_at_reset;
+
   std::atomic<std::uint64_t> receives_posted;
+  std::uint64_t receives_completed, receives_flushed;
   std::uint64_t receives_dropped;  // by resets
-  std::uint64_t born_at;  // a reading of `region_clock`; older entries of `posted` are another queue's
   Posted* posted;
   std::uint32_t posted_mask, receive_depth;
   const Queue* srq;
   AnyFunction post_recv;
-  Cq* receive_cq;
+
+  std::array<AnyFunction, builder_slots> builders;
+  std::atomic<std::uint64_t> key;
+  std::atomic<Queue*> next;
+  std::uint64_t sends_flushed;
+  std::uint64_t lost_at_reset;
+  std::uint64_t born_at;  // a reading of `region_clock`; older entries of `posted` are another queue's
+  std::atomic<std::uint32_t> emitted;  // a bit for each Anomaly
   const Handle* handle;
   std::uint64_t id;
-  Queue *newer, *older;
-  std::array<AnyFunction, builder_slots> builders;
-  RemoteRange remote;  // of the send that is being built, if its key may be stale
+  Queue *newer, *older, *newer_busy, *older_busy;
 
   Sent& at(std::uint64_t position) const { return sent[position & mask]; }
 };

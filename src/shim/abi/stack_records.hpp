@@ -5,7 +5,8 @@
 #include "shim/abi/protocol.hpp"
 #include "symbols/file_identity.hpp"
 
-// The records that define stacks. Each is sent once, and later records refer to it by its id.
+// The records that define stacks. A process sends each once, and again after a dlclose. Later records refer
+// to it by its id.
 namespace rdmasan::shim {
 
 inline constexpr std::size_t max_frames = 48;

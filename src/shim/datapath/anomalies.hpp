@@ -30,6 +30,13 @@ inline bool receives_are_followed(const Queue& queue) {
          sge.addr - region->start <= region->safe_length - sge.length && (region->writable || !is_written);
 }
 
+// Returns null unless all is well with the SGE.
+[[gnu::always_inline]] inline const Region* valid_region(const Queue& queue, const ibv_sge& sge,
+                                                         bool is_written) {
+  const Region* region = regions.search(key_in(queue.device, sge.lkey));
+  return sge.length != 0 && is_valid(region, queue, sge, is_written) ? region : nullptr;
+}
+
 // Reports what is wrong with an SGE. If nothing is, returns its region.
 inline const Region* check_sge(Queue& queue, const ibv_sge& sge, bool is_written, Api api) {
   if (sge.length == 0) return nullptr;

@@ -45,13 +45,21 @@ void check_remote_data(Queue& queue, std::uint64_t length) {
                        Api::ibv_wr_set_sge_);
 }
 
+// The QP whose sends this thread has begun to build last, if it holds the QP's lock by its bias.
+struct Building {
+  Word qp;
+  Queue* queue;
+};
+constinit thread_local Building building{};
+
 void stop_building(Queue& queue) {
+  building.qp = 0;
   queue.next_head = queue.head.load(relaxed);
   queue.is_building = false;
   queue.posting.unlock();
 }
 
-int complete(Queue& queue, Word qp, const void* caller) {
+[[gnu::noinline]] int complete(Queue& queue, Word qp, const void* caller) {
   constexpr Api api = Api::ibv_wr_complete_;
   const std::uint64_t start = queue.head.load(relaxed);
   int result = ENOMEM;
@@ -69,12 +77,13 @@ int complete(Queue& queue, Word qp, const void* caller) {
 }
 
 template <std::size_t slot>
-Word builder(Word qp, Word b, Word c, Word d, Word e, Word f) {
+[[gnu::always_inline]] inline Word build(Caller caller, Word qp, Word b, Word c, Word d, Word e, Word f) {
   // Even a destroyed or inherited QP must reach its provider's functions.
   Queue& queue = *detail_of<Queue>(handles.find(qp));
   if constexpr (slot == RDMASAN_SLOT_OF(wr_start)) {
-    if (check_handle(qp, Resource::qp, Api::ibv_wr_start_) != nullptr) {
-      const std::uint16_t site = post_site(Api::ibv_wr_start_);
+    building.qp = 0;
+    if (check_and_open(queue_shortcuts, as<ibv_qp>(qp), Resource::qp, Api::ibv_wr_start_) != nullptr) {
+      const std::uint16_t site = post_site(caller.key, Api::ibv_wr_start_);
       queue.posting.lock();
       queue.site = site;
       queue.is_building = true;
@@ -98,22 +107,132 @@ Word builder(Word qp, Word b, Word c, Word d, Word e, Word f) {
     if (slot == RDMASAN_SLOT_OF(wr_set_inline_data)) check_remote_data(queue, c);
     if (slot == RDMASAN_SLOT_OF(wr_set_ud_addr) && has_request)
       add_need(last, check_handle(b, Resource::ah, Api::ibv_wr_complete_));
-    if (slot == RDMASAN_SLOT_OF(wr_complete)) return complete(queue, qp, __builtin_return_address(0));
+    if (slot == RDMASAN_SLOT_OF(wr_complete)) return complete(queue, qp, caller.address);
     if (slot == RDMASAN_SLOT_OF(wr_abort)) stop_building(queue);
   }
   return queue.builders[slot](qp, b, c, d, e, f);
 }
 
-constexpr auto builder_hooks = []<std::size_t... slots>(std::index_sequence<slots...>) {
+template <std::size_t slot>
+Word builder(Word qp, Word b, Word c, Word d, Word e, Word f) {
+  return build<slot>(this_caller(), qp, b, c, d, e, f);
+}
+
+// The hooks from here on are the fast paths of the commonest calls. Each takes only the arguments that its
+// call has, which leaves the other registers free, and passes all that is unusual on to this.
+template <std::size_t slot>
+[[gnu::noinline]] Word build_slowly(Word qp, Word b = 0, Word c = 0, Word d = 0, Caller caller = {}) {
+  return build<slot>(caller, qp, b, c, d, 0, 0);
+}
+
+template <std::size_t slot, class... Words>
+[[gnu::always_inline]] inline Word call_provider(const Queue& queue, Words... arguments) {
+  return reinterpret_cast<Word (*)(Words...)>(reinterpret_cast<void*>(queue.builders[slot]))(arguments...);
+}
+
+Word start_quickly(Word qp) {
+  constexpr std::size_t slot = RDMASAN_SLOT_OF(wr_start);
+  const Caller caller = this_caller();
+  const std::uint16_t site = likeliest_post_site(caller.key);
+  Queue* queue = queue_shortcuts.find(qp);
+  if (queue == nullptr || !is_post_site(site, caller.key) || !queue->posting.try_enter()) [[unlikely]]
+    return build_slowly<slot>(qp, 0, 0, 0, caller);
+  queue->site = site;
+  queue->is_building = true;
+  building = {qp, last_queue = queue};
+  return call_provider<slot>(*queue, qp);
+}
+
+template <std::size_t slot, class... Words>
+Word append_quickly(Word qp, Words... rest) {
+  if (building.qp != qp) [[unlikely]]
+    return build_slowly<slot>(qp, rest...);
+  Queue& queue = *building.queue;
+  const ibv_qp_ex& request = *as<ibv_qp_ex>(qp);
+  const bool signaled = (queue.signals_all | ((request.wr_flags & IBV_SEND_SIGNALED) != 0)) != 0;
+  bool is_usual = has_room(queue, signaled);
+  if constexpr (names_remote_memory(opcode_of(slot)))
+    is_usual = is_usual && !may_be_stale(std::array{rest...}[0]);
+  if (!is_usual) [[unlikely]]
+    return build_slowly<slot>(qp, rest...);
+  queue.at(queue.next_head++) = {request.wr_id, {}, 0, queue.site, opcode_of(slot), signaled};
+  queue.remote.key = 0;
+  return call_provider<slot>(queue, qp, rest...);
+}
+
+Word set_sge_quickly(Word qp, Word lkey, Word address, Word length) {
+  constexpr std::size_t slot = RDMASAN_SLOT_OF(wr_set_sge);
+  Queue* queue = building.queue;
+  if (building.qp != qp || queue->next_head == queue->head.load(relaxed) || queue->remote.key != 0)
+      [[unlikely]]
+    return build_slowly<slot>(qp, lkey, address, length);
+  Sent& last = queue->at(queue->next_head - 1);
+  const ibv_sge sge{address, static_cast<std::uint32_t>(length), static_cast<std::uint32_t>(lkey)};
+  const Region* region = valid_region(*queue, sge, writes_local_memory(last.opcode));
+  if (region == nullptr || last.needs[0] != nullptr) [[unlikely]]
+    return build_slowly<slot>(qp, lkey, address, length);
+  last.needs[0] = region->mr;
+  last.length += sge.length;
+  return call_provider<slot>(*queue, qp, lkey, address, length);
+}
+
+[[gnu::noinline]] Word finish_unusual_batch(Queue& queue, int result) {
+  keep_busy(queue);
+  if (result != 0) reconcile_post(queue, queue.next_head - 1, 0, result, Api::ibv_wr_complete_);
+  stop_building(queue);
+  return result;
+}
+
+Word complete_quickly(Word qp) {
+  constexpr std::size_t slot = RDMASAN_SLOT_OF(wr_complete);
+  if (building.qp != qp) [[unlikely]]
+    return build_slowly<slot>(qp, 0, 0, 0, this_caller());
+  Queue& queue = *building.queue;
+  const std::uint64_t head = queue.head.load(relaxed);
+  const Sent& sent = queue.at(head);
+  if (queue.next_head != head + 1 || sent.counted || queue.was_refused ||
+      head - queue.tail.load(relaxed) >= queue.depth) [[unlikely]]
+    return complete(queue, qp, __builtin_return_address(0));
+  queue.signaled += sent.signaled ? 1 : 0;
+  queue.messages += receives_needed(sent.opcode);
+  queue.head.store(head + 1, std::memory_order_release);
+  const int result = static_cast<int>(call_provider<slot>(queue, qp));
+  if (result != 0 || queue.activity.load(relaxed) != Activity::busy) [[unlikely]]
+    return finish_unusual_batch(queue, result);
+  building.qp = 0;
+  queue.is_building = false;
+  queue.posting.leave();
+  return 0;
+}
+
+constexpr auto general_hooks = []<std::size_t... slots>(std::index_sequence<slots...>) {
   return std::array<AnyFunction, builder_slots>{&builder<slots>...};
 }
 (std::make_index_sequence<builder_slots>());
+
+AnyFunction builder_hook(std::size_t slot) {
+  const auto any = [](auto* hook) { return reinterpret_cast<AnyFunction>(reinterpret_cast<void*>(hook)); };
+#define RDMASAN_APPENDS(name, ...) \
+  case RDMASAN_SLOT_OF(name):      \
+    return any(static_cast<Word (*)(__VA_ARGS__)>(append_quickly<RDMASAN_SLOT_OF(name)>))
+  switch (slot) {
+    RDMASAN_APPENDS(wr_send, Word);
+    RDMASAN_APPENDS(wr_send_imm, Word, Word);
+    RDMASAN_APPENDS(wr_rdma_read, Word, Word, Word);
+    RDMASAN_APPENDS(wr_rdma_write, Word, Word, Word);
+    RDMASAN_APPENDS(wr_rdma_write_imm, Word, Word, Word, Word);
+    case RDMASAN_SLOT_OF(wr_start): return any(start_quickly);
+    case RDMASAN_SLOT_OF(wr_set_sge): return any(set_sge_quickly);
+    case RDMASAN_SLOT_OF(wr_complete): return any(complete_quickly);
+    default: return general_hooks[slot];
+  }
+}
 static_assert(RDMASAN_SLOT_OF(wr_atomic_write) + 1 == builder_slots);
 
 void hook_builder(ibv_qp_ex& qp, Queue& queue, std::size_t slot) {
   AnyFunction& pointer = as<AnyFunction>(word(&qp.wr_atomic_cmp_swp))[slot];
-  if (pointer != nullptr && pointer != builder_hooks[slot])
-    queue.builders[slot] = std::exchange(pointer, builder_hooks[slot]);
+  if (pointer != nullptr && pointer != builder_hook(slot))
+    queue.builders[slot] = std::exchange(pointer, builder_hook(slot));
 }
 
 }  // namespace

@@ -2,8 +2,8 @@
 
 #include "shim/datapath/queues.hpp"
 
-// The hooks of posts and polls. When all is well they take no lock but their own queue's, allocate nothing
-// and unwind no stack but that of the first send from each site.
+// The hooks of posts and polls. When all is well a busy queue takes no lock but its own. They allocate
+// nothing and unwind no stack but that of the first send from each site.
 namespace rdmasan::shim {
 
 int post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused);

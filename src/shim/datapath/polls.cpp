@@ -77,16 +77,21 @@ void account(Cq& cq, Queue& queue, const Completion& completion, Api api) {
       sent.needs[0]);
 }
 
+[[gnu::always_inline]] inline Queue* find_queue_quickly(const Cq& cq, std::uint32_t number) {
+  if (Queue* last = last_queue; number_shortcuts.leads_to(cq.number_base + number, last)) [[likely]]
+    return last;
+  return last_queue = number_shortcuts.find(cq.number_base + number);
+}
+
 // The fast path: a successful receive or oldest send, on a queue whose lock is biased to this thread. Returns
 // false if `account` must handle the completion.
-[[gnu::always_inline]] inline bool account_fast(const Cq& cq, const ibv_wc& completion) {
-  Queue* queue = queues_by_number.search(key_in(cq.device, completion.qp_num));
-  if (queue == nullptr || completion.status != IBV_WC_SUCCESS || queue->is_destroyed.load(relaxed) ||
-      !queue->polling.try_enter()) [[unlikely]]
+[[gnu::always_inline]] inline bool account_quickly(const Cq& cq, Queue* queue, std::uint64_t wr_id,
+                                                   bool is_receive) {
+  if (queue == nullptr || !queue->polling.try_enter()) [[unlikely]]
     return false;
   bool is_handled = false;
-  if ((completion.opcode & IBV_WC_RECV) != 0) {
-    Posted* posted = next_receive(*queue, completion.wr_id);
+  if (is_receive) {
+    Posted* posted = next_receive(*queue, wr_id);
     is_handled = posted == nullptr || posted->time == region_clock.load(relaxed);
     if (is_handled) {
       ++queue->receives_completed;
@@ -94,9 +99,9 @@ void account(Cq& cq, Queue& queue, const Completion& completion, Api api) {
     }
   } else if (const std::uint64_t tail = queue->tail.load(relaxed);
              tail < queue->head.load(std::memory_order_acquire) && &cq == queue->send_cq &&
-             !queue->is_untracked.load(relaxed)) {
+             !queue->is_untracked.load(relaxed)) [[likely]] {
     const Sent& sent = queue->at(tail);
-    is_handled = sent.wr_id == completion.wr_id && sent.signaled && !sent.counted;
+    is_handled = sent.wr_id == wr_id && sent.signaled && !sent.counted;
     if (is_handled) [[likely]] {
       ++queue->sends_completed;
       queue->tail.store(tail + 1, std::memory_order_release);
@@ -106,8 +111,23 @@ void account(Cq& cq, Queue& queue, const Completion& completion, Api api) {
   return is_handled;
 }
 
-[[gnu::noinline]] void account_slowly(Cq& cq, const ibv_wc& completion) {
-  if (Queue* queue = queues_by_number.find(key_in(cq.device, completion.qp_num))) {
+[[gnu::always_inline]] inline bool account_quickly(const Cq& cq, const ibv_wc& completion) {
+  return completion.status == IBV_WC_SUCCESS &&
+         account_quickly(cq, find_queue_quickly(cq, completion.qp_num), completion.wr_id,
+                         (completion.opcode & IBV_WC_RECV) != 0);
+}
+
+// Opens the shortcut for the QP's next completion.
+Queue* find_queue(const Cq& cq, std::uint32_t number) {
+  Queue* queue = queues_by_number.find(key_in(cq.device, number));
+  if (queue != nullptr)
+    number_shortcuts.open(cq.number_base + number, *queue,
+                          [&] { return !queue->is_destroyed.load(relaxed); });
+  return queue;
+}
+
+void account_slowly(Cq& cq, const ibv_wc& completion) {
+  if (Queue* queue = find_queue(cq, completion.qp_num)) {
     const bool has_data = completion.status == IBV_WC_SUCCESS && completion.opcode == IBV_WC_RECV;
     account(cq, *queue,
             {completion.wr_id, completion.status, (completion.opcode & IBV_WC_RECV) != 0,
@@ -124,12 +144,6 @@ void account(Cq& cq, Queue& queue, const Completion& completion, Api api) {
   }
 }
 
-[[gnu::noinline]] Cq* diagnose_cq(ibv_cq* plain) {
-  Cq* cq = detail_of<Cq>(check_handle(word(plain), Resource::cq, Api::ibv_poll_cq_));
-  emit_if_cq_lives_on(cq);
-  return cq;
-}
-
 [[gnu::always_inline]] inline void extend_run(Cq& cq, int count) {
   cq.run.store(cq.run.load(relaxed) + count, relaxed);
 }
@@ -142,10 +156,31 @@ void account(Cq& cq, Queue& queue, const Completion& completion, Api api) {
     check_filled_cq(cq, plain, api);
 }
 
-void account_current(ibv_cq_ex& extended, Cq& cq) {
-  extend_run(cq, 1);
-  Queue* queue = cq.gives_qp_num ? queues_by_number.find(key_in(cq.device, ibv_wc_read_qp_num(&extended)))
-                                 : cq.only_queue;
+[[gnu::noinline]] int account_all(Cq& cq, const ibv_cq& plain, const ibv_wc* completions, int count,
+                                  int max_count) {
+  for (int i = 0; i < count; ++i) {
+    if (!account_quickly(cq, completions[i])) [[unlikely]]
+      account_slowly(cq, completions[i]);
+  }
+  if (count > 0) extend_run(cq, count);
+  if (count >= 0 && count < max_count) note_drain(cq, plain, Api::ibv_poll_cq_);
+  return count;
+}
+
+[[gnu::noinline]] int poll_slowly(ibv_cq* plain, int max_count, ibv_wc* completions, const void* caller) {
+  constexpr Api api = Api::ibv_poll_cq_;
+  Cq* cq = check_and_open(cq_shortcuts, plain, Resource::cq, api);
+  if (cq == nullptr) return call_original(slot_original(api, word(plain)), plain, max_count, completions);
+  emit_if_cq_lives_on(cq);
+  const int count = call_original(cq->poll, plain, max_count, completions);
+  account_all(*cq, *plain, completions, count, max_count);
+  // This comes after the accounts, so that the injected error is not blamed on the program.
+  if (injects_faults) spoil(*cq, completions, count, caller);
+  return count;
+}
+
+[[gnu::noinline]] void account_current_slowly(ibv_cq_ex& extended, Cq& cq) {
+  Queue* queue = cq.gives_qp_num ? find_queue(cq, ibv_wc_read_qp_num(&extended)) : cq.only_queue;
   if (queue == nullptr) return;
   Completion completion{extended.wr_id, extended.status};
   if (extended.status == IBV_WC_SUCCESS) {
@@ -165,26 +200,48 @@ void check_names_qps(Cq& cq) {
   emit_gap(Gap::anonymous_completions);
 }
 
-int start_poll(ibv_cq_ex* extended, ibv_poll_cq_attr* attributes) {
-  const bool is_ours = check_handle(word(extended), Resource::cq, Api::ibv_start_poll_) != nullptr;
+// Accounts for what ibv_start_poll or ibv_next_poll has returned, and returns that.
+[[gnu::always_inline]] inline int account_current(ibv_cq_ex& extended, Cq& cq, int result) {
+  if (result != 0) {
+    if (result == ENOENT) note_drain(cq, *ibv_cq_ex_to_cq(&extended), Api::ibv_start_poll_);
+    return result;
+  }
+  extend_run(cq, 1);
+  Queue* queue = cq.gives_qp_num ? find_queue_quickly(cq, ibv_wc_read_qp_num(&extended)) : cq.only_queue;
+  if (queue == nullptr || extended.status != IBV_WC_SUCCESS ||
+      !account_quickly(cq, queue, extended.wr_id,
+                       &cq == queue->receive_cq && (ibv_wc_read_opcode(&extended) & IBV_WC_RECV) != 0))
+      [[unlikely]]
+    account_current_slowly(extended, cq);
+  return 0;
+}
+
+[[gnu::noinline]] int start_poll_slowly(ibv_cq_ex* extended, ibv_poll_cq_attr* attributes) {
+  const bool is_ours = check_and_open(cq_shortcuts, extended, Resource::cq, Api::ibv_start_poll_) != nullptr;
   // Even a destroyed or inherited CQ must reach its provider's functions.
   Cq& cq = *detail_of<Cq>(handles.find(word(extended)));
   if (is_ours) emit_if_cq_lives_on(&cq);
   check_names_qps(cq);
   const int result = call_original(cq.start_poll, extended, attributes);
-  if (result == 0 && is_ours) account_current(*extended, cq);
-  if (result == ENOENT && is_ours) note_drain(cq, *ibv_cq_ex_to_cq(extended), Api::ibv_start_poll_);
-  return result;
+  return is_ours ? account_current(*extended, cq, result) : result;
+}
+
+int start_poll(ibv_cq_ex* extended, ibv_poll_cq_attr* attributes) {
+  Cq* cq = cq_shortcuts.find(word(extended));
+  if (cq == nullptr || cq->has_lost_sends.load(relaxed) || (!cq->gives_qp_num && cq->only_queue == nullptr))
+      [[unlikely]]
+    return start_poll_slowly(extended, attributes);
+  return account_current(*extended, *cq, call_original(cq->start_poll, extended, attributes));
 }
 
 int next_poll(ibv_cq_ex* extended) {
-  const Handle* handle = handles.find(word(extended));
-  Cq& cq = *detail_of<Cq>(handle);
-  const bool is_ours = is_usable(handle);
-  const int result = call_original(cq.next_poll, extended);
-  if (result == 0 && is_ours) account_current(*extended, cq);
-  if (result == ENOENT && is_ours) note_drain(cq, *ibv_cq_ex_to_cq(extended), Api::ibv_start_poll_);
-  return result;
+  Cq* cq = cq_shortcuts.find(word(extended));
+  if (cq == nullptr) [[unlikely]] {
+    const Handle* handle = handles.find(word(extended));
+    cq = detail_of<Cq>(handle);
+    if (!is_usable(handle)) return call_original(cq->next_poll, extended);
+  }
+  return account_current(*extended, *cq, call_original(cq->next_poll, extended));
 }
 
 template <class Function>
@@ -195,22 +252,14 @@ AnyFunction swap_in_hook(Function*& pointer, Function* hook) {
 }  // namespace
 
 int poll_cq(ibv_cq* plain, int max_count, ibv_wc* completions) {
-  Cq* cq = fast_path_detail<Cq>(plain, Resource::cq);
-  if (cq == nullptr || cq->has_lost_sends.load(relaxed)) [[unlikely]] {
-    cq = diagnose_cq(plain);
-    if (cq == nullptr)
-      return call_original(slot_original(Api::ibv_poll_cq_, word(plain)), plain, max_count, completions);
-  }
+  Cq* cq = cq_shortcuts.find(word(plain));
+  if (cq == nullptr || cq->has_lost_sends.load(relaxed)) [[unlikely]]
+    return poll_slowly(plain, max_count, completions, __builtin_return_address(0));
   const int count = call_original(cq->poll, plain, max_count, completions);
-  for (int i = 0; i < count; ++i) {
-    if (!account_fast(*cq, completions[i])) [[unlikely]]
-      account_slowly(*cq, completions[i]);
-  }
-  if (count > 0) extend_run(*cq, count);
-  if (count >= 0 && count < max_count) note_drain(*cq, *plain, Api::ibv_poll_cq_);
-  // This comes after the accounts, so that the injected error is not blamed on the program.
-  if (injects_faults) [[unlikely]]
-    spoil(*cq, completions, count, __builtin_return_address(0));
+  if (count > 1 || count < 0 || (count == 1 && !account_quickly(*cq, *completions)))
+    return account_all(*cq, *plain, completions, count, max_count);
+  extend_run(*cq, count);
+  if (count < max_count) note_drain(*cq, *plain, Api::ibv_poll_cq_);
   return count;
 }
 

@@ -30,8 +30,9 @@ void check_remote_key(Queue& queue, const ibv_send_wr& request) {
 }
 
 template <Api api, class Object>
-int post_receives(Object* object, ibv_recv_wr* first, ibv_recv_wr** refused, const void* caller) {
-  Queue* queue = detail_of<Queue>(check_handle(word(object), row_of(api).subject, api));
+[[gnu::noinline]] int post_receives_slowly(Object* object, ibv_recv_wr* first, ibv_recv_wr** refused,
+                                           const void* caller) {
+  Queue* queue = check_and_open(queue_shortcuts, object, row_of(api).subject, api);
   if (injects_faults && should_fail(api, caller)) [[unlikely]]
     return *refused = first, ENOMEM;
   if (queue == nullptr) return call_original(slot_original(api, word(object)), object, first, refused);
@@ -57,10 +58,34 @@ int post_receives(Object* object, ibv_recv_wr* first, ibv_recv_wr** refused, con
   return result;
 }
 
+// This is the fast path, for a single request with one valid SGE.
+template <Api api, class Object>
+[[gnu::always_inline]] inline int post_receives(Object* object, ibv_recv_wr* first, ibv_recv_wr** refused) {
+  Queue* queue = queue_shortcuts.find(word(object));
+  const Region* region = queue != nullptr && first != nullptr && first->next == nullptr && first->num_sge == 1
+                             ? valid_region(*queue, *first->sg_list, true)
+                             : nullptr;
+  if (region == nullptr) [[unlikely]]
+    return post_receives_slowly<api>(object, first, refused, __builtin_return_address(0));
+  last_queue = queue;
+  if (Posted* posted = add_receive(*queue, queue->receives_posted.fetch_add(1, relaxed), first->wr_id)) {
+    posted->regions[0] = region;
+    posted->addresses[0] = first->sg_list->addr;
+    posted->lengths[0] = first->sg_list->length;
+  }
+  const int result = call_original(queue->post_recv, object, first, refused);
+  if (result != 0) [[unlikely]]
+    queue->receives_posted.fetch_sub(1, relaxed);
+  return result;
+}
+
 [[gnu::noinline]] int post_sends_slowly(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused,
-                                        std::uint16_t site) {
+                                        Caller caller) {
   constexpr Api api = Api::ibv_post_send_;
-  Queue* queue = detail_of<Queue>(check_handle(word(qp), Resource::qp, api));
+  if (injects_faults && should_fail(api, caller.address)) [[unlikely]]
+    return *refused = first, ENOMEM;
+  const std::uint16_t site = post_site(caller.key, api);
+  Queue* queue = check_and_open(queue_shortcuts, qp, Resource::qp, api);
   if (queue == nullptr) return call_original(slot_original(api, word(qp)), qp, first, refused);
 
   const std::lock_guard locked(queue->posting);
@@ -88,6 +113,40 @@ int post_receives(Object* object, ibv_recv_wr* first, ibv_recv_wr** refused, con
   // Some providers fail without naming a request.
   reconcile_post(*queue, result != 0 && taken_until == queue->next_head ? start : taken_until, outstanding,
                  result, api);
+  return result;
+}
+
+// Publishes a single request that is inline or has one valid SGE. Returns false for any other, and if the
+// queue has no room or the site is new.
+[[gnu::always_inline]] inline bool publish_quickly(Queue& queue, const ibv_send_wr& request, Word caller) {
+  const std::uint16_t site = likeliest_post_site(caller);
+  const unsigned opcode = request.opcode;
+  const bool signaled = (queue.signals_all | ((request.send_flags & IBV_SEND_SIGNALED) != 0)) != 0;
+  if (request.next != nullptr || request.num_sge != 1 || opcode > IBV_WR_RDMA_READ || queue.is_datagram ||
+      queue.was_refused || !is_post_site(site, caller) || !has_room(queue, signaled) ||
+      (is_read_or_write(request) && may_be_stale(request.wr.rdma.rkey))) [[unlikely]]
+    return false;
+  const Handle* mr = nullptr;
+  std::uint32_t length = 0;
+  if ((request.send_flags & IBV_SEND_INLINE) == 0) [[likely]] {
+    const Region* region = valid_region(queue, *request.sg_list, opcode == IBV_WR_RDMA_READ);
+    if (region == nullptr) [[unlikely]]
+      return false;
+    mr = region->mr;
+    length = request.sg_list->length;
+  }
+  const std::uint64_t head = queue.next_head;
+  queue.at(head) = {request.wr_id, {mr}, length, site, static_cast<std::uint8_t>(opcode), signaled};
+  queue.signaled += signaled ? 1 : 0;
+  queue.messages += receives_needed(opcode);
+  queue.head.store(queue.next_head = head + 1, std::memory_order_release);
+  return true;
+}
+
+[[gnu::noinline]] int finish_unusual_post(Queue& queue, int result) {
+  keep_busy(queue);
+  if (result != 0) reconcile_post(queue, queue.next_head - 1, 0, result, Api::ibv_post_send_);
+  queue.posting.leave();
   return result;
 }
 
@@ -132,56 +191,30 @@ void reconcile_post(Queue& queue, std::uint64_t taken_until, std::uint64_t outst
   emit_anomaly(queue, api, {.anomaly = anomaly, .numbers = QueueLoad{outstanding, queue.depth}.pack()});
 }
 
-// This is the fast path, for a single request that is inline or has one valid SGE, on a queue that has room
-// and whose lock is biased to this thread. Everything else goes to `post_sends_slowly`.
+// The fast path needs a queue whose lock is biased to this thread. It makes no call but the provider's, so
+// that few registers must be saved.
 int post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) {
-  if (injects_faults && should_fail(Api::ibv_post_send_, __builtin_return_address(0))) [[unlikely]]
-    return *refused = first, ENOMEM;
-  const std::uint16_t site = post_site(Api::ibv_post_send_);
-  Queue* queue = fast_path_detail<Queue>(qp, Resource::qp);
-  if (queue == nullptr || first == nullptr || first->next != nullptr || first->num_sge != 1 ||
-      first->opcode > IBV_WR_RDMA_READ || queue->is_datagram ||
-      (is_read_or_write(*first) && may_be_stale(first->wr.rdma.rkey))) [[unlikely]]
-    return post_sends_slowly(qp, first, refused, site);
-  const Handle* mr = nullptr;
-  if ((first->send_flags & IBV_SEND_INLINE) == 0) {
-    const ibv_sge& sge = *first->sg_list;
-    const Region* region = regions.search(key_in(queue->device, sge.lkey));
-    if (sge.length == 0 || !is_valid(region, *queue, sge, first->opcode == IBV_WR_RDMA_READ)) [[unlikely]]
-      return post_sends_slowly(qp, first, refused, site);
-    mr = region->mr;
-  }
-  if (!queue->posting.try_enter()) [[unlikely]]
-    return post_sends_slowly(qp, first, refused, site);
-  const std::uint64_t head = queue->next_head;
-  const bool signaled = queue->signals_all || (first->send_flags & IBV_SEND_SIGNALED) != 0;
-  if (head - queue->tail.load(std::memory_order_acquire) >= queue->depth || queue->was_refused ||
-      (signaled && is_counted_in_cq(*queue))) [[unlikely]] {
+  Queue* queue = queue_shortcuts.find(word(qp));
+  if (queue == nullptr || first == nullptr || !queue->posting.try_enter()) [[unlikely]]
+    return post_sends_slowly(qp, first, refused, this_caller());
+  if (!publish_quickly(*queue, *first, this_caller().key)) [[unlikely]] {
     queue->posting.leave();
-    return post_sends_slowly(qp, first, refused, site);
+    return post_sends_slowly(qp, first, refused, this_caller());
   }
-  queue->at(head) = {first->wr_id,
-                     {mr},
-                     mr != nullptr ? first->sg_list->length : 0,
-                     site,
-                     static_cast<std::uint8_t>(first->opcode),
-                     signaled};
-  queue->signaled += signaled ? 1 : 0;
-  queue->messages += receives_needed(first->opcode);
-  queue->head.store(queue->next_head = head + 1, std::memory_order_release);
+  last_queue = queue;
   const int result = call_original(queue->post_send, qp, first, refused);
-  if (result != 0) [[unlikely]]
-    reconcile_post(*queue, queue->next_head - 1, 0, result, Api::ibv_post_send_);
+  if (result != 0 || queue->activity.load(relaxed) != Activity::busy) [[unlikely]]
+    return finish_unusual_post(*queue, result);
   queue->posting.leave();
-  return result;
+  return 0;
 }
 
 int post_recv(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** refused) {
-  return post_receives<Api::ibv_post_recv_>(qp, first, refused, __builtin_return_address(0));
+  return post_receives<Api::ibv_post_recv_>(qp, first, refused);
 }
 
 int post_srq_recv(ibv_srq* srq, ibv_recv_wr* first, ibv_recv_wr** refused) {
-  return post_receives<Api::ibv_post_srq_recv_>(srq, first, refused, __builtin_return_address(0));
+  return post_receives<Api::ibv_post_srq_recv_>(srq, first, refused);
 }
 
 // Binding a window of type 1 takes a slot of the send queue.
@@ -192,7 +225,7 @@ int bind_mw(ibv_qp* qp, ibv_mw* window, ibv_mw_bind* binding) {
   const AnyFunction original = slot_original(api, word(qp));
   if (queue == nullptr) return call_original(original, qp, window, binding);
   std::uint64_t start = 0;
-  const std::uint16_t site = post_site(api);
+  const std::uint16_t site = post_site(this_caller().key, api);
   {
     // The lock is not held across the call, since a provider may post the request through our post_send hook.
     const std::lock_guard locked(queue->posting);

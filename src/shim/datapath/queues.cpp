@@ -6,6 +6,7 @@
 #include "shim/datapath/anomalies.hpp"
 #include "shim/datapath/data_hooks.hpp"
 #include "shim/datapath/direct.hpp"
+#include "shim/datapath/in_flight.hpp"
 #include "shim/datapath/remote_keys.hpp"
 #include "shim/objects/contexts.hpp"
 #include "shim/objects/failures.hpp"
@@ -94,6 +95,7 @@ void add_cq(Handle& handle, Word address, const CreateArguments& given) {
   if (cq == nullptr) return;
   cq->id = handle.id;
   cq->device = handle.device;
+  cq->number_base = key_in(handle.device, hash_of(handle.device) >> 40);
   cq->size = as<ibv_cq>(address)->cqe;
   cq->poll = slot_original(Api::ibv_poll_cq_, address);
   cq->gives_qp_num = true;
@@ -173,22 +175,13 @@ void add_queue(Handle& handle, Word address, const CreateArguments& given) {
     if (Queue* dead = queues_by_number.find(key_in(handle.device, qp.qp_num))) {
       queues_by_number.erase(dead);
       dead->indexed = false;
+      number_shortcuts.close(*dead);
     }
     queue->indexed = queues_by_number.insert(queue, key_in(handle.device, qp.qp_num));
     queue->older = std::exchange(newest_queue, queue);
     if (queue->older != nullptr) queue->older->newer = queue;
   }
   handle.detail.store(queue, std::memory_order_release);
-}
-
-std::uint64_t count_uncollected(const Queue& queue, const auto& matters) {
-  if (!sends_are_followed(queue)) return 0;
-  std::uint64_t count = 0;
-  for (std::uint64_t i = queue.tail.load(relaxed), end = queue.head.load(std::memory_order_acquire); i < end;
-       ++i) {
-    count += queue.at(i).signaled && matters(queue.at(i)) ? 1 : 0;
-  }
-  return count;
 }
 
 void emit_counts(const Queue& queue) {
@@ -224,17 +217,11 @@ void drop_sends(Queue& queue, Api api, std::uint32_t stack) {
   queue.tail.store(queue.head.load(relaxed), relaxed);
 }
 
-void emit_if_in_flight(const Handle& handle, std::uint32_t stack) {
-  const std::lock_guard locked(queues_lock);
-  for (Queue* queue = newest_queue; queue != nullptr; queue = queue->older) {
-    // The device has let go of a failed QP's work.
-    if (queue->in_error.load(relaxed) || queue->handle->process != handle.process) continue;
-    const std::uint64_t count = count_uncollected(
-        *queue, [&](const Sent& s) { return s.needs[0] == &handle || s.needs[1] == &handle; });
-    const AnomalyRecord record{
-        .anomaly = Anomaly::released_in_flight, .numbers = UncollectedSends{count}.pack(), .stack = stack};
-    if (count > 0) emit_anomaly(*queue, Api{}, record, &handle);
-  }
+void close_shortcut(Resource resource, void* detail) {
+  if (detail == nullptr) return;
+  if (resource == Resource::cq) cq_shortcuts.close(*static_cast<Cq*>(detail));
+  if (resource == Resource::qp || resource == Resource::srq)
+    queue_shortcuts.close(*static_cast<Queue*>(detail));
 }
 
 void after_modify(Queue& queue, const Invocation& call) {
@@ -293,6 +280,7 @@ void after_wait(const Invocation& call, const ibv_cq* woken) {
 
 void before_destroy(Handle& handle, std::uint32_t stack) {
   if (!session()->all_checks) return;
+  close_shortcut(handle.resource, detail_of<void>(&handle));
   if (handle.resource == Resource::mr || handle.resource == Resource::ah) emit_if_in_flight(handle, stack);
 }
 
@@ -304,7 +292,9 @@ void after_destroy(Handle& handle) {
   emit_counts(queue);
   drop_sends(queue, Api::ibv_destroy_qp_, handle.destroyed_stack.load(relaxed));
   queue.is_destroyed.store(true, relaxed);
+  number_shortcuts.close(queue);
   const std::lock_guard locked(queues_lock);
+  mark_idle(queue);
   detach(queue.send_cq, queue);
   if (queue.receive_cq != queue.send_cq) detach(queue.receive_cq, queue);
   if (queue.older != nullptr) queue.older->newer = queue.newer;
@@ -313,6 +303,7 @@ void after_destroy(Handle& handle) {
 
 void drop_detail(Resource resource, void* detail) {
   if (resource == Resource::mr) return drop_region(*static_cast<Region*>(detail));
+  close_shortcut(resource, detail);
   const std::lock_guard locked(queues_lock);
   if (resource == Resource::cq) return cq_pool.give(static_cast<Cq*>(detail));
   if (resource == Resource::comp_channel) return channel_pool.give(static_cast<Channel*>(detail));

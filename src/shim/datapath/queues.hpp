@@ -2,6 +2,8 @@
 
 #include "shim/abi/queue_state.hpp"
 #include "shim/datapath/regions.hpp"
+#include "shim/runtime/faults.hpp"
+#include "shim/runtime/shortcuts.hpp"
 
 // The state behind the checks of posts and polls. All of it is allocated when its QP, SRQ or CQ is created.
 namespace rdmasan::shim {
@@ -16,11 +18,30 @@ Detail* detail_of(const Handle* handle) {
   return handle != nullptr ? static_cast<Detail*>(handle->detail.load(std::memory_order_acquire)) : nullptr;
 }
 
-// Returns the detail of a live object of this process. On null, the caller must use `check_handle`.
-template <class Detail>
-[[gnu::always_inline]] inline Detail* fast_path_detail(const void* object, Resource resource) {
-  const Handle* handle = handles.search(word(object));
-  return is_usable(handle) && handle->resource == resource ? detail_of<Detail>(handle) : nullptr;
+// These two lead from the program's pointer to a live object of this process. Under --fail they stay empty.
+inline constinit Shortcuts<Queue, &Queue::shortcut> queue_shortcuts{};
+inline constinit Shortcuts<Cq, &Cq::shortcut> cq_shortcuts{};
+// This one leads from the number in a completion to a QP that has not been destroyed.
+inline constinit Shortcuts<Queue, &Queue::number_shortcut> number_shortcuts{};
+
+// The QP that this thread has posted to or had a completion of last. The next completion is often its own,
+// and a right guess spares the processor its wait for two reads of memory.
+inline constinit thread_local Queue* last_queue = nullptr;
+
+// Does what `check_handle` does, returns the object's detail, and opens the shortcut for the next call.
+template <class Detail, auto field>
+Detail* check_and_open(Shortcuts<Detail, field>& shortcuts, const void* object, Resource resource, Api api) {
+  const Handle* handle = check_handle(word(object), resource, api);
+  Detail* detail = detail_of<Detail>(handle);
+  if (detail != nullptr && !injects_faults)
+    shortcuts.open(word(object), *detail, [&] { return is_usable(handle); });
+  return detail;
+}
+
+// A forked child must not reach its parent's objects unchecked.
+inline void forget_shortcuts_after_fork() {
+  queue_shortcuts.clear();
+  cq_shortcuts.clear();
 }
 
 // The control path calls these to update the data path. All do nothing under --checks lifecycle.
@@ -29,6 +50,7 @@ void after_use(const Invocation& call);
 // These bracket ibv_get_cq_event. `woken` is the CQ whose event it has returned, or null.
 void before_wait(const Invocation& call);
 void after_wait(const Invocation& call, const ibv_cq* woken);
+// The handle must no longer be live.
 void before_destroy(Handle& handle, std::uint32_t stack);
 void after_destroy(Handle& handle);
 void drop_detail(Resource resource, void* detail);

@@ -1,13 +1,19 @@
 #pragma once
 
-#include "shim/datapath/anomalies.hpp"
+#include "shim/datapath/in_flight.hpp"
 
 // The accounting that ibv_post_send and the ibv_wr_* family share. Callers hold the queue's `posting` lock.
 namespace rdmasan::shim {
 
-inline bool is_counted_in_cq(const Queue& queue) {
+[[gnu::always_inline]] inline bool is_counted_in_cq(const Queue& queue) {
   return queue.send_cq != nullptr && queue.send_cq->can_overrun.load(relaxed) &&
          !queue.is_untracked.load(relaxed);
+}
+
+// Returns whether one more send needs no more than its entry in the ring.
+[[gnu::always_inline]] inline bool has_room(const Queue& queue, bool is_signaled) {
+  return queue.next_head - queue.tail.load(std::memory_order_acquire) < queue.depth &&
+         !(is_signaled && is_counted_in_cq(queue));
 }
 
 // Adds a send to the ring, unseen by pollers until `publish_sends`. An overflow ends the tracking for good.
@@ -28,9 +34,13 @@ inline void add_need(Sent& sent, const Handle* handle) {
   if (handle != nullptr && handle != sent.needs[0]) sent.needs[sent.needs[0] == nullptr ? 0 : 1] = handle;
 }
 
+constexpr bool writes_local_memory(unsigned opcode) {
+  return opcode == IBV_WR_RDMA_READ || opcode == IBV_WR_ATOMIC_CMP_AND_SWP ||
+         opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
+}
+
 inline void add_sges(Queue& queue, Sent& sent, const ibv_sge* sges, std::size_t count, Api api) {
-  const bool is_written = sent.opcode == IBV_WR_RDMA_READ || sent.opcode == IBV_WR_ATOMIC_CMP_AND_SWP ||
-                          sent.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
+  const bool is_written = writes_local_memory(sent.opcode);
   for (std::size_t i = 0; i < count; ++i) {
     if (const Region* region = check_sge(queue, sges[i], is_written, api)) add_need(sent, region->mr);
     sent.length += sges[i].length;
@@ -53,6 +63,7 @@ inline std::uint64_t publish_sends(Queue& queue, Api api) {
   }
   if (counted > 0) count_in_cq(queue, counted, api);
   queue.head.store(queue.next_head, std::memory_order_release);
+  keep_busy(queue);
   const std::uint64_t outstanding = queue.next_head - queue.tail.load(relaxed);
   if (outstanding > queue.depth) [[unlikely]]
     emit_if_full_of_unsignaled(queue, outstanding, api);

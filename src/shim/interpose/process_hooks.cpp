@@ -63,6 +63,7 @@ void register_fork_handlers() {
       [] {
         after_fork();
         forget_process_after_fork();
+        forget_shortcuts_after_fork();
       },
       nullptr);
 }

@@ -62,8 +62,9 @@ ibv_context* context_of(Word object, Resource resource) {
 
 const Context& adopt_context(ibv_context& context, bool just_opened) {
   if (const Context* known = contexts.find(word(&context)); known != nullptr && !just_opened) return *known;
-  DeviceRecord record{.id = new_id()};
+  DeviceRecord record;
   if (context.device != nullptr) copy_text(record.name, context.device->name);
+  record.id = id_of(Content().add(record.name.data()));
   send(record);
 
   const std::lock_guard locked(contexts_lock);
@@ -71,10 +72,12 @@ const Context& adopt_context(ibv_context& context, bool just_opened) {
   if (entry == nullptr) {
     entry = context_pool.take();
     if (entry == nullptr) return unhooked;
-    entry->device = record.id;
+    entry->device = new_id();
+    entry->device_name = record.id;
     if (!contexts.insert(entry, word(&context))) return unhooked;
   } else if (just_opened) {
-    entry->device = record.id;
+    entry->device = new_id();
+    entry->device_name = record.id;
   }
   put_hooks(context, *entry);
   return *entry;

@@ -9,7 +9,7 @@
 namespace rdmasan::shim {
 
 struct Context : Node<Context> {
-  std::uint32_t device;
+  std::uint32_t device, device_name;                   // as in CreatedRecord
   std::array<AnyFunction, api_rows.size()> originals;  // the provider's function for each SLOT row
 };
 

@@ -130,7 +130,9 @@ Handle* record_create(const Invocation& call, Resource resource, Word address, c
                        .is_devx = call.api == Api::mlx5dv_devx_obj_create_};
   record.head.resource = resource;
   if (ibv_context* context = context_for(call, resource, address, given)) {
-    record.device = adopt_context(*context, resource == Resource::context).device;
+    const Context& adopted = adopt_context(*context, resource == Resource::context);
+    record.device = adopted.device;
+    record.device_name = adopted.device_name;
     // A cm_id does not end with its context, which is librdmacm's.
     const Handle* known = resource != Resource::cm_id && resource != Resource::context
                               ? find_handle(word(context), Resource::context)
@@ -138,6 +140,7 @@ Handle* record_create(const Invocation& call, Resource resource, Word address, c
     if (known != nullptr) record.context = known->id;
   } else if (given.is_opaque && parent != nullptr) {
     record.device = parent->device;
+    record.device_name = parent->device_name;
     record.context = parent->context;
   }
   if (record.is_devx) record.number = devx_number(given.devx_reply);

@@ -46,10 +46,10 @@ Word tear_down(const Invocation& call) {
   entered.head.api = call.api;
   if (call.api != Api::rdma_disconnect_) add_unacked_events(*handle, address, entered);
   if (destroys) {
-    before_destroy(*handle, entered.stack);
     handle->destroyed_stack.store(entered.stack, relaxed);
     handle->destroyer.store(::pthread_self(), relaxed);
     handle->state.store(State::destroying, std::memory_order_release);
+    before_destroy(*handle, entered.stack);
   }
   send(entered);
 

@@ -81,7 +81,7 @@ bool sets_up_connection(Api api) {
 Path path_in(const Invocation& modify) {
   const ibv_qp_attr& attributes = *as<ibv_qp_attr>(modify.arguments[1]);
   const ibv_ah_attr& route = attributes.ah_attr;
-  Path path{.device = modify.subject->device,
+  Path path{.device = modify.subject->device_name,
             .port = route.port_num,
             .gid_index = route.is_global != 0 ? route.grh.sgid_index : -1,
             .peer_lid = route.dlid,

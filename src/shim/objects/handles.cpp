@@ -37,6 +37,7 @@ Handle* add_handle(Word address, const CreatedRecord& record) {
   handle->context = record.context;
   handle->number_key = 0;
   handle->device = record.device;
+  handle->device_name = record.device_name;
   handle->created_stack = record.stack;
   handle->quarantined = nullptr;
   handle->destroyed_stack.store(0, relaxed);

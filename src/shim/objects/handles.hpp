@@ -21,7 +21,7 @@ struct Handle : Node<Handle> {
   std::uint32_t process;
   std::atomic<void*> detail;  // its Queue, Cq, Channel or Region
   std::uint64_t id;
-  std::uint32_t device;
+  std::uint32_t device, device_name;  // as in CreatedRecord
   std::uint32_t created_stack;
   std::atomic<std::uint32_t> destroyed_stack;
   std::atomic<Word> destroyer;       // the thread that is destroying it

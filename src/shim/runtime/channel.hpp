@@ -26,6 +26,11 @@ void forget_process_after_fork();
 
 inline std::uint32_t new_id() { return session()->last_id.fetch_add(1, std::memory_order_relaxed) + 1; }
 
+inline std::uint32_t id_of(const Content& content) {
+  const std::uint32_t shared = session()->shared_ids.id_of(content);
+  return shared != 0 ? shared : new_id();
+}
+
 // Returns the ring's position after the record, or 0 if it was dropped.
 std::uint64_t send_bytes(Head& head, std::size_t size);
 

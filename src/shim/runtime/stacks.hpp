@@ -11,21 +11,29 @@ namespace rdmasan::shim {
 // Under CPython it includes the Python frames.
 std::uint32_t current_stack(Api api);
 
-inline constinit std::atomic<std::uint64_t> dlclose_count{};
 inline constinit std::array<PostSite, 4096> post_sites{};  // the first stands for any site that found no room
 
-std::uint16_t find_post_site(Word key, Api api);
+// Identifies the call of the hook that this is inlined into. Unwinding every post would cost too much, so a
+// site is known by its return address and its depth in the thread's stack. Two paths to one call rarely agree
+// in that depth.
+struct Caller {
+  const void* address;
+  Word key;  // always odd
+};
 
-// Returns the place in `post_sites` of the call of the hook that this is inlined into. Unwinding every post
-// would cost too much, so a site is known by its return address and its depth in the thread's stack. Two
-// paths to one call rarely agree in that depth.
-[[gnu::always_inline]] inline std::uint16_t post_site(Api api) {
+[[gnu::always_inline]] inline Caller this_caller() {
   const Word depth = word(__builtin_thread_pointer()) - word(__builtin_dwarf_cfa());
-  const Word key =
-      hash_of(word(__builtin_return_address(0)) + (depth << 40) + (dlclose_count.load(relaxed) << 28));
-  const auto place = static_cast<std::uint16_t>(key >> 52);
-  return post_sites[place].key.load(relaxed) == key ? place : find_post_site(key, api);
+  return {__builtin_return_address(0), word(__builtin_return_address(0)) * 2 + (depth << 40) + 1};
 }
+
+[[gnu::always_inline]] inline std::uint16_t likeliest_post_site(Word key) { return hash_of(key) >> 52; }
+
+[[gnu::always_inline]] inline bool is_post_site(std::uint16_t place, Word key) {
+  return post_sites[place].key.load(relaxed) == key;
+}
+
+// Returns the caller's place in `post_sites`, and unwinds the stack if the site is new.
+std::uint16_t post_site(Word key, Api api);
 
 // Invalidates all known stacks and modules, since after a dlclose an address may mean another function.
 void forget_stacks();

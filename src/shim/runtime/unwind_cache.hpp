@@ -7,6 +7,9 @@
 
 namespace rdmasan::shim {
 
+// This leaves room for the shim's own frames, whose number depends on the unwinder.
+inline constexpr std::size_t max_unwound_frames = max_frames + 12;
+
 // A cache of stack ids, which hits if the return addresses are still in the same stack slots. They are
 // compared from the innermost out, so each place that is read is inside a frame that has just been confirmed.
 class UnwindCache {
@@ -41,7 +44,7 @@ class UnwindCache {
   std::uint32_t depth_ = 0;
   Word frame_ = 0;
   std::uint64_t context_ = 0;
-  std::array<Place, max_frames> places_{};
+  std::array<Place, max_unwound_frames> places_{};
 };
 
 }  // namespace rdmasan::shim

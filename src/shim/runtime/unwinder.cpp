@@ -51,8 +51,11 @@ bool load_unwinder() {
 }
 
 std::size_t read_return_addresses(std::span<void*> addresses) {
-  // unw_backtrace keeps a cache for each thread, and frees it later than ThreadSanitizer can bear.
-  if (load_unwinder() && &__tsan_init == nullptr)
+  // unw_backtrace keeps a cache of 256 KiB for each thread, which only a thread that often unwinds is given.
+  // It frees the cache later than ThreadSanitizer can bear.
+  static constinit thread_local int slow_unwindings_left = 16;
+  if (slow_unwindings_left > 0) --slow_unwindings_left;
+  if (slow_unwindings_left == 0 && load_unwinder() && &__tsan_init == nullptr)
     return quick_backtrace.load(relaxed)(addresses.data(), static_cast<int>(addresses.size()));
   std::span<void*> rest = addresses;
   walk_frames(

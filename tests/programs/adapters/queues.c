@@ -27,7 +27,10 @@ struct ibv_cq* make_cq(struct ibv_context* context) {
 struct ibv_qp* make_qp(struct ibv_pd* pd, struct ibv_cq* cq) {
   struct ibv_qp_init_attr attributes = {
       .send_cq = cq, .recv_cq = cq, .qp_type = IBV_QPT_RC, .cap = {.max_send_wr = DEPTH, .max_send_sge = 1}};
-  struct ibv_qp* qp = ibv_create_qp(pd, &attributes);
+  return connect_to_self(ibv_create_qp(pd, &attributes));
+}
+
+struct ibv_qp* connect_to_self(struct ibv_qp* qp) {
   MUST(qp);
   // The mock asks for none of the other attributes that a real transition needs.
   struct ibv_qp_attr to = {.dest_qp_num = qp->qp_num};

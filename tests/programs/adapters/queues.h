@@ -13,6 +13,8 @@ struct ibv_pd* make_pd(struct ibv_context* context);
 struct ibv_cq* make_cq(struct ibv_context* context);
 // Makes an RC QP that is connected to itself.
 struct ibv_qp* make_qp(struct ibv_pd* pd, struct ibv_cq* cq);
+// Returns the QP.
+struct ibv_qp* connect_to_self(struct ibv_qp* qp);
 struct ibv_sge piece_of(const struct ibv_mr* mr);
 // Posts a signaled send of `piece`, and returns what ibv_post_send does.
 int post_send(struct ibv_qp* qp, struct ibv_sge piece);

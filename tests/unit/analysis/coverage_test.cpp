@@ -51,5 +51,20 @@ TEST(Coverage, OlderObjectsAloneAreNoActivity) {
   EXPECT_EQ(story.finish().verdict(), Verdict::not_observed);
 }
 
+TEST(Healing, NetlinkShowsWhatALossHasHiddenAndAnAdoptedObjectIsNoLeak) {
+  Story story;
+  const ObjectId kept = story.make(Resource::pd, "ulp", {}, trait::listed);
+  const ObjectId gone = story.make(Resource::pd, "ulp", {}, trait::listed);
+  story.out.emit(Lost{2, story.out.now(), "the buffer was full"});
+  story.out.emit(NetlinkSnapshot{{{story.device, Resource::pd, {static_cast<std::uint32_t>(kept), 77}}}});
+  const Coverage& coverage = story.analysis.coverage();
+  EXPECT_THAT(coverage.vanished_objects(), testing::ElementsAre(gone));
+  EXPECT_THAT(coverage.unseen_objects().at(0).numbers, testing::ElementsAre(77));
+  story.release({kept, gone});
+  story.make(Resource::pd, "ulp", {}, trait::listed | trait::preexisting);
+  story.remove_device();
+  EXPECT_THAT(summary(story.finish()), testing::IsEmpty());
+}
+
 }  // namespace
 }  // namespace rdmasan

@@ -336,5 +336,25 @@ TEST_F(Program, SendLostAtResetMayTurnUp) {
   EXPECT_THAT(found(), IsEmpty());
 }
 
+TEST_F(Program, ChildrenThatLeaveOnlyLibrdmacmsDeviceAreForgotten) {
+  for (std::uint32_t child = 100; child < 3100; ++child) {
+    story.out.emit(ProcessStarted{ProcessId{child}, story.out.name("server"), static_cast<int>(child)});
+    const auto leave = [&](Resource resource, const Stack& stack) {
+      story.out.emit(Created{.object = story.out.new_object(),
+                             .resource = resource,
+                             .stack = story.out.stack(stack),
+                             .process = ProcessId{child}});
+    };
+    leave(Resource::context,
+          {{"ibv_open_device", "libibverbs.so.1"}, {"ucma_open_device", "librdmacm.so.1"}, {"main", "app"}});
+    if (child == 3000) leave(Resource::cq, {{"ibv_create_cq", "libibverbs.so.1"}, {"main", "app"}});
+    story.out.emit(ProcessEnded{ProcessId{child}});
+  }
+  EXPECT_LE(story.analysis.ledger().processes().size(), 1001);
+  EXPECT_THAT(found(), ElementsAre("warning leak 1 cq app"));
+  EXPECT_THAT(story.analysis.report().findings.at(0).stacks.at(0).caption,
+              testing::HasSubstr("server (pid 3000)"));
+}
+
 }  // namespace
 }  // namespace rdmasan

@@ -36,6 +36,12 @@ metrics() { exec 3<>/dev/tcp/127.0.0.1/9723 && printf 'GET /metrics HTTP/1.0\r\n
 counts_hosts_objects() { metrics | grep -q '^rdmasan_live_objects.*"nvme_rdma"'; }
 has_forgotten() { metrics | grep -q '^rdmasan_lost_events_total [1-9]' && ! counts_hosts_objects; }
 
+counts_all_mrs() {
+  local counted
+  counted=$(metrics | awk '/^rdmasan_live_objects.*kind="mr"/ { sum += $2 } END { print sum + 0 }')
+  ((counted > 100 && counted == $(rdma resource show mr | wc -l)))
+}
+
 # The controller is deleted while rdmasan is stopped, so the events of its releases overflow the buffer.
 metrics_after_loss() {
   nvme_connect
@@ -47,6 +53,13 @@ metrics_after_loss() {
   kill -CONT $!
   wait_for "the figures to drop" has_forgotten
   metrics
+  # This time it is the events of a connection's creation that are lost.
+  kill -STOP $!
+  nvme_connect
+  kill -CONT $!
+  wait_for "the figures to rise" counts_all_mrs
+  nvme_disconnect
+  wait_for "the figures to drop again" has_forgotten
   kill -INT $!
   wait $!
 }

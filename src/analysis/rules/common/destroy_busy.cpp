@@ -13,16 +13,19 @@ namespace {
 class DestroyBusy : public Rule {
  public:
   void conclude(const Ledger& ledger, std::vector<Finding>& findings) const override {
+    const auto holders = ledger.holders_of_refused();
     std::vector<const Object*> refused;
     for (const auto& [id, refusal] : ledger.refusals()) {
       const Object* object = ledger.find(id);
-      if (is_final(*object, refusal, ledger)) refused.push_back(object);
+      if (is_final(*object, refusal, holders.at(id), ledger)) refused.push_back(object);
     }
-    for (const Group& group : group_by_site(refused, ledger)) findings.push_back(describe(group, ledger));
+    for (const Group& group : group_by_site(refused, ledger))
+      findings.push_back(describe(group, holders.at(group.front()->id), ledger));
   }
 
  private:
-  static bool is_final(const Object& object, const Refusal& refusal, const Ledger& ledger) {
+  static bool is_final(const Object& object, const Refusal& refusal, const Group& holders,
+                       const Ledger& ledger) {
     // uverbs tries again when the process closes the device.
     if (object.domain() == Domain::uverbs) return false;
     if (ledger.lost_events_between(refusal.time, std::max(refusal.time, ledger.last_chance(object)),
@@ -32,9 +35,8 @@ class DestroyBusy : public Rule {
     // EIO after the device was removed is not the program's fault.
     if (process != nullptr && refusal.error != EBUSY) return false;
     // If a leaked object keeps librdmacm from freeing its shared PD, the leak is the finding.
-    const auto is_alive = [&](const Object& holder) { return ledger.find(holder.id) != nullptr; };
-    if (is_verbs_library(ledger.owner_name(object)) && std::ranges::any_of(refusal.holders, is_alive))
-      return false;
+    const auto is_alive = [&](const Object* holder) { return ledger.find(holder->id) != nullptr; };
+    if (is_verbs_library(ledger.owner_name(object)) && std::ranges::any_of(holders, is_alive)) return false;
     // The owner may still retry, until it ends or until --hang-after has passed.
     const bool is_over =
         process == nullptr
@@ -45,7 +47,7 @@ class DestroyBusy : public Rule {
     return is_over || end - refusal.time >= ledger.session().start.hang_after;
   }
 
-  static Finding describe(const Group& group, const Ledger& ledger) {
+  static Finding describe(const Group& group, const Group& holders, const Ledger& ledger) {
     const Refusal& refusal = ledger.refusals().at(group.front()->id);
     Finding finding = finding_about(Severity::error, group, ledger);
     finding.message = fmt::format("{} could not destroy {}", owner_text(finding), objects_text(finding));
@@ -55,9 +57,6 @@ class DestroyBusy : public Rule {
                                               std::strerror(refusal.error)));
     add_stack(finding, "detected", "refused in", refusal.stack, ledger);
 
-    std::vector<const Object*> holders;
-    holders.reserve(refusal.holders.size());
-    for (const Object& holder : refusal.holders) holders.push_back(&holder);
     const std::string held_by = add_holders(finding, holders, "held by", ledger);
     finding.hint = holders.empty() ? "no child that rdmasan knows of held it, so check what else refers to it"
                                    : fmt::format("release its {} first", held_by);

@@ -164,7 +164,9 @@ class Growth : public Rule {
       const bool is_running = process != nullptr && !process->end;
       if (is_running || process_of(key) == ProcessId::none) site.trend.advance(now);
       if (is_running) note_peak(key, site, now, ledger);
-      entry = site.trend.count() == 0 && !(site.peak && is_running) ? sites_.erase(entry) : std::next(entry);
+      const bool is_forgotten = process == nullptr && process_of(key) != ProcessId::none;
+      entry = is_forgotten || (site.trend.count() == 0 && !(site.peak && is_running)) ? sites_.erase(entry)
+                                                                                      : std::next(entry);
     }
   }
 

@@ -69,7 +69,7 @@ class LeftBehind {
     if (object.has(trait::borrowed) || ledger_.may_have_lost_release(object)) return;
     const auto refusal = ledger_.refusals().find(object.id);
     if (refusal != ledger_.refusals().end()) {
-      for (const Object& holder : refusal->second.holders) in_the_way_.insert(holder.id);
+      for (const Object* holder : holders_.at(object.id)) in_the_way_.insert(holder->id);
       // A destroy gets EBADF if the device was closed first, which is a leak. `destroy-busy` reports EBUSY.
       // Any other error, such as EIO after the device was removed, is not the program's fault.
       if (refusal->second.error != EBADF) return;
@@ -220,6 +220,7 @@ class LeftBehind {
   }
 
   const Ledger& ledger_;
+  const std::map<ObjectId, Group> holders_ = ledger_.holders_of_refused();
   std::vector<const Object*> candidates_;
   std::set<ObjectId> in_the_way_;                                // objects that made a destroy fail
   std::map<std::pair<ObjectId, StackId>, int> pds_;              // by context and site

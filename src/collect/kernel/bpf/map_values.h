@@ -65,6 +65,15 @@ struct block {
   __u64 allocated_ns;
 };
 
+// A block is in the row that its address hashes to, or else in the map `blocks`. A free place has the address
+// 0.
+enum { BLOCK_ROW_BITS = 13, BLOCKS_IN_ROW = 8, BLOCK_BEING_WRITTEN = 1 };
+struct block_table {
+  __u64 addresses[1 << BLOCK_ROW_BITS][BLOCKS_IN_ROW];
+  struct block blocks[1 << BLOCK_ROW_BITS][BLOCKS_IN_ROW];
+  __u64 in_map;
+};
+
 #define HASH_MULTIPLIER 0x9e3779b97f4a7c15  // 2^64 divided by the golden ratio
 #define SLOT_OF(address, bits) (((address)*HASH_MULTIPLIER) >> (64 - (bits)))
 

@@ -2,25 +2,13 @@
 // freed. The collector looks for blocks whose object or module is gone.
 #pragma once
 
+#include "blocks.bpf.h"
 #include "creations.bpf.h"
 #include "kprobes.bpf.h"
 
-enum { FILTER_BITS = 16, FREES_BITS = 15 };
-
-// The entries are allocated beforehand, which halves the cost of adding one.
-MAP(blocks, HASH, __u64, struct block, 1 << 18, 0);
-MAP_READER(blocks)
+enum { FREES_BITS = 15 };
 
 const volatile __u64 page_bytes;  // the loader sets it
-
-// Counts the blocks by a hash of their address, so that nearly every free can skip the look-up in the map.
-__u32 block_filter[1 << FILTER_BITS];
-
-static __always_inline int remove_block(__u64 address) {
-  __u32* count = &block_filter[SLOT_OF(address, FILTER_BITS)];
-  if (*count && bpf_map_delete_elem(&blocks, &address) == 0) __sync_fetch_and_add(count, -1);
-  return 0;
-}
 
 static __always_inline int is_followed(__u64 call_site) {
   return module_at(call_site) >= FIRST_RDMA_MODULE || open_creation_of_thread();
@@ -42,11 +30,7 @@ static __always_inline int add_block(void* ctx, __u64 address, __u64 bytes, __u6
   if (address < CPU_PAGE_BYTES || !(block.creation || block.module)) return 0;
   block.stack = cached_stack(ctx, call_site, stack_pointer);
   block.allocated_ns = bpf_ktime_get_ns();
-  if (bpf_map_update_elem(&blocks, &address, &block, BPF_ANY)) {
-    __sync_fetch_and_add(&counters.untracked_blocks, 1);
-  } else {
-    __sync_fetch_and_add(&block_filter[SLOT_OF(address, FILTER_BITS)], 1);
-  }
+  insert_block(address, &block);
   return 0;
 }
 

@@ -21,8 +21,8 @@ TEST(ProbeTable, EachProgramHasExactlyOneRowAndEachRowItsPrograms) {
   for (Probe& probe : table)
     if (probe.skip == Skip::loses_event) probe.skip = Skip::loses_busy_event;
   const Plan everything = plan(table, {[](std::string_view) { return true; }, true, true}, true);
-  std::vector<std::string> in_table{"read_queues", "read_blocks", "query_memory", "query_references",
-                                    "kprobe_keep_arguments"};
+  std::vector<std::string> in_table{"read_queues",  "read_blocks",      "query_queue",
+                                    "query_memory", "query_references", "kprobe_keep_arguments"};
   for (const PlannedProgram& planned : everything.programs) in_table.push_back(planned.name);
   EXPECT_THAT(in_table, testing::UnorderedElementsAreArray(compiled));
 }

@@ -27,7 +27,17 @@ Finding leak_in(const std::string& function) {
 }
 
 bool silences(const std::string& text, const Finding& finding) {
-  return parse_suppressions(text, "file").at(0).matches(finding);
+  const std::vector<Suppression> parsed = parse_suppressions(text, "file");
+  return SuppressionIndex(parsed).candidates_for(finding).contains(0) && parsed.at(0).matches(finding);
+}
+
+TEST(SuppressionIndex, OffersFewOfManySimilarPatterns) {
+  std::string text = "leak:[m]ake_*\nleak:*_pd\n";
+  for (int i = 0; i < 10'000; ++i) text += fmt::format("leak:make_object_{}_*\n", i);
+  const auto candidates =
+      SuppressionIndex(parse_suppressions(text, "file")).candidates_for(leak_in("make_object_7777_pd"));
+  EXPECT_THAT(candidates, testing::IsSupersetOf({0, 1, 7779}));
+  EXPECT_LT(candidates.size(), 100);
 }
 
 struct Known : testing::Test {

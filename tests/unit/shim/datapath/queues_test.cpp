@@ -84,6 +84,33 @@ TEST_F(Queues, ReportAnMrThatIsReleasedUnderUncollectedSends) {
   EXPECT_EQ(UncollectedSends::of(only(Anomaly::released_in_flight).numbers).count, 2);
 }
 
+TEST_F(Queues, AreSearchedAgainWhenTheyPostAfterARest) {
+  for (int searches = 0; searches < 4; ++searches) {
+    ibv_qp* other = make_qp(make_cq(qp_depth), qp_depth);
+    ibv_mr* needed = make_mr(pd);
+    // One call site posts both sends, so that the second takes the fast path.
+    for (std::uint64_t id = 0; id < 2; ++id) {
+      post(other, sge_in(needed), id);
+      if (id == 0) poll_one(other, id);
+      for (int i = 0; id == 0 && i < searches; ++i) destroy(make_mr(pd));
+    }
+    for (int i = 0; i < 3; ++i) destroy(make_mr(pd));
+    EXPECT_TRUE(anomalies().empty());
+    destroy(needed);
+    only(Anomaly::released_in_flight);
+    poll_one(other, 1);
+  }
+}
+
+TEST_F(Queues, AreCheckedAgainOnceTheyAreDestroyed) {
+  for (int i = 0; i < 3; ++i) {
+    if (i == 2) destroy(qp);
+    EXPECT_TRUE(take<MisusedRecord>().empty());
+    post(qp, sge_in(mr), i, 0);
+  }
+  EXPECT_EQ(take<MisusedRecord>().at(0).misuse, Misuse::destroyed);
+}
+
 TEST_F(Queues, NeedNoMrInTheErrorState) {
   post_many(qp, 2);
   move_to(IBV_QPS_ERR);

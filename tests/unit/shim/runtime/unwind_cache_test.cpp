@@ -52,16 +52,21 @@ TEST_F(Stacks, CacheEntryHasOneUserAtATime) {
 }
 
 TEST_F(Stacks, EachIsSentOnceUntilADlclose) {
+  // A thread's first stacks are read by another unwinder.
+  for (int i = 0; i < enough_to_learn; ++i) current_stack(Api::ibv_dereg_mr_);
+  take<StackRecord>();
   std::set<std::uint32_t> ids;
   for (int i = 0; i < 2 * enough_to_learn; ++i) {
     if (i == enough_to_learn) forget_stacks();
     ids.insert(current_stack(Api::ibv_reg_mr_));
     ids.insert(current_stack(Api::ibv_reg_mr_));
   }
-  std::multiset<std::uint32_t> sent;
-  for (const StackRecord& record : take<StackRecord>()) sent.insert(record.id);
-  EXPECT_EQ(ids.size(), 4);
-  EXPECT_THAT(sent, testing::ElementsAreArray(ids));
+  // The test is linked with the shim, so all its frames are left out, and the two stacks have the same
+  // content.
+  ASSERT_EQ(ids.size(), 1);
+  const std::vector<StackRecord> sent = take<StackRecord>();
+  EXPECT_EQ(sent.size(), 4);
+  for (const StackRecord& record : sent) EXPECT_EQ(record.id, *ids.begin());
 }
 
 }  // namespace

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# soak_program.sh BENCH_FOLDER ROUNDS: runs `churn` under `run` in a guest, and fails if the memory of either process
+# grows in the last two fifths of the rounds. By then the lists of recent objects are full.
+set -euo pipefail
+
+rdmasan run --fail-on warning -- "$1/churn" all "$2" "$1/libconnection.so" | awk -v max_growth=256 '
+  { printf "after %d fifths, the program has %d KiB and rdmasan has %d KiB\n", NR, $1, $2 }
+  NR == 3 { program = $1; own = $2 }
+  NR > 3 && ($1 > program + max_growth || $2 > own + max_growth) { print "that is not flat"; failed = 1 }
+  END { exit failed }'

@@ -4,7 +4,9 @@ import os
 import resource
 import subprocess
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
+from statistics import median
 
 from measure import BUILD, RDMASAN, Command, Result, Row, cell, difference, interleaved, own_time, peak_memory, ratio
 
@@ -61,10 +63,12 @@ def soak_rows() -> Iterator[Row]:
         [RDMASAN, "run", "--quiet", "--", BUILD / "bench/churn", "all", str(rounds), BUILD / "bench/libconnection.so"],
         env=os.environ | {"LD_LIBRARY_PATH": str(BUILD / "bench")}, text=True)
     readings = [[int(size) * 1024 for size in line.split()] for line in output.splitlines()]
-    for process, first, last in zip(("the program", "rdmasan"), readings[1], readings[4]):
+    for process, sizes in zip(("the program", "rdmasan"), zip(*readings[1:])):
+        # The heap grows in steps whenever it reaches a new peak. Memory that is never freed raises every reading.
+        rise = median(after - before for before, after in pairwise(sizes)) / (rounds / 5)
         yield Row(f"Memory of {process} after 6,000 and 15,000 rounds of forks, dlopens and connections",
-                  f"{first / 1e6:.2f} MB", f"{last / 1e6:.2f} MB",
-                  Result((last - first) / (rounds * 3 / 5), 0, "{:.0f} bytes a round"), at_most=20)
+                  f"{sizes[0] / 1e6:.2f} MB", f"{sizes[-1] / 1e6:.2f} MB", Result(rise, 0, "{:.0f} bytes a round"),
+                  at_most=20)
 
 
 def rows() -> Iterator[Row]:

@@ -30,9 +30,9 @@ class Result:
     neutral: float | None = None
 
     def __str__(self) -> str:
-        text = f"{self.form.format(self.value)} ± {float(f'{self.noise:.2g}'):g}"
+        text = self.form.format(self.value) + (f" (± {float(f'{self.noise:.2g}'):g})" if self.noise else "")
         is_in_noise = self.neutral is not None and abs(self.value - self.neutral) <= self.noise
-        return text + (", within the noise" if is_in_noise else "")
+        return text + (", which is inconclusive" if is_in_noise else "")
 
 
 @dataclass(frozen=True)

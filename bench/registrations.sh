@@ -26,7 +26,7 @@ for variant in "$@"; do
   exec {to_program}>input {from_program}<output
   read -ru "$from_program"
   if [[ $variant == pid ]]; then
-    rdmasan watch --quiet --pid $! 2>watch.log &
+    rdmasan watch --quiet --buffer-size 256M --pid $! 2>watch.log {to_program}>&- &
     wait_for "the watch to start" grep -qs "watching process" watch.log
   fi
   # The first batch is left out, because its stacks are new.

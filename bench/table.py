@@ -15,7 +15,7 @@ from measure import SOURCE, Row
 
 def print_table(rows: Iterable[Row]) -> int:
     """Returns the exit code."""
-    print("| Work | Baseline | With rdmasan | Result | Limit |\n|---|---|---|---|---|")
+    print("| Work | Baseline | Measured | Result | Limit |\n|---|---|---|---|---|")
     outcomes = set()
     for row in rows:
         outcomes.add(row.outcome())

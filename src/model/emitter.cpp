@@ -1,5 +1,7 @@
 #include "model/emitter.hpp"
 
+#include <fmt/core.h>
+
 namespace rdmasan {
 
 NameId Emitter::name(std::string_view text) {
@@ -11,7 +13,13 @@ NameId Emitter::name(std::string_view text) {
 
 StackId Emitter::stack(const Stack& frames) {
   if (frames.empty()) return StackId::none;
-  const auto [entry, is_new] = stacks_.try_emplace(frames, static_cast<StackId>(stacks_.size() + 1));
+  std::string key;
+  for (const Frame& f : frames) {
+    fmt::format_to(std::back_inserter(key), "{}:{}{}:{}{}:{}{}:{}{} {} {} {};", f.function.size(), f.function,
+                   f.module.size(), f.module, f.file.size(), f.file, f.build_id.size(), f.build_id,
+                   f.inlined ? '+' : '-', f.line, f.offset, f.address);
+  }
+  const auto [entry, is_new] = stacks_.try_emplace(key, static_cast<StackId>(stacks_.size() + 1));
   if (!is_new) return entry->second;
   StackDefined defined{frames};
   for (std::uint32_t i = 0; i < frames.size(); ++i) {

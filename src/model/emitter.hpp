@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <map>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -32,7 +31,7 @@ class Emitter {
   std::uint32_t devices_ = 0;
   std::deque<std::string> texts_;
   std::unordered_map<std::string_view, NameId> names_;
-  std::map<Stack, StackId> stacks_;
+  std::unordered_map<std::string, StackId> stacks_;  // by a text that takes less room than the frames
 };
 
 }  // namespace rdmasan

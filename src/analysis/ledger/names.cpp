@@ -21,8 +21,7 @@ void Names::define(const StackDefined& event) {
     stack[origin.frame].build_id = origin.build_id;
     stack[origin.frame].address = origin.address;
   }
-  const std::span<const Frame> innermost = site_of(stack);
-  sites_.push_back(sites_by_frames_.try_emplace(Stack(innermost.begin(), innermost.end()), id).first->second);
+  sites_.push_back(sites_by_frames_.try_emplace(site_of(stack), id).first->second);
   user_owners_.emplace_back();
   const auto caller = std::ranges::find_if(stack, [](const Frame& f) {
     return f.module == kernel_image ? !is_core_frame(f) : f.module != "ib_core";

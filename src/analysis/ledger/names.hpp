@@ -44,6 +44,12 @@ class Names {
   static constexpr std::uint32_t first_label = 1U << 31;
   static constexpr int pid_bits = 22;
 
+  struct FrameOrder {
+    bool operator()(std::span<const Frame> a, std::span<const Frame> b) const {
+      return std::ranges::lexicographical_compare(a, b);
+    }
+  };
+
   const std::string& label_text(NameId id) const;
 
   template <class Items, class Id>
@@ -59,7 +65,7 @@ class Names {
   mutable std::map<NameId, std::string> labels_;
   std::deque<Stack> stacks_;
   std::vector<StackId> sites_;
-  std::map<Stack, StackId> sites_by_frames_;
+  std::map<std::span<const Frame>, StackId, FrameOrder> sites_by_frames_;  // the frames lie in `stacks_`
   std::vector<NameId> verbs_callers_;
   std::vector<std::pair<Resource, NameId>> user_owners_;  // caches `user_owner` for each stack
 };

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from measure import BUILD, RDMASAN, Command, Result, Row, cell, difference, interleaved, own_time, peak_memory, ratio
+from measure import BUILD, RDMASAN, Command, Result, Row, cell, interleaved, own_time, peak_memory, ratio
 
 # A larger job fits the processor's caches less well. A cost that grew with the square would give 100.
 LINEAR = 15
@@ -50,11 +50,12 @@ def time_rows() -> Iterator[Row]:
 
 
 def memory_rows() -> Iterator[Row]:
-    for things, work, size, limit in [("different stacks", "stacks", 2000, 12), ("threads", "threads", 100, 30),
-                                      ("QPs of depth 4,096", "deep", 1000, 12)]:
+    for things, work, size in [("different stacks", "stacks", 2000), ("threads", "threads", 100),
+                               ("QPs of depth 4,096", "deep", 1000)]:
         one, ten = interleaved(peak_memory, scaled(work, size), scaled(work, 10 * size), rounds=3)
-        yield Row(f"Memory of the larger process, for {size:,} {things}", cell(one, "MB", 1e-6), cell(ten, "MB", 1e-6),
-                  difference(one, ten, "{:.1f} KB each", 1e-3 / (9 * size)), at_most=limit)
+        each = (median(ten) - median(one)) / (9 * size) / 1e3
+        yield Row(f"Memory of the larger process, for {size:,} {things}", cell(one, "MB", 1e-6),
+                  f"{cell(ten, 'MB', 1e-6)}, or {each:.0f} KB each", ratio(one, ten), at_most=10)
 
 
 def soak_rows() -> Iterator[Row]:

@@ -30,9 +30,7 @@ class Result:
     neutral: float | None = None
 
     def __str__(self) -> str:
-        text = self.form.format(self.value) + (f" (± {float(f'{self.noise:.2g}'):g})" if self.noise else "")
-        is_in_noise = self.neutral is not None and abs(self.value - self.neutral) <= self.noise
-        return text + (", which is inconclusive" if is_in_noise else "")
+        return self.form.format(self.value) + (f" (± {float(f'{self.noise:.2g}'):g})" if self.noise else "")
 
 
 @dataclass(frozen=True)
@@ -50,6 +48,12 @@ class Row:
         if self.at_most is not None:
             return "at most " + self.result.form.format(self.at_most)
         return "" if self.at_least is None else "at least " + self.result.form.format(self.at_least)
+
+    def result_text(self) -> str:
+        """A row with a limit is inconclusive if the noise reaches that. One without is if it reaches no cost."""
+        result = self.result
+        is_in_noise = result.neutral is not None and abs(result.value - result.neutral) <= result.noise
+        return f"{result}: inconclusive" if is_in_noise and not self.limit() else str(result)
 
     def outcome(self) -> Outcome | None:
         """A limit is met only if the result clears it by more than the noise, so noise never helps a row to pass."""

@@ -20,7 +20,7 @@ def print_table(rows: Iterable[Row]) -> int:
     for row in rows:
         outcomes.add(row.outcome())
         judged = row.limit() and f"{row.limit()}: {row.outcome()}"
-        print(f"| {row.work} | {row.baseline} | {row.measured} | {row.result} | {judged} |", flush=True)
+        print(f"| {row.work} | {row.baseline} | {row.measured} | {row.result_text()} | {judged} |", flush=True)
     return 1 if "missed" in outcomes else 3 if "inconclusive" in outcomes else 0
 
 

@@ -29,7 +29,8 @@ def cpu_time(command: Command) -> float:
 
 
 def with_suppressions(findings: int, patterns: int) -> Command:
-    report = ("unreferenced object 0xffff8881{0:08x} (size 64):\n  backtrace:\n    [<0000000012345678>] kmalloc+0x1/0x9\n"
+    report = ("unreferenced object 0xffff8881{0:08x} (size 64):\n  backtrace:\n"
+              "    [<0000000012345678>] kmalloc+0x1/0x9\n"
               "    [<0000000012345678>] make_thing_{0}+0x1/0x9 [nvme_rdma]\n")
     Path(f"{findings}.log").write_text("".join(report.format(i) for i in range(findings)))
     Path(f"{patterns}.supp").write_text("".join(f"*:make_other_{i}*\n" for i in range(patterns)))
@@ -43,7 +44,8 @@ def time_rows() -> Iterator[Row]:
                   ratio(few, many), at_most=2)
     for work, usual, large in [
         ("CPU time for 30,000 refused destroys", scaled("refused", 15_000), scaled("refused", 150_000)),
-        ("CPU time for 4,000 suppressions and 50 findings", with_suppressions(50, 4000), with_suppressions(500, 40_000)),
+        ("CPU time for 4,000 suppressions and 50 findings", with_suppressions(50, 4000),
+         with_suppressions(500, 40_000)),
     ]:
         one, ten = interleaved(cpu_time, usual, large, rounds=5)
         yield Row(work, cell(one, "ms", 1e3), cell(ten, "ms", 1e3), ratio(one, ten), at_most=LINEAR)

@@ -16,5 +16,6 @@ def rows() -> Iterator[Row]:
     ]:
         yield compared(title, counts[work, "plain"], counts[work, "again"], counts[work, variant], limit)
     counts = counts_of("registrations.sh", BUILD / "bench/verbs_load", "plain", "run", "pid", "again")
-    for title, variant in ("Register and deregister an MR, under `run`", "run"), ("The same under `watch --pid`", "pid"):
+    for title, variant in [("Register and deregister an MR, under `run`", "run"),
+                           ("The same under `watch --pid`", "pid")]:
         yield compared(title, counts["register", "plain"], counts["register", "again"], counts["register", variant])

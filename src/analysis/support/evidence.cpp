@@ -104,10 +104,13 @@ void add_stack(Finding& finding, std::string role, std::string caption, StackId 
 void add_creation_stack(Finding& finding, const Object& object, std::string role, std::string_view subject,
                         const Ledger& ledger) {
   const std::string& task = ledger.names().text(object.task);
-  const std::string circumstance = object.has(trait::preexisting)
-                                       ? " before rdmasan began, so there is no stack"
-                                   : task.empty() ? ""
-                                                  : " by " + task;
+  std::string circumstance = task.empty() ? "" : " by " + task;
+  // A later piece of a trace knows the stacks of the objects that are older than it.
+  if (object.has(trait::preexisting) && object.stack == StackId::none) {
+    circumstance = ledger.lost_events_between({}, object.created, object.process)
+                       ? " before rdmasan began or while it lost events, so there is no stack"
+                       : " before rdmasan began, so there is no stack";
+  }
   add_stack(finding, std::move(role), std::string(subject) + circumstance, object.stack, ledger);
   finding.stacks.back().owner = ledger.owner_name(object);
 }

@@ -1,5 +1,6 @@
 // Preloaded into rdmasan itself, this library stands in for a kernel that refuses something. REFUSE=dumps
-// fails RDMA netlink's dumps of QPs, and REFUSE=probes fails kprobes on the functions of modules.
+// fails RDMA netlink's dumps of QPs and contexts, and REFUSE=probes fails kprobes on the functions of
+// modules.
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/netlink.h>
@@ -15,7 +16,8 @@
 static bool refuses(const char* what) { return getenv("REFUSE") && strcmp(getenv("REFUSE"), what) == 0; }
 
 ssize_t mnl_socket_sendto(const void* socket, const struct nlmsghdr* request, size_t size) {
-  if (refuses("dumps") && request->nlmsg_type == RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_RES_QP_GET))
+  const int command = RDMA_NL_GET_OP(request->nlmsg_type);
+  if (refuses("dumps") && (command == RDMA_NLDEV_CMD_RES_QP_GET || command == RDMA_NLDEV_CMD_RES_CTX_GET))
     return errno = ENOBUFS, -1;
   return ((typeof(&mnl_socket_sendto))dlsym(RTLD_NEXT, "mnl_socket_sendto"))(socket, request, size);
 }

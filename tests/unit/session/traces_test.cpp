@@ -111,6 +111,7 @@ TEST_F(SplitTrace, TheLastPieceAloneKnowsWhoMadeAnOldLeak) {
   ASSERT_EQ(found.size(), 1);
   EXPECT_EQ(found[0].owner, "leaker");
   EXPECT_EQ(found[0].stacks.at(0).stack.at(1).function, "make_pd");
+  EXPECT_EQ(found[0].stacks.at(0).caption, "created");
 }
 
 TEST_F(SplitTrace, APieceOfACleanSessionHasNoFindingAndNoVerdict) {

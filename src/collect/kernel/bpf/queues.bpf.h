@@ -88,6 +88,8 @@ struct chain {
   __u64 last_id;  // the wr_id of the last receive, or of the last signaled send
   __u64 length;
   __u64 signaled;
+  // A test of `signaled` would make the verifier follow each of its values through the loop.
+  __u64 has_signaled;
 };
 
 static long follow_send(__u64 index __attribute__((unused)), struct chain* chain) {
@@ -96,6 +98,7 @@ static long follow_send(__u64 index __attribute__((unused)), struct chain* chain
   HEAD(ib_send_wr, request, chain->request, send_flags);
   if (request->send_flags & IB_SEND_SIGNALED) {
     chain->signaled++;
+    chain->has_signaled = 1;
     chain->last_id = request->wr_id;
   }
   chain->request = (__u64)request->next;
@@ -114,7 +117,7 @@ static long follow_receive(__u64 index __attribute__((unused)), struct chain* ch
 static __always_inline void count_sends(struct queue* queue, __u64 first, __s64 sign) {
   struct chain chain = {.request = first};
   bpf_loop(MAX_CHAINED, follow_send, &chain, 0);
-  if (chain.signaled) queue->awaited_send = sign > 0 ? chain.last_id : 0;
+  if (chain.has_signaled) queue->awaited_send = sign > 0 ? chain.last_id : 0;
   __sync_fetch_and_add(&queue->sends.posted, sign * chain.length);
   __sync_fetch_and_add(&queue->signaled,
                        sign * (queue->flags & QUEUE_SIGNALS_ALL ? chain.length : chain.signaled));

@@ -26,7 +26,7 @@ __attribute__((constructor)) static void read_environment(void) { refuses = gete
 
 // Returns the new count.
 static long count_mrs(struct ibv_pd* pd, long more) {
-  return refuses ? ((struct counting_pd*)pd)->mrs += more : 0;
+  return refuses ? atomic_fetch_add(&((struct counting_pd*)pd)->mrs, more) + more : 0;
 }
 
 static int complete(const struct ibv_qp* qp, uint64_t wr_id, enum ibv_wc_opcode opcode) {

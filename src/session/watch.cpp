@@ -123,12 +123,12 @@ class Watch {
     if (std::exchange(lost_at_last_tick_, lost) != lost) {
       healing_rounds_left_ = max_rounds;
     } else if (healing_rounds_left_ > 0) {
-      kernel::Collector::Snapshot snapshot = collector_.take_snapshot();
+      const kernel::Collector::Snapshot snapshot = collector_.take_snapshot();
       const Coverage& coverage = session_.coverage();
       const bool agrees = coverage.vanished_objects().empty() && coverage.unseen_objects().empty();
       healing_rounds_left_ = agrees ? 0 : healing_rounds_left_ - 1;
       // No round is left to check what the last one would add.
-      collector_.heal(std::move(snapshot), coverage.vanished_objects(),
+      collector_.heal(snapshot, coverage.vanished_objects(),
                       healing_rounds_left_ > 0 ? coverage.unseen_objects() : std::vector<KindSnapshot>());
     }
   }

@@ -263,7 +263,7 @@ Collector::Snapshot Collector::take_snapshot() {
   return by_index;
 }
 
-void Collector::heal(Snapshot snapshot, const std::vector<ObjectId>& vanished,
+void Collector::heal(const Snapshot& snapshot, const std::vector<ObjectId>& vanished,
                      const std::vector<KindSnapshot>& unseen) {
   std::set<std::tuple<DeviceId, Resource, std::uint32_t>> wanted;
   for (const KindSnapshot& listing : unseen) {
@@ -272,8 +272,9 @@ void Collector::heal(Snapshot snapshot, const std::vector<ObjectId>& vanished,
   }
   for (const ObjectId object : vanished) translator_.driver_memory().forget(object);
   registry_.release_vanished(vanished);
-  for (auto& [index, device_snapshot] : snapshot) {
+  for (const auto& [index, whole] : snapshot) {
     const DeviceId device = registry_.device_by_index(index);
+    DeviceSnapshot device_snapshot = whole;
     for (auto& kind : device_snapshot) {
       std::erase_if(kind.second, [&](const ListedObject& object) {
         return !wanted.contains({device, kind.first, object.number});

@@ -31,7 +31,7 @@ class Collector {
   using Snapshot = std::map<std::uint32_t, DeviceSnapshot>;
   Snapshot take_snapshot();
   // Emits what the ledger needs to agree with the snapshot again, after events were lost.
-  void heal(Snapshot snapshot, const std::vector<ObjectId>& vanished,
+  void heal(const Snapshot& snapshot, const std::vector<ObjectId>& vanished,
             const std::vector<KindSnapshot>& unseen);
   KernelSymbols& symbols() { return symbols_; }
   void detach_tracepoints() { probes_.detach_tracepoints(); }

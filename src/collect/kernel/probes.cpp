@@ -312,8 +312,8 @@ std::vector<std::pair<std::uint64_t, block>> Probes::blocks() const {
   }
   // A block that was freed and allocated again during the reading may have been seen twice.
   std::ranges::sort(found, {}, [](const auto& entry) { return entry.first; });
-  found.erase(std::ranges::unique(found, {}, [](const auto& entry) { return entry.first; }).begin(),
-              found.end());
+  const auto is_same = [](const auto& one, const auto& other) { return one.first == other.first; };
+  found.erase(std::unique(found.begin(), found.end(), is_same), found.end());
   return found;
 }
 

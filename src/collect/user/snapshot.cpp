@@ -1,5 +1,7 @@
 #include "collect/user/snapshot.hpp"
 
+#include <algorithm>
+
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/proc.hpp"

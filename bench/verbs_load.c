@@ -165,6 +165,14 @@ static void overrun_an_mr(void) {
   post_and_poll();
 }
 
+// By the last MR, every call has long been on its fast path.
+static void overrun_the_last_mr(void) {
+  pieces[MRS - 1].length = MR_SIZE + 1;
+  post_and_poll();
+  build_and_poll();
+  receive_and_poll();
+}
+
 __attribute__((noinline)) static void descend(int frames) {
   frames > 1 ? descend(frames - 1) : work();
   __asm__ volatile("");  // no tail call
@@ -182,17 +190,12 @@ int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*work)(void);
-  } works[] = {{"post", post_and_poll},
-               {"create", create_and_destroy},
-               {"malloc", allocate_and_free},
-               {"hold", hold},
-               {"pause", pause_then_create},
-               {"overrun", overrun_an_mr},
-               {"share", share_a_queue},
-               {"callers", leak_from_two_callers},
-               {"build", build_and_poll},
-               {"batches", create_in_batches},
-               {"extended", post_and_poll_extended},
+  } works[] = {{"post", post_and_poll},        {"create", create_and_destroy},
+               {"malloc", allocate_and_free},  {"hold", hold},
+               {"pause", pause_then_create},   {"overrun", overrun_an_mr},
+               {"share", share_a_queue},       {"callers", leak_from_two_callers},
+               {"build", build_and_poll},      {"late", overrun_the_last_mr},
+               {"batches", create_in_batches}, {"extended", post_and_poll_extended},
                {"receive", receive_and_poll}};
   for (size_t i = 0; argc > 2 && i < sizeof works / sizeof *works; ++i) {
     if (strcmp(argv[1], works[i].name) == 0) work = works[i].work;

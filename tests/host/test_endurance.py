@@ -40,11 +40,19 @@ def test_hot_stacks_that_differ_only_in_an_outer_line_stay_apart():
     assert [f["count"] for f in result.findings if f["resource"] == "mr"] == [1, 2]
 
 
-@pytest.mark.parametrize("work", ["post", "share"])
-def test_threads_lose_nothing(work):
+@pytest.mark.parametrize("work, kind", [("post", "sends"), ("share", "sends"), ("build", "sends"),
+                                        ("extended", "sends"), ("receive", "receives")])
+def test_threads_lose_nothing(work, kind):
     result = rdmasan("run", "--", VERBS_LOAD, work, "100000", "4")
     result.assert_clean()
-    assert sum(queue["sends"]["completed"] for queue in result.report["queues"]) == 400000
+    assert sum(queue[kind]["completed"] for queue in result.report["queues"]) == 400000
+
+
+def test_fast_paths_still_check_each_sge():
+    result = rdmasan("run", "--", VERBS_LOAD, "late", "1000")
+    calls = [functions(finding, "detected")[0] for finding in result.findings if finding["rule"] == "bad-sge"]
+    assert sorted(calls) == ["ibv_post_recv", "ibv_post_send", "ibv_wr_set_sge"], result.text
+    rdmasan("run", "--", VERBS_LOAD, "late", "999").assert_clean()
 
 
 @pytest.mark.parametrize("sanitizer", ["thread", "address"])

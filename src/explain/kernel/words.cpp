@@ -127,9 +127,8 @@ void Words::add_line(std::string_view line) {
     bool is_simple = true;
     for (; *end > ' '; ++end) is_simple &= is_simple_character[*end];
     const std::string_view word(start, std::min<std::size_t>(end - start, longest_word));
-    if (!word.empty())
-      is_simple && !next_.starts_line && saw_kernel_prefix() && !may_be_prefix(word) ? append(word)
-                                                                                     : add(word);
+    const bool is_plain = is_simple && !next_.starts_line && saw_kernel_prefix() && !may_be_prefix(word);
+    if (!word.empty()) is_plain ? append(word) : add(word);
     if (*end == '\n') next_.starts_line = true;
   }
   end_unknown_prefix();

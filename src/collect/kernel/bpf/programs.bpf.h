@@ -69,10 +69,10 @@ static __always_inline __u64 read_word(__u64 address) {
   })
 // Each FIELD is a call of the kernel. So where several are needed for each I/O, this declares `name` as a
 // copy of the struct's first bytes, up to the end of the field `last`.
-#define HEAD(type, name, address, last)                                                                 \
-  __u64 name##_words[8];                                                                                \
-  struct type* name = (struct type*)name##_words;                                                       \
-  bpf_probe_read_kernel(name,                                                                           \
-                        (bpf_core_field_offset(name->last) + bpf_core_field_size(name->last) + 7) & ~7, \
+#define HEAD(type, name, address, last)                                                                     \
+  __u64 name##_words[8];                                                                                    \
+  struct type*(name) = (struct type*)name##_words;                                                          \
+  bpf_probe_read_kernel(name,                                                                               \
+                        (bpf_core_field_offset((name)->last) + bpf_core_field_size((name)->last) + 7) & ~7, \
                         (void*)(address))
 #define POINTER(type, address, ...) ((__u64)FIELD(type, address, __VA_ARGS__))

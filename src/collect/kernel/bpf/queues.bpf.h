@@ -185,7 +185,7 @@ static long count_completion(__u64 index, const struct pending* call) {
   if (was_awaited) queue->awaited_send = 0;
   int is_receive = cq == queue->receive_cq;
   if (queue->send_cq == queue->receive_cq && status == IB_WC_SUCCESS) {
-    is_receive = completion->opcode & IB_WC_RECV;
+    is_receive = (completion->opcode & IB_WC_RECV) != 0;
   } else if (queue->send_cq == queue->receive_cq && (queue->flags & QUEUE_SELF_POLLED)) {
     // The opcode of a failed completion is undefined, and this owner's wr_id may mean anything. If it polls
     // all its flushes, both counts come out right in the end.

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # soak_program.sh BENCH_FOLDER ROUNDS: runs `churn` under `run` in a guest, and fails if the memory of either process
-# grows in the last two fifths of the rounds. By then the lists of recent objects are full.
+# grows in the last two fifths. The lists of recent objects are full by then if there are 6,000 rounds.
 set -euo pipefail
 
 rdmasan run --fail-on warning -- "$1/churn" all "$2" "$1/libconnection.so" | awk -v max_growth=256 '

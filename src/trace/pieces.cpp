@@ -25,18 +25,27 @@ std::optional<SessionStarted> start_of(const fs::path& file) {
   return finder.start;
 }
 
-// Leaves out the opening of a piece, which only repeats what the pieces before it have said.
-class AfterOpening : public EventSink {
+// Leaves out the opening of each later piece, which only repeats what the pieces before it have said.
+class Joiner : public EventSink {
  public:
-  explicit AfterOpening(EventSink& sink) : sink_(sink) {}
+  explicit Joiner(EventSink& sink) : sink_(sink) {}
+  void expect_piece_after(const fs::path& previous) { previous_ = &previous; }
+
   void accept(const Event& event) override {
-    if (has_opened_) sink_.accept(event);
-    has_opened_ |= std::holds_alternative<Tick>(event.what);
+    if (previous_ == nullptr) {
+      last_time_ = event.time;
+      return sink_.accept(event);
+    }
+    // An opening has the time of the last event before it.
+    if (event.time != last_time_)
+      throw Failure("the trace " + previous_->string() + " is cut short", "copy it again");
+    if (std::holds_alternative<Tick>(event.what)) previous_ = nullptr;
   }
 
  private:
   EventSink& sink_;
-  bool has_opened_ = false;
+  const fs::path* previous_ = nullptr;  // set while an opening is read
+  Time last_time_{};
 };
 
 }  // namespace
@@ -65,10 +74,12 @@ std::vector<Pieces> join_pieces(const std::vector<fs::path>& files) {
 }
 
 void read_pieces(const Pieces& pieces, EventSink& sink) {
-  read(pieces.front(), sink);
+  if (pieces.size() == 1) return read(pieces.front(), sink);
+  Joiner joiner(sink);
+  read(pieces.front(), joiner);
   for (std::size_t i = 1; i < pieces.size(); ++i) {
-    AfterOpening rest(sink);
-    read(pieces[i], rest);
+    joiner.expect_piece_after(pieces[i - 1]);
+    read(pieces[i], joiner);
   }
 }
 

@@ -88,6 +88,17 @@ def test_a_split_trace_gives_the_same_report_and_each_piece_can_be_read():
         assert not alone.report["complete"] and alone.report["observed"]["created"] > 0, alone.text
 
 
+@pytest.mark.parametrize("name", ["run.trace.1", "run.trace.2"])
+def test_a_piece_that_is_cut_short_is_named_and_spoils_the_verdict(name):
+    Path("pieces").mkdir()
+    rdmasan("run", "--trace=pieces/run.trace", "--trace-size=16K", "--", VERBS_LOAD, "create", "100000").assert_clean()
+    rdmasan("report", "pieces").assert_clean()
+    piece = Path("pieces", name)
+    piece.write_bytes(piece.read_bytes()[:-200])
+    result = rdmasan("report", "pieces")
+    assert not result.report["complete"] and f"{piece} is cut short" in result.text, result.text
+
+
 @pytest.mark.parametrize("options, words", [
     (["--trace-size=1M"], "requires --trace"),
     (["--trace=t", "--trace-keep=2"], "requires --trace-size"),

@@ -25,6 +25,10 @@ std::optional<SessionStarted> start_of(const fs::path& file) {
   return finder.start;
 }
 
+Failure cut_short(const fs::path& piece) {
+  return Failure("the trace " + piece.string() + " is cut short", "copy it again");
+}
+
 // Leaves out the opening of each later piece, which only repeats what the pieces before it have said.
 class Joiner : public EventSink {
  public:
@@ -37,8 +41,7 @@ class Joiner : public EventSink {
       return sink_.accept(event);
     }
     // An opening has the time of the last event before it.
-    if (event.time != last_time_)
-      throw Failure("the trace " + previous_->string() + " is cut short", "copy it again");
+    if (event.time != last_time_) throw cut_short(*previous_);
     if (std::holds_alternative<Tick>(event.what)) previous_ = nullptr;
   }
 
@@ -74,13 +77,12 @@ std::vector<Pieces> join_pieces(const std::vector<fs::path>& files) {
 }
 
 void read_pieces(const Pieces& pieces, EventSink& sink) {
-  if (pieces.size() == 1) return read(pieces.front(), sink);
   Joiner joiner(sink);
-  read(pieces.front(), joiner);
-  for (std::size_t i = 1; i < pieces.size(); ++i) {
-    joiner.expect_piece_after(pieces[i - 1]);
-    read(pieces[i], joiner);
+  for (auto piece = pieces.begin(); piece + 1 != pieces.end(); ++piece) {
+    if (!read(*piece, joiner)) throw cut_short(*piece);
+    joiner.expect_piece_after(*piece);
   }
+  read(pieces.back(), pieces.size() == 1 ? sink : joiner);  // the newest may still be growing
 }
 
 }  // namespace rdmasan::trace

@@ -25,28 +25,33 @@ class TraceFile {
   bool take_into(auto& value) {
     return fill({reinterpret_cast<char*>(&value), sizeof value}) == sizeof value;
   }
+  std::size_t bytes_taken() const { return bytes_taken_; }
 
  private:
   std::size_t fill(std::span<char> buffer) {
-    if (const auto size = file_ ? read_fully(file_.get(), buffer) : std::nullopt) return *size;
+    if (const auto size = file_ ? read_fully(file_.get(), buffer) : std::nullopt) {
+      bytes_taken_ += *size;
+      return *size;
+    }
     throw system_failure("cannot read the trace " + path_.string(),
                          "check its name, and read it as its owner");
   }
 
   const fs::path& path_;
   UniqueFd file_;
+  std::size_t bytes_taken_ = 0;
 };
 
 }  // namespace
 
 bool is_trace(const fs::path& path) { return TraceFile(path).take(magic.size()) == magic; }
 
-void read(const fs::path& path, EventSink& sink, std::size_t max_blocks) {
+bool read(const fs::path& path, EventSink& sink, std::size_t max_blocks) {
   TraceFile file(path);
   if (!magic.starts_with(file.take(magic.size())))
     throw Failure(path.string() + " is not an rdmasan trace", "give a file that was written with --trace");
   std::uint32_t version = 0;
-  if (!file.take_into(version)) return;
+  if (!file.take_into(version)) return false;
   if (version > format_version) {
     throw Failure(fmt::format("{} is a trace of format {}, and this rdmasan reads up to {}", path.string(),
                               version, format_version),
@@ -69,7 +74,7 @@ void read(const fs::path& path, EventSink& sink, std::size_t max_blocks) {
     if (is_intact) offset += sizeof header + header.size;
   }
   decoder.report_skipped(sink);  // even after damage, because the caller may judge what came before it
-  if (is_intact) return;
+  if (is_intact) return file.bytes_taken() == offset;
   throw Failure(fmt::format("the trace {} is damaged in the block at byte {}", path.string(), offset),
                 fmt::format("copy it again; or judge what comes before, saved with `head -c {}`", offset));
 }

@@ -88,13 +88,30 @@ def test_a_split_trace_gives_the_same_report_and_each_piece_can_be_read():
         assert not alone.report["complete"] and alone.report["observed"]["created"] > 0, alone.text
 
 
+def cut_inside_a_block(data):
+    return data[:-200]
+
+
+def cut_before_the_last_block(data):
+    last = end = 16  # the size of the file's header
+    while end < len(data):
+        last, end = end, end + 8 + int.from_bytes(data[end:end + 4], "little")
+    return data[:last]
+
+
+def cut_with_no_gap_in_time(data):
+    """The last whole block still ends at the time at which the next piece opens."""
+    return data + data[16:40]
+
+
+@pytest.mark.parametrize("cut", [cut_inside_a_block, cut_before_the_last_block, cut_with_no_gap_in_time])
 @pytest.mark.parametrize("name", ["run.trace.1", "run.trace.2"])
-def test_a_piece_that_is_cut_short_is_named_and_spoils_the_verdict(name):
+def test_a_piece_that_is_cut_short_is_named_and_spoils_the_verdict(name, cut):
     Path("pieces").mkdir()
     rdmasan("run", "--trace=pieces/run.trace", "--trace-size=16K", "--", VERBS_LOAD, "create", "100000").assert_clean()
     rdmasan("report", "pieces").assert_clean()
     piece = Path("pieces", name)
-    piece.write_bytes(piece.read_bytes()[:-200])
+    piece.write_bytes(cut(piece.read_bytes()))
     result = rdmasan("report", "pieces")
     assert not result.report["complete"] and f"{piece} is cut short" in result.text, result.text
 

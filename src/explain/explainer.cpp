@@ -15,19 +15,17 @@ constexpr std::size_t bytes_to_tokenize = 400;
 constexpr std::size_t lines_searched_in_full = 2000;
 constexpr std::size_t lines_per_sample = 61;
 
-struct LineMarks {
-  Marks kernels;
-  Marks programs;
-  Marks all;
+enum MarkGroup : std::uint8_t { of_kernels = 1, of_programs = 2 };
 
+struct LineMarks : Marks {
   LineMarks() {
-    add_phrase_marks(kernels);
-    add_complaint_marks(kernels);
-    kernels.add("E\":[");  // the journal may give a message as a list of bytes, in which no other mark shows
-    all = kernels;
-    add_program_marks(all);
-    add_program_marks(programs);
-    programs.add("E\":[");
+    begin_groups(of_kernels);
+    add_phrase_marks(*this);
+    add_complaint_marks(*this);
+    begin_groups(of_programs);
+    add_program_marks(*this);
+    begin_groups(of_kernels | of_programs);
+    add("E\":[");  // the journal may give a message as a list of bytes, in which no other mark shows
   }
 };
 
@@ -78,13 +76,12 @@ void Explainer::begin_test(const std::string& name) {
 
 void Explainer::read_line(std::string_view line) {
   static const LineMarks marks;
-  const bool is_marked = marks.all.may_be_in(line);
-  if (origin_ == Origin::pasted &&
-      (program_log_.awaits_more() || (is_marked && marks.programs.may_be_in(line)))) {
+  const unsigned marked = marks.groups_in(line);
+  if (origin_ == Origin::pasted && (program_log_.awaits_more() || (marked & of_programs) != 0)) {
     program_log_.read(line);
     add_program_diagnoses();
   }
-  if (is_marked && marks.kernels.may_be_in(line)) {
+  if ((marked & of_kernels) != 0) {
     for (std::size_t i = 0; bytes_left_to_tokenize_ == 0 && i < skipped_lines_.size(); ++i)
       words_.add_line(std::exchange(skipped_lines_[oldest_skipped_ ^ i], {}));
     bytes_left_to_tokenize_ = bytes_to_tokenize + line.size();

@@ -71,11 +71,9 @@ std::string_view journal_message(std::string_view line, std::string& parsed) {
 
 }  // namespace
 
-std::string plain_characters(std::string_view line) {
+void append_plain_characters(std::string& plain, std::string_view line) {
   std::string parsed;
   line = journal_message(line, parsed);
-  std::string plain;
-  plain.reserve(line.size());
   while (!line.empty()) {
     const auto byte = static_cast<unsigned char>(line[0]);
     const bool is_printable = byte >= ' ' && byte < 0x7f;
@@ -98,7 +96,6 @@ std::string plain_characters(std::string_view line) {
       line.remove_prefix(known == substitutes.end() ? 1 : known->damaged.size());
     }
   }
-  return plain;
 }
 
 }  // namespace rdmasan::explain

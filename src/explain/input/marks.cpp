@@ -31,38 +31,42 @@ std::size_t Marks::slot(const char* text) { return four_bytes(text) * 0x9e3779b1
 void Marks::add(std::string_view text, std::string_view next_word) {
   if (text.size() < shortest) return;
   const bool is_plain = next_word.size() > 1 && is_letter(next_word[0]) && is_letter(next_word[1]);
-  const Mark mark{text, is_plain ? next_word.substr(0, 2) : ""};
+  const Mark mark{text, is_plain ? next_word.substr(0, 2) : "", groups_};
   const std::size_t at = slot(text.data());
-  is_marked_[at] = 1;
+  groups_by_slot_[at] |= groups_;
   std::vector<Mark>& marks = marks_[at % marks_.size()];
   if (std::find(marks.begin(), marks.end(), mark) == marks.end()) marks.push_back(mark);
 }
 
-bool Marks::starts_with_mark(std::string_view text) const {
-  const std::vector<Mark>& marks = marks_[slot(text.data()) % marks_.size()];
-  return std::ranges::any_of(marks, [text](const Mark& mark) { return mark.starts(text); });
+unsigned Marks::groups_starting(std::string_view text, unsigned known) const {
+  for (const Mark& mark : marks_[slot(text.data()) % marks_.size()]) {
+    if ((mark.groups & ~known) != 0 && mark.starts(text)) known |= mark.groups;
+  }
+  return known;
 }
 
-bool Marks::may_be_in(std::string_view line) const {
+unsigned Marks::groups_in(std::string_view line) const {
   constexpr std::uint32_t high_bits = 0x80808080;
-  if (line.size() < shortest) return false;
-  const auto marked = [this](const char* text) -> unsigned { return is_marked_[slot(text)]; };
+  if (line.size() < shortest) return 0;
+  const auto marked = [this](const char* text) -> unsigned { return groups_by_slot_[slot(text)]; };
   const std::size_t places = line.size() - shortest + 1;
   std::uint32_t seen = 0;
+  unsigned found = 0;
   // Four places to a branch: this loop is where the time goes.
   for (std::size_t at = 0; at < places; at += shortest) {
     if (at + shortest <= places) {
       const char* text = line.data() + at;
       seen |= four_bytes(text);
-      if ((marked(text) | marked(text + 1) | marked(text + 2) | marked(text + 3)) == 0) continue;
+      if (((marked(text) | marked(text + 1) | marked(text + 2) | marked(text + 3)) & ~found) == 0) continue;
     }
     for (std::size_t i = at; i < std::min(at + shortest, places); ++i) {
       seen |= four_bytes(line.data() + i);
-      if (marked(line.data() + i) != 0 && starts_with_mark(line.substr(i))) return true;
+      if ((marked(line.data() + i) & ~found) != 0) found = groups_starting(line.substr(i), found);
     }
   }
   // Typography or a colour code may hide a mark.
-  return ((seen | four_bytes(line.data() + places - 1)) & high_bits) != 0 || line.find('\x1b') != line.npos;
+  const bool may_hide = ((seen | four_bytes(line.data() + places - 1)) & high_bits) != 0 || has(line, "\x1b");
+  return may_hide ? ~0U : found;
 }
 
 }  // namespace rdmasan::explain

@@ -234,8 +234,13 @@ std::string device_in(const std::vector<std::string_view>& before, std::string_v
 
 }  // namespace
 
-std::optional<Complaint> read_complaint(const Words& words) {
+const Patterns& complaint_patterns() {
   static const Patterns patterns(driver_lines);
+  return patterns;
+}
+
+std::optional<Complaint> read_complaint(const Words& words) {
+  const Patterns& patterns = complaint_patterns();
   for (auto fit = patterns.match(words); fit; fit = patterns.match(words, fit->row + 1)) {
     const DriverLine& row = driver_lines[fit->row];
     const std::vector<std::string_view> before = words.before();

@@ -39,6 +39,9 @@ struct Complaint {
   std::size_t length = 0;  // the words that it takes from the queue
 };
 
+class Patterns;
+const Patterns& complaint_patterns();
+
 // The complaint that is known by the first word and those around it.
 std::optional<Complaint> read_complaint(const Words& words);
 

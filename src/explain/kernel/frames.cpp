@@ -1,5 +1,7 @@
 #include "explain/kernel/frames.hpp"
 
+#include <array>
+
 #include "base/ascii.hpp"
 
 namespace rdmasan::explain {
@@ -7,9 +9,15 @@ namespace {
 
 constexpr std::size_t max_places = 12;
 
+constexpr auto is_symbol_character = [] {
+  std::array<bool, 256> table{};
+  for (char c = '.'; c <= 'z'; ++c) table[c] = is_name_character(c) || c == '.';
+  return table;
+}();
+
 bool is_symbol(std::string_view name) {
   return !name.empty() && !is_digit(name[0]) && name[0] != '.' && name.back() != '.' &&
-         made_of(name, [](char c) { return is_name_character(c) || c == '.'; });
+         made_of(name, [](unsigned char c) { return is_symbol_character[c]; });
 }
 
 struct Symbol {
@@ -31,7 +39,7 @@ std::optional<Symbol> read_symbol(std::string_view word) {
 }
 
 // "[ib_core]", or "[ib_core 5ba3...]" with a build id. The number of words that it takes.
-std::size_t read_module(const Words& words, std::size_t at, Frame& frame) {
+std::size_t read_module(const Words& words, std::size_t at, ReadFrame& frame) {
   const std::string_view word = words[at];
   if (!word.starts_with('[')) return 0;
   const std::size_t close = word.find(']');
@@ -49,9 +57,16 @@ std::size_t read_module(const Words& words, std::size_t at, Frame& frame) {
   return close == word.npos ? 2 : 1;
 }
 
+// A quick test for the words that may follow a frame's function, which are read in `read_frame`.
+bool may_describe_frame(const Words& words, std::size_t at) {
+  const std::string_view word = words[at];
+  return word.starts_with('[') || word.starts_with('(') || word == "at" ||
+         (words.at(at).is_compound && has(word, ":"));
+}
+
 }  // namespace
 
-bool read_place(std::string_view word, Frame& frame) {
+bool read_place(std::string_view word, Place& place) {
   word = stripped(word, "(),!");
   if (word.find(':') == word.npos) return false;
   const std::size_t colon = word.rfind(':');
@@ -60,8 +75,8 @@ bool read_place(std::string_view word, Frame& frame) {
     return false;
   const std::string_view file = word.substr(0, colon);
   if (!fits_any(file, "*.c *.h *.S *.rs")) return false;
-  frame.file = file;
-  frame.line = static_cast<std::uint32_t>(leading_number(word.substr(colon + 1)).value_or(0));
+  place.file = file;
+  place.line = static_cast<std::uint32_t>(leading_number(word.substr(colon + 1)).value_or(0));
   return true;
 }
 
@@ -70,24 +85,25 @@ std::optional<ReadFrame> read_frame(const Words& words, std::size_t start) {
   std::size_t at = start + (is_stale ? 1 : 0);
   const std::optional<Symbol> symbol = read_symbol(words[at]);
   if (!symbol) return std::nullopt;
-  ReadFrame read{.frame = {.function = std::string(symbol->name), .offset = symbol->offset.value_or(0)},
+  ReadFrame read{.function = symbol->name,
+                 .offset = symbol->offset.value_or(0),
                  .is_stale = is_stale,
                  .is_certain = symbol->offset || words.at(start).follows_address};
   ++at;
 
   bool is_decoded = false;
-  for (std::size_t i = 0; i < max_places; ++i) {
+  for (std::size_t i = 0; i < max_places && may_describe_frame(words, at); ++i) {
     const bool is_from_crash_utility =
         words[at] == "at" && words[at + 1].size() == 16 && made_of(words[at + 1], is_hex);
     if (words[at] == "(discriminator" || is_from_crash_utility) {
       at += 2;
-    } else if (read_place(words[at], read.frame) || words[at] == "(??:?)") {
+    } else if (read_place(words[at], read.place) || words[at] == "(??:?)") {
       // Of several, the last is in the function itself.
       is_decoded |= words[at].starts_with('(');
-      read.is_certain |= has(read.frame.function, "_") || words.at(start).starts_line;
+      read.is_certain |= has(read.function, "_") || words.at(start).starts_line;
       ++at;
-    } else if (const std::size_t length = read_module(words, at, read.frame)) {
-      read.is_certain |= has(read.frame.function, "_");
+    } else if (const std::size_t length = read_module(words, at, read)) {
+      read.is_certain |= has(read.function, "_");
       at += length;
     } else if (words[at] == "(P)" || words[at] == "(unreliable)") {
       read.is_stale |= words[at++] == "(unreliable)";
@@ -96,12 +112,12 @@ std::optional<ReadFrame> read_frame(const Words& words, std::size_t start) {
     }
   }
   // decode_stacktrace.sh drops the brackets from the module. The next frame would have a place of its own.
-  Frame unused;
+  Place unused;
   const std::string_view after = words[at];
-  if (is_decoded && read.frame.module.empty() && made_of(after, is_name_character) &&
+  if (is_decoded && read.module.empty() && made_of(after, is_name_character) &&
       (after[0] < 'A' || after[0] > 'Z') && (!words.at(at).starts_line || has(after, "_")) &&
       !read_place(words[at + 1], unused)) {
-    read.frame.module = words[at++];
+    read.module = words[at++];
   }
   read.length = at - start;
   return read;

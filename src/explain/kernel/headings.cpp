@@ -49,7 +49,7 @@ void Recogniser::take_header(const Match& match, const Words& words) {
     record.addresses.push_back(leading_number(words[match.length + 4], 16).value_or(0));
   if (kind == Kind::crash && words[match.length] == "in") {
     if (const auto read = read_frame(words, match.length + 1); read && read->is_certain)
-      record.site = read->frame;
+      record.site = read->frame();
   }
   const bool is_named_before = kind == Kind::pool || kind == Kind::restrack;
   record.subject = is_named_before ? std::string(stripped(words.previous(), ":")) : match.subject;
@@ -60,17 +60,16 @@ void Recogniser::take_header(const Match& match, const Words& words) {
 }
 
 std::size_t Recogniser::take_warning(const Match& match, const Words& words) {
-  Frame place;
+  ReadFrame site;
   std::size_t length = match.length;
-  if (words[1] == "CPU:" && read_place(words[length], place)) ++length;
-  if (words[1] != "CPU:") read_place(words[words[1] == "at" ? 2 : 1], place);
-  if (const auto read = read_frame(words, length); read && (read->is_certain || has(words[length], "_"))) {
+  if (words[1] == "CPU:" && read_place(words[length], site.place)) ++length;
+  if (words[1] != "CPU:") read_place(words[words[1] == "at" ? 2 : 1], site.place);
+  if (auto read = read_frame(words, length); read && (read->is_certain || has(words[length], "_"))) {
     length += read->length;
-    place.function = read->frame.function;
-    place.module = read->frame.module;
-    place.offset = read->frame.offset;
-    place.inlined = read->frame.inlined;
+    read->place = site.place;
+    site = *read;
   }
+  Frame place = site.frame();
   // syzbot repeats the line for each inlined function, and an assertion has its message above it.
   if (open_ && is_open(Kind::warning) && phase_ == Phase::heading && open_->has_header &&
       (!open_->site || open_->site->inlined)) {
@@ -126,20 +125,20 @@ std::size_t Recogniser::take_site(const Match& match, const Words& words) {
   if (open_ && is_open(Kind::crash) && phase_ == Phase::heading && is_nameless_code(words[at]))
     open_->ran_nameless_code = true;
   const auto read = read_frame(words, at);
-  if (!read || (!read->is_certain && !has(read->frame.function, "_"))) return 0;
+  if (!read || (!read->is_certain && !has(read->function, "_"))) return 0;
   if (open_ && phase_ == Phase::ignoring_stack) return at + read->length;
   const bool follows_stack = open_ && open_->has_frames();
   // Only an oops ends by saying where it struck: in this form on old kernels, and once more on new ones.
   if (follows_stack && is_open(Kind::bare) &&
       (words[0] == "RIP" ||
-       (open_->has_end_marker && open_->site && open_->site->function == read->frame.function))) {
+       (open_->has_end_marker && open_->site && open_->site->function == read->function))) {
     open_->kind = Kind::crash;
-    open_->site = read->frame;
+    open_->site = read->frame();
   }
   // Inside a stack this is where an interrupt struck, and after an oops it is a repeat.
   if (follows_stack && (phase_ != Phase::after_stack || open_->kind == Kind::crash)) return at + read->length;
   Record& record = heading(Kind::bare, words.at(0));
-  if (!record.site || record.site->function.empty() || record.site->inlined) record.site = read->frame;
+  if (!record.site || record.site->function.empty() || record.site->inlined) record.site = read->frame();
   return at + read->length;
 }
 

@@ -1,6 +1,7 @@
 #include "explain/kernel/patterns.hpp"
 
 #include <span>
+#include <stdexcept>
 
 #include "base/ascii.hpp"
 #include "base/text.hpp"
@@ -47,20 +48,15 @@ bool rest_fits(std::span<const std::string_view> pattern, const Words& words, st
 void Patterns::add(std::string_view text) {
   std::vector<std::string_view> words = split(text, ' ');
   for (std::string_view& word : words) word.remove_prefix(word.starts_with('!') ? 1 : 0);
-  const bool is_second_fixed = words[0].size() > 1 && words[0][1] != '*';
-  for (std::size_t second = 0; second < second_letters; ++second) {
-    if (!is_second_fixed || second == static_cast<unsigned char>(words[0][1]) % second_letters)
-      may_start_[static_cast<unsigned char>(words[0][0])].set(second);
-  }
+  if (has(words[0].substr(0, letters_in_slot), "*"))
+    throw std::logic_error("a pattern begins with too few letters: " + std::string(text));
+  may_start_[slot_of(words[0])] = true;
   by_initial_[static_cast<unsigned char>(words[0][0])].push_back({rows_++, words});
 }
 
 std::optional<Fit> Patterns::match(const Words& words, std::size_t first_row) const {
   const std::string_view first = words[0];
-  if (first.empty() ||
-      (first.size() > 1 && !may_start_[static_cast<unsigned char>(first[0])]
-                                      [static_cast<unsigned char>(first[1]) % second_letters]))
-    return std::nullopt;
+  if (first.empty()) return std::nullopt;
   for (const auto& [row, pattern] : by_initial_[static_cast<unsigned char>(first[0])]) {
     if (row < first_row || !fits(first, pattern.front())) continue;
     if (Fit fit{row}; rest_fits(std::span(pattern).subspan(1), words, 1, fit)) return fit;

@@ -188,11 +188,6 @@ bool begins_report(const Phrase& phrase) {
   }
 }
 
-const Patterns& phrase_patterns() {
-  static const Patterns patterns(phrases);
-  return patterns;
-}
-
 // A mail that patches or quotes the code that prints a report holds its words too.
 bool is_quoted_code(const Words& words, const Match& match) {
   const bool opens = match.phrase->cue == Cue::header || match.phrase->cue == Cue::tracked_object;
@@ -200,6 +195,11 @@ bool is_quoted_code(const Words& words, const Match& match) {
 }
 
 }  // namespace
+
+const Patterns& phrase_patterns() {
+  static const Patterns patterns(phrases);
+  return patterns;
+}
 
 std::optional<Match> match_phrase(const Words& words) {
   std::optional<Fit> fit = phrase_patterns().match(words);

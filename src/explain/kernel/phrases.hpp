@@ -47,6 +47,8 @@ struct Match : Fit {
   const Phrase* phrase = nullptr;
 };
 
+const Patterns& phrase_patterns();
+
 // The kernel's phrase that starts at the first word.
 std::optional<Match> match_phrase(const Words& words);
 

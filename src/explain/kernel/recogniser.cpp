@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "base/ascii.hpp"
-#include "base/memo.hpp"
 #include "model/kernel_names.hpp"
 
 namespace rdmasan::explain {
@@ -11,27 +10,29 @@ namespace {
 
 constexpr std::size_t usual_patience = 300;
 constexpr std::size_t long_patience = 1500;  // for a list of modules, or lockdep's essay
+constexpr std::size_t usual_frames = 16;
 constexpr std::size_t max_frames = 96;
 constexpr std::size_t max_sections = 12;
 constexpr std::size_t max_objects = 256;
 constexpr double longest_overlap = 2;  // seconds between the headers of two reports that are printed at once
 
 // Without an offset or an underscore, only these can be distinguished from prose.
-constexpr std::string_view one_word_functions =
-    "kthread schedule kmalloc kzalloc kcalloc kstrdup vmalloc vzalloc msleep panic nfsd";
-
 bool is_one_word_function(std::string_view word) {
-  return memoised(word, [](std::string_view name) { return fits_any(name, one_word_functions); });
+  if (word.starts_with('k'))
+    return word == "kthread" || word == "kmalloc" || word == "kzalloc" || word == "kcalloc" ||
+           word == "kstrdup";
+  if (word.starts_with('v')) return word == "vmalloc" || word == "vzalloc";
+  return word == "schedule" || word == "msleep" || word == "panic" || word == "nfsd";
 }
 
 // Most words in the middle of a line are numbers, registers and the names of modules, and this rules them out
 // quickly. A name with no offset, underscore or address is not believed there.
 bool may_be_frame(const Words& words) {
   const Word& word = words.at(0);
-  if (word.starts_line || word.follows_address || word.text == "?") return true;
-  return word.text.find('+') != word.text.npos || word.text.find('_') != word.text.npos ||
-         (word.text.size() > 5 && word.text[4] == ':') ||
-         (word.text.size() > 3 && !is_digit(word.text[0]) && is_one_word_function(word.text));
+  const std::string_view text = words[0];
+  if (word.starts_line || word.follows_address || text == "?") return true;
+  if (!word.is_compound) return is_one_word_function(text);
+  return text.find('+') != text.npos || text.find('_') != text.npos || (text.size() > 5 && text[4] == ':');
 }
 
 bool is_stack_marker(std::string_view word) {
@@ -41,36 +42,46 @@ bool is_stack_marker(std::string_view word) {
 
 // "6.1.0-59-amd64", which stands before the build's number.
 bool is_release(const Words& words) {
-  return words[1].starts_with('#') && words[0].size() >= 5 && is_digit(words[0][0]) && words[0][1] == '.';
+  return words[0].size() >= 5 && words[0][1] == '.' && is_digit(words[0][0]) && words[1].starts_with('#');
 }
 
 }  // namespace
 
+// This runs for every word, so what few words need is kept out of line.
 bool Recogniser::step(Words& words) {
+  static const Patterns& phrases = phrase_patterns();
+  static const Patterns& complaints = complaint_patterns();
+  const std::string_view word = words[0];
   position_ = words.position();
-  std::size_t length = 0;
-  std::optional<Complaint> complaint;
-  if (const auto match = match_phrase(words)) {
-    if (match->phrase->cue == Cue::header || match->phrase->cue == Cue::warning_site) {
-      const Heading heading{words_text(words, 0, match->length), words.at(0).time};
-      has_echo_ = std::exchange(last_heading_, heading) == heading;
-    }
-    length = take_phrase(*match, words);
-  } else if ((complaint = read_complaint(words))) {
-    length = complaint->length;
-    add_line({.kind = Kind::complaint, .complaint = complaint}, words.at(0));
-  } else {
-    length = take_frame(words);
-  }
-  const bool belonged = length > 0 || (open_ && phase_ != Phase::after_stack);
-  if (length > 0 && !complaint) {
+  std::optional<std::size_t> length = phrases.may_start_with(word) ? try_phrase(words) : std::nullopt;
+  const bool is_complaint = !length && complaints.may_start_with(word) && (length = try_complaint(words));
+  if (!length) length = may_be_frame(words) ? take_frame(words) : 0;
+  const bool belonged = *length > 0 || (open_ && phase_ != Phase::after_stack);
+  if (*length > 0 && !is_complaint) {
     unmatched_words_ = 0;
   } else if (open_) {
     if (open_->kernel.empty() && is_release(words)) open_->kernel = words[0];
-    if (!is_stack_marker(words[0]) && ++unmatched_words_ > max_unmatched_words_) close();
+    if (!is_stack_marker(word) && ++unmatched_words_ > max_unmatched_words_) close();
   }
-  words.drop(std::max<std::size_t>(length, 1));
+  words.drop(std::max<std::size_t>(*length, 1));
   return belonged;
+}
+
+[[gnu::noinline]] std::optional<std::size_t> Recogniser::try_phrase(const Words& words) {
+  const auto match = match_phrase(words);
+  if (!match) return std::nullopt;
+  if (match->phrase->cue == Cue::header || match->phrase->cue == Cue::warning_site) {
+    const Heading heading{words_text(words, 0, match->length), words.at(0).time};
+    has_echo_ = std::exchange(last_heading_, heading) == heading;
+  }
+  return take_phrase(*match, words);
+}
+
+[[gnu::noinline]] std::optional<std::size_t> Recogniser::try_complaint(const Words& words) {
+  const std::optional<Complaint> complaint = read_complaint(words);
+  if (!complaint) return std::nullopt;
+  add_line({.kind = Kind::complaint, .complaint = complaint}, words.at(0));
+  return complaint->length;
 }
 
 std::optional<std::uint64_t> Recogniser::first_open() const {
@@ -262,21 +273,21 @@ void Recogniser::take_stack(const Phrase& phrase, const Word& word) {
 // A frame that is quoted in a sentence is not part of a stack, nor is every word that could name a function.
 bool Recogniser::is_believable(const ReadFrame& read, const Words& words) const {
   const bool in_stack = open_ && (phase_ == Phase::stack || phase_ == Phase::ignoring_stack);
-  const std::string& name = read.frame.function;
+  const std::string_view name = read.function;
   if (!read.is_certain && !has(name, "_") && !is_one_word_function(name)) return false;
   if (in_stack && unmatched_words_ == 0 && (read.is_certain || !words.at(0).starts_line)) return true;
   const bool fills_line = words.at(0).starts_line && words.at(read.length).starts_line;
+  if (read.is_certain && (fills_line || words.at(0).is_from_proc)) return true;
   const auto next = read_frame(words, read.length);
-  if (read.is_certain) return fills_line || words.at(0).is_from_proc || (next && next->is_certain);
+  if (read.is_certain) return next && next->is_certain;
   if (!in_stack) return fills_line && next && next->is_certain && words.at(0).starts_line && !open_;
-  return fills_line || (next && (next->is_certain || has(next->frame.function, "_")));
+  return fills_line || (next && (next->is_certain || has(next->function, "_")));
 }
 
-std::size_t Recogniser::take_frame(const Words& words) {
-  if (!may_be_frame(words)) return 0;
-  auto read = read_frame(words, 0);
+[[gnu::noinline]] std::size_t Recogniser::take_frame(const Words& words) {
+  const auto read = read_frame(words, 0);
   if (!read || !is_believable(*read, words)) return 0;
-  const bool ends_stack = !read->is_stale && is_outermost(read->frame.function);
+  const bool ends_stack = !read->is_stale && is_outermost(read->function);
   const bool is_behind_stack = open_ && phase_ == Phase::after_stack;
   const bool trails_stack = is_behind_stack && (ends_stack || (unmatched_words_ == 0 && read->is_stale));
   if (trails_stack || (open_ && phase_ == Phase::ignoring_stack)) return read->length;
@@ -291,7 +302,8 @@ std::size_t Recogniser::take_frame(const Words& words) {
   if (!open_ || phase_ != Phase::stack) return read->length;
 
   Stack& frames = read->is_stale || open_->is_tangled ? open_->stale : open_->sections.back().frames;
-  if (frames.size() < max_frames) frames.push_back(std::move(read->frame));
+  frames.reserve(usual_frames);
+  if (frames.size() < max_frames) frames.push_back(read->frame());
   open_->is_from_proc |= words.at(0).is_from_proc;
   if (ends_stack) phase_ = Phase::after_stack;
   return read->length;

@@ -22,13 +22,16 @@ class Recogniser {
   bool is_open(Kind kind) const { return open_ && open_->kind == kind; }
   // The position of the earliest record that is not complete, if there is one.
   std::optional<std::uint64_t> first_open() const;
+  bool has_records() const { return !records_.empty(); }
   std::vector<Record> take_records() { return std::exchange(records_, {}); }
 
  private:
   enum class Phase : std::uint8_t { heading, stack, after_stack, ignoring_stack };
   using Heading = std::pair<std::string, std::optional<double>>;  // a header's words and time
 
-  // Each returns the number of words that it took.
+  // Each returns the number of words that it took. The first two return nothing if no pattern fits.
+  std::optional<std::size_t> try_phrase(const Words& words);
+  std::optional<std::size_t> try_complaint(const Words& words);
   std::size_t take_phrase(const Match& match, const Words& words);
   std::size_t take_warning(const Match& match, const Words& words);
   std::size_t take_site(const Match& match, const Words& words);

@@ -17,7 +17,7 @@ bool Reports::read(Words& words, std::size_t lookahead) {
     if (words.at(0).caller != caller_) switch_to(words);
     belonged |= current_.step(words);
   }
-  collect(current_);
+  if (current_.has_records()) collect(current_);
   for (auto waiting = waiting_.begin(); waiting != waiting_.end();) {
     const auto other = waiting++;
     if (words.position() - other->second.since > longest_wait) retire(other);

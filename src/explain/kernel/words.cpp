@@ -1,6 +1,8 @@
 #include "explain/kernel/words.hpp"
 
 #include <array>
+#include <cstring>
+#include <utility>
 
 #include "base/ascii.hpp"
 #include "explain/input/characters.hpp"
@@ -15,7 +17,7 @@ constexpr std::size_t longest_unknown_prefix = 10;
 constexpr std::size_t microsecond_digits = 6;
 constexpr std::size_t longest_uptime_digits = 9;  // UCX stamps its lines like dmesg, but counts from 1970
 constexpr std::size_t words_remembered = 12;
-constexpr std::size_t max_dropped_words = 512;
+constexpr std::size_t max_old_text = 32768;
 
 // How lines of `dmesg -t` begin, which has no prefix to know it by.
 constexpr std::string_view typical_openings =
@@ -53,20 +55,22 @@ bool differ_only_in_digits(std::string_view a, std::string_view b) {
 
 std::uint64_t caller_named(std::string_view id) { return std::hash<std::string_view>()(id) | 1; }
 
-// A word in the middle of a line can be a prefix or a quoting mark only if it has one of a few characters, or
+// A word in the middle of a line can be a prefix or a quoting mark only if it has a special character, or
 // passes `may_be_prefix`.
-constexpr auto is_simple_character = [] {
-  std::array<bool, 128> table{};
-  table.fill(true);
-  for (const char c : std::string_view("<>[]|;,?")) table[c] = false;
+enum Trait : std::uint8_t { special = 1, compound = 2, separator = 4 };
+
+// Only spaces, line ends and nulls are left below the printable characters.
+constexpr auto traits = [] {
+  std::array<std::uint8_t, 128> table{};
+  std::fill_n(table.begin(), ' ' + 1, separator);
+  for (const char c : std::string_view("<>[]|;,?")) table[c] = special;
+  for (const char c : std::string_view("+_:")) table[c] = compound;
   return table;
 }();
 
 bool may_be_prefix(std::string_view word) {
   return word == "kernel:" || word == "vmunix:" || word == "kmemleak:";
 }
-
-bool may_start_frame(std::string_view word) { return word == "?" || has(word, "+0x"); }
 
 }  // namespace
 
@@ -76,20 +80,23 @@ bool is_pci_address(std::string_view word) {
 
 const Word Words::nothing_{{.starts_line = true}};
 
-void Words::drop(std::size_t count) {
-  count = std::min(count, size());
-  head_ += count;
-  position_ += count;
-  if (head_ < max_dropped_words) return;
-  queue_.erase(queue_.begin(), queue_.begin() + static_cast<std::ptrdiff_t>(head_ - words_remembered));
-  head_ = words_remembered;
+void Words::forget_dropped() {
+  const std::size_t forgotten = head_ - std::min(head_, words_remembered);
+  queue_.erase(queue_.begin(), queue_.begin() + static_cast<std::ptrdiff_t>(forgotten));
+  head_ -= forgotten;
+  std::uint32_t end = 0;
+  for (Word& word : queue_) {
+    std::memmove(&text_[end], &text_[word.offset], word.size);
+    word.offset = std::exchange(end, end + word.size);
+  }
+  text_.resize(end);
 }
 
 std::vector<std::string_view> Words::before() const {
   std::vector<std::string_view> words;
   for (std::size_t at = head_; at > 0 && at < queue_.size() && words.size() < words_remembered; --at) {
     if (queue_[at].starts_message) break;
-    words.emplace_back(queue_[at - 1].text);
+    words.push_back(text_of(queue_[at - 1]));
   }
   return words;
 }
@@ -99,12 +106,13 @@ std::string Words::line_around(std::size_t length) const {
   while (first > 0 && first < end && head_ - first < words_remembered && !queue_[first].starts_line) --first;
   while (end < queue_.size() && end - head_ < length + words_remembered && !queue_[end].starts_line) ++end;
   std::string text;
-  for (std::size_t at = first; at < end; ++at) text.append(at == first ? "" : " ").append(queue_[at].text);
+  for (std::size_t at = first; at < end; ++at)
+    text.append(at == first ? "" : " ").append(text_of(queue_[at]));
   return text;
 }
 
 std::string_view Words::last(std::size_t back) const {
-  return back < size() ? std::string_view(queue_[queue_.size() - 1 - back].text) : "";
+  return back < size() ? text_of(queue_[queue_.size() - 1 - back]) : "";
 }
 
 // The words that follow a prefix of the kernel's are a message of their own, from a caller yet to be named.
@@ -119,19 +127,44 @@ void Words::retract(std::size_t count) {
 }
 
 void Words::add_line(std::string_view line) {
-  const std::string plain = plain_characters(line);
+  if (text_.size() > max_old_text) forget_dropped();
+  const std::size_t old_size = text_.size();
+  append_plain_characters(text_, line);
+  const std::string_view plain = std::string_view(text_).substr(old_size);
   next_.starts_line = true;
-  // Only spaces and line ends are left below the printable characters, and the text ends with a null.
-  for (const char* end = plain.data(); end < plain.data() + plain.size(); ++end) {
+  for (const char* end = plain.data() + take_uptime(plain); end < plain.data() + plain.size(); ++end) {
     const char* start = end;
-    bool is_simple = true;
-    for (; *end > ' '; ++end) is_simple &= is_simple_character[*end];
+    unsigned found = 0;
+    for (; traits[*end] != separator; ++end) found |= traits[*end];
     const std::string_view word(start, std::min<std::size_t>(end - start, longest_word));
-    const bool is_plain = is_simple && !next_.starts_line && saw_kernel_prefix() && !may_be_prefix(word);
-    if (!word.empty()) is_plain ? append(word) : add(word);
+    const bool is_plain =
+        (found & special) == 0 && !next_.starts_line && saw_kernel_prefix() && !may_be_prefix(word);
+    if (!word.empty()) is_plain ? append(word, found & compound) : add(word, found & compound);
     if (*end == '\n') next_.starts_line = true;
   }
   end_unknown_prefix();
+}
+
+// Most lines begin with dmesg's "[   12.345678] ". This reads it as `take_bracketed` would, but in one pass.
+std::size_t Words::take_uptime(std::string_view line) {
+  if (!line.starts_with('[')) return 0;
+  const char* next = line.data() + 1;  // the text ends with a null
+  const auto take_number = [&next] {
+    std::uint64_t number = 0;
+    for (; is_digit(*next); ++next) number = number * 10 + (*next - '0');
+    return static_cast<double>(number);
+  };
+  while (*next == ' ') ++next;
+  const char* start = next;
+  const double seconds = take_number();
+  const char* point = next++;
+  if (*point != '.' || point > start + longest_uptime_digits) return 0;
+  const double microseconds = take_number();
+  if (next != point + 1 + microsecond_digits || next[0] != ']' || next[1] != ' ') return 0;
+  next_.time = seconds + microseconds / 1e6;
+  saw_prefix_ = true;
+  start_message();
+  return next + 2 - line.data();
 }
 
 // Consoles, CI and cluster shells each have a prefix of their own. It is what two lines share before a frame.
@@ -141,26 +174,28 @@ void Words::end_unknown_prefix() {
     }
     return end;
   };
+  const auto may_start_frame = [this](const Word& word) {
+    return word.is_compound ? has(text_of(word), "+0x") : text_of(word) == "?";
+  };
   const std::size_t second = line_before(queue_.size());
   std::size_t first = line_before(second);
   if (first > head_ && queue_[first].follows_prefix) first = line_before(first);
   std::size_t length = 0;
   while (length < longest_unknown_prefix && first + length + 1 < second &&
-         second + length + 1 < queue_.size() && !may_start_frame(queue_[second + length].text) &&
-         differ_only_in_digits(queue_[first + length].text, queue_[second + length].text))
+         second + length + 1 < queue_.size() && !may_start_frame(queue_[second + length]) &&
+         differ_only_in_digits(text_of(queue_[first + length]), text_of(queue_[second + length])))
     ++length;
   for (const std::size_t at : {first + length, second + length}) {
-    if (length > 0 && may_start_frame(queue_[at].text))
-      queue_[at].starts_line = queue_[at].follows_prefix = true;
+    if (length > 0 && may_start_frame(queue_[at])) queue_[at].starts_line = queue_[at].follows_prefix = true;
   }
 }
 
-void Words::add(std::string_view word) {
+void Words::add(std::string_view word, bool is_compound) {
   while (const std::size_t length = take_prefix(word)) word.remove_prefix(length);
   if (word.empty() || is_quoting(word, next_.starts_line) || take_date(word) || mend(word)) return;
   if (word == "kmemleak:") return;  // its prefix on every line, when it prints to the console
   if (word.size() > 1 && word[0] == '?') {
-    add("?");
+    add(word.substr(0, 1), false);
     word.remove_prefix(word.find_first_not_of('?') == word.npos ? word.size() : word.find_first_not_of('?'));
   }
   if (!saw_kernel_prefix()) {
@@ -170,11 +205,12 @@ void Words::add(std::string_view word) {
                             (last() == "Linux" && word == "version")))
       ++typical_lines_;
   }
-  append(word);
+  append(word, is_compound);
 }
 
-void Words::append(std::string_view word) {
-  queue_.push_back({next_, std::string(word)});
+void Words::append(std::string_view word, bool is_compound) {
+  const auto offset = static_cast<std::uint32_t>(word.data() - text_.data());
+  queue_.push_back({next_, offset, static_cast<std::uint16_t>(word.size()), is_compound});
   next_ = {.time = next_.time, .caller = next_.caller};
 }
 
@@ -281,7 +317,10 @@ bool Words::mend(std::string_view word) {
   if (!splits_module && !is_offset) return false;
   const bool head_lacks_size = has(head, "+") && (!has(head, "/0x") || head.ends_with("/0x"));
   if (!splits_module && !word.starts_with("+0x") && !(head_lacks_size && has(head, "_"))) return false;
-  queue_.back().text += word;
+  Word& mended = queue_.back();
+  std::memmove(&text_[mended.offset + mended.size], word.data(), word.size());
+  mended.size += word.size();
+  mended.is_compound = true;
   next_.starts_line = false;
   return true;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -20,7 +21,9 @@ struct Setting {
 };
 
 struct Word : Setting {
-  std::string text;
+  std::uint32_t offset = 0;  // in the text that `Words` holds
+  std::uint16_t size = 0;
+  bool is_compound = false;  // if false, it holds no plus sign, underscore or colon
 };
 
 // "0000:17:00.0"
@@ -37,10 +40,14 @@ class Words {
   std::uint64_t position() const { return position_; }
   // Past the end is an empty word that starts a line.
   const Word& at(std::size_t index) const { return index < size() ? queue_[head_ + index] : nothing_; }
-  std::string_view operator[](std::size_t index) const { return at(index).text; }
-  void drop(std::size_t count);
+  std::string_view operator[](std::size_t index) const { return text_of(at(index)); }
+  void drop(std::size_t count) {
+    count = std::min(count, size());
+    head_ += count;
+    position_ += count;
+  }
   // The last word that was dropped.
-  std::string_view previous() const { return head_ > 0 ? std::string_view(queue_[head_ - 1].text) : ""; }
+  std::string_view previous() const { return head_ > 0 ? text_of(queue_[head_ - 1]) : ""; }
   // The dropped words that may be of the same message as the first word, nearest first.
   std::vector<std::string_view> before() const;
   // The first `length` words, with the rest of their lines.
@@ -50,8 +57,12 @@ class Words {
   void start_file() { *this = Words(); }
 
  private:
-  void add(std::string_view word);
-  void append(std::string_view word);
+  std::string_view text_of(const Word& word) const { return {text_.data() + word.offset, word.size}; }
+  void forget_dropped();
+  // These words are parts of `text_`.
+  void add(std::string_view word, bool is_compound);
+  void append(std::string_view word, bool is_compound);
+  std::size_t take_uptime(std::string_view line);
   std::size_t take_prefix(std::string_view word);
   std::size_t take_bracketed(std::string_view word);
   bool take_date(std::string_view word);
@@ -62,7 +73,8 @@ class Words {
   void retract(std::size_t count);
 
   static const Word nothing_;
-  std::vector<Word> queue_;  // it begins with a few words that were dropped
+  std::string text_;
+  std::vector<Word> queue_;  // it begins with words that were dropped
   std::size_t head_ = 0;
   std::uint64_t position_ = 0;
   Setting next_;

@@ -37,7 +37,8 @@ bool begins_with_tag(std::string_view line) {
 }  // namespace
 
 void ProgramLog::read(std::string_view raw_line) {
-  const std::string plain = plain_characters(raw_line);
+  std::string plain;
+  append_plain_characters(plain, raw_line);
   if (plain.empty()) read_plain("");
   for (const std::string_view line : split(plain, '\n')) read_plain(line);
 }

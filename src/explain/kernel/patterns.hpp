@@ -9,11 +9,10 @@
 #include "explain/input/marks.hpp"
 #include "explain/kernel/words.hpp"
 
-// A pattern is a sequence of words. A word may begin or end with the wildcard "*", but the first needs
-// four letters before it. "$" is the subject, and
-// "..." is up to eight words. A word that ends in "#" holds the number there, which is hexadecimal after
-// "0x". Lines are searched for the first word, or for the one behind "!", so that must be one that they
-// seldom hold.
+// A pattern is a sequence of words. A word may begin or end with the wildcard "*", but the first word needs
+// four letters before it. "$" is the subject, and "..." is up to eight words. A word that ends in "#" holds
+// the number there, which is hexadecimal after "0x". Lines are searched for the first word, or for the one
+// behind "!", so that must be one that they seldom hold.
 namespace rdmasan::explain {
 
 struct Fit {

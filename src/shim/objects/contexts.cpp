@@ -22,6 +22,12 @@ struct Slot {
        std::ptrdiff_t{offsetof(verbs_context, field)} - std::ptrdiff_t{offsetof(verbs_context, context)}},
 constexpr std::array context_slots{RDMASAN_API(RDMASAN_NO_SLOT, RDMASAN_SLOT)};
 
+struct SharedOriginals : Node<SharedOriginals> {
+  Originals functions;
+};
+
+Pool<SharedOriginals> originals_pool;
+SharedOriginals* newest_originals = nullptr;
 Pool<Context> context_pool;
 // Entries outlast their contexts, since an orphaned object may still call through one.
 Index<Context> contexts;
@@ -34,17 +40,41 @@ bool has_slot(ibv_context& context, const Slot& slot) {
   return extended != nullptr && extended->sz >= sizeof context - slot.offset;
 }
 
-void put_hooks(ibv_context& context, Context& entry) {
+// Each address at which a context was ever opened has an entry, so the entries share their large tables.
+const Originals* share(const Originals& originals) {
+  for (const SharedOriginals* known = newest_originals; known != nullptr; known = known->next.load(relaxed)) {
+    if (known->functions == originals) return &known->functions;
+  }
+  SharedOriginals* added = originals_pool.take();
+  if (added == nullptr) return nullptr;
+  added->functions = originals;
+  added->next.store(std::exchange(newest_originals, added), relaxed);
+  return &added->functions;
+}
+
+void for_each_unhooked(ibv_context& context, const auto& visit) {
   for (const Slot& slot : context_slots) {
     const bool is_wanted = row_of(slot.api).action != Action::data || session()->all_checks || injects_faults;
     if (!is_wanted || !has_slot(context, slot)) continue;
     std::atomic_ref<AnyFunction> pointer(*as<AnyFunction>(word(&context) + slot.offset));
     const AnyFunction original = pointer.load(relaxed);
     // The inline verbs take an empty slot to mean "not supported".
-    if (original == nullptr || original == hook_of(slot.api)) continue;
-    entry.originals[static_cast<std::size_t>(slot.api)] = original;
-    pointer.store(hook_of(slot.api), std::memory_order_release);
+    if (original != nullptr && original != hook_of(slot.api)) visit(slot.api, pointer);
   }
+}
+
+void put_hooks(ibv_context& context, Context& entry) {
+  const Originals* earlier = entry.originals.load(relaxed);
+  Originals originals = earlier != nullptr ? *earlier : Originals{};
+  for_each_unhooked(context, [&](Api api, std::atomic_ref<AnyFunction> pointer) {
+    originals[static_cast<std::size_t>(api)] = pointer.load(relaxed);
+  });
+  const Originals* shared = share(originals);
+  if (shared == nullptr) return;
+  entry.originals.store(shared, std::memory_order_release);
+  for_each_unhooked(context, [](Api api, std::atomic_ref<AnyFunction> pointer) {
+    pointer.store(hook_of(api), std::memory_order_release);
+  });
 }
 
 }  // namespace
@@ -87,7 +117,8 @@ AnyFunction slot_original(Api api, Word subject) {
   // The program read the hook's address with a plain load, perhaps just as another thread put it there.
   cpu::order_loads();
   const Context* entry = contexts.find(word(context_of(subject, row_of(api).subject)));
-  return entry != nullptr ? entry->originals[static_cast<std::size_t>(api)] : nullptr;
+  const Originals* originals = entry != nullptr ? entry->originals.load(std::memory_order_acquire) : nullptr;
+  return originals != nullptr ? (*originals)[static_cast<std::size_t>(api)] : nullptr;
 }
 
 }  // namespace rdmasan::shim

@@ -8,9 +8,11 @@
 // Inline verbs call through pointers in their device context, so the shim puts its hooks there.
 namespace rdmasan::shim {
 
+using Originals = std::array<AnyFunction, api_rows.size()>;  // the provider's function for each SLOT row
+
 struct Context : Node<Context> {
-  std::uint32_t device, device_name;                   // as in CreatedRecord
-  std::array<AnyFunction, api_rows.size()> originals;  // the provider's function for each SLOT row
+  std::uint32_t device, device_name;        // as in CreatedRecord
+  std::atomic<const Originals*> originals;  // null until the context is hooked
 };
 
 // Returns null for an object that has no context, or that is of an opaque kind.

@@ -85,7 +85,9 @@ def test_a_split_trace_gives_the_same_report_and_each_piece_can_be_read():
     assert rdmasan("report", "pieces").report == live.report
     for piece in pieces:
         alone = rdmasan("report", piece)
-        assert not alone.report["complete"] and alone.report["observed"]["created"] > 0, alone.text
+        assert not alone.report["complete"], alone.text
+        # The newest piece may begin after the program's last creation.
+        assert alone.report["observed"]["created"] > 0 or piece.name == "run.trace", alone.text
 
 
 def cut_inside_a_block(data):
